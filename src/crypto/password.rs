@@ -1,0 +1,38 @@
+//! Argon2id with OWASP's parameters (19 MiB, two passes, one lane), as PHC strings.
+//!
+//! Each call takes tens of milliseconds: keep them off the cores.
+
+use argon2::{
+    Algorithm, Argon2, Params, Version,
+    password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
+};
+
+use super::random;
+
+const MEMORY_KIB: u32 = 19 * 1024;
+const PASSES: u32 = 2;
+
+fn hasher() -> Argon2<'static> {
+    let params = Params::new(MEMORY_KIB, PASSES, 1, None).expect("the parameters are within Argon2's ranges");
+    Argon2::new(Algorithm::Argon2id, Version::V0x13, params)
+}
+
+pub fn hash(password: &str) -> String {
+    hash_with_salt(password, &random::bytes())
+}
+
+/// With one salt per account, a single hash finds a password among all of its app passwords.
+pub fn hash_with_salt(password: &str, salt: &[u8; 16]) -> String {
+    hasher().hash_password_with_salt(password.as_bytes(), salt).expect("a password is shorter than 4 GiB").to_string()
+}
+
+/// Without a stored hash this fails in the same time, so as not to reveal which accounts exist.
+pub fn verify(password: &str, stored: Option<&str>) -> bool {
+    match stored.and_then(|stored| PasswordHash::new(stored).ok()) {
+        Some(stored) => hasher().verify_password(password.as_bytes(), &stored).is_ok(),
+        None => {
+            std::hint::black_box(hash(password));
+            false
+        }
+    }
+}

@@ -1,0 +1,82 @@
+use std::{iter, sync::Arc};
+
+use codec::Did;
+use quick_cache::sync::Cache;
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use sha2::{Digest, Sha256};
+use zeroize::Zeroizing;
+
+use super::{Curve, Error, SigningKey, random};
+
+/// About 30 MB when full.
+const CACHED_KEYS: usize = 100_000;
+
+/// Seals secrets for storage, as `nonce || ciphertext || tag` under AES-256-GCM.
+///
+/// The context is authenticated but not stored, so a secret copied to another row does not open there.
+pub struct Vault {
+    /// The active key, then those that only open.
+    keys: Vec<LessSafeKey>,
+    /// By the hash of the sealed bytes and their context, so an entry is never stale.
+    unsealed: Cache<[u8; 32], Arc<SigningKey>>,
+}
+
+impl Vault {
+    pub fn new(active: &[u8; 32], previous: &[[u8; 32]]) -> Self {
+        let load = |key: &[u8; 32]| LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key).expect("the key has 32 bytes"));
+        Self { keys: iter::once(active).chain(previous).map(load).collect(), unsealed: Cache::new(CACHED_KEYS) }
+    }
+
+    pub fn seal(&self, secret: &[u8], context: &str) -> Vec<u8> {
+        let nonce: [u8; NONCE_LEN] = random::bytes();
+        let mut sealed = [&nonce, secret].concat();
+        let tag = self.keys[0]
+            .seal_in_place_separate_tag(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(context),
+                &mut sealed[NONCE_LEN..],
+            )
+            .expect("secrets are far below GCM's limit of 64 GiB");
+        sealed.extend_from_slice(tag.as_ref());
+        sealed
+    }
+
+    pub fn open(&self, sealed: &[u8], context: &str) -> Result<Zeroizing<Vec<u8>>, Error> {
+        let (nonce, ciphertext) = sealed.split_first_chunk().ok_or(Error::Unsealable)?;
+        let attempt = |key: &LessSafeKey| {
+            let mut secret = Zeroizing::new(ciphertext.to_vec());
+            let nonce = Nonce::assume_unique_for_key(*nonce);
+            let length = key.open_in_place(nonce, Aad::from(context), &mut secret).ok()?.len();
+            secret.truncate(length);
+            Some(secret)
+        };
+        self.keys.iter().find_map(attempt).ok_or(Error::Unsealable)
+    }
+
+    /// Seals the signing key of an account.
+    pub fn seal_key(&self, key: &SigningKey, owner: &Did) -> Vec<u8> {
+        self.seal_key_in(key, owner.as_str())
+    }
+
+    pub fn open_key(&self, sealed: &[u8], owner: &Did) -> Result<Arc<SigningKey>, Error> {
+        self.open_key_in(sealed, owner.as_str())
+    }
+
+    /// Seals any other key, such as one that is reserved for an account yet to come.
+    pub fn seal_key_in(&self, key: &SigningKey, context: &str) -> Vec<u8> {
+        self.seal(&Zeroizing::new([&key.curve().prefix()[..], &key.secret()[..]].concat()), context)
+    }
+
+    pub fn open_key_in(&self, sealed: &[u8], context: &str) -> Result<Arc<SigningKey>, Error> {
+        let name = Sha256::new().chain_update(sealed.len().to_le_bytes()).chain_update(sealed).chain_update(context);
+        let name: [u8; 32] = name.finalize().into();
+        if let Some(key) = self.unsealed.get(&name) {
+            return Ok(key);
+        }
+        let bytes = self.open(sealed, context)?;
+        let (curve, secret) = Curve::strip_prefix(&bytes)?;
+        let key = Arc::new(SigningKey::from_secret(curve, secret.try_into().map_err(|_| Error::InvalidKey)?)?);
+        self.unsealed.insert(name, key.clone());
+        Ok(key)
+    }
+}
