@@ -1,0 +1,7 @@
+//! DIDs and handles: resolving anyone's, and publishing those of our accounts.
+
+pub mod directory;
+mod document;
+pub mod plc;
+
+pub use document::{Document, Service};
