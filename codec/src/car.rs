@@ -118,7 +118,7 @@ impl<R: io::BufRead> StreamReader<R> {
     }
 
     fn read_section(&mut self, max: usize) -> Result<&[u8], Error> {
-        let len = read_length(&mut self.input)?;
+        let len = read_varint(&mut self.input)?;
         if len > max {
             return Err(Error::TooLong(max));
         }
@@ -129,11 +129,11 @@ impl<R: io::BufRead> StreamReader<R> {
 }
 
 fn split_section<'a>(file: &mut &'a [u8]) -> Result<&'a [u8], Error> {
-    let len = read_length(file)?;
+    let len = read_varint(file)?;
     file.split_off(..len).ok_or(Error::Truncated)
 }
 
-fn read_length(input: &mut impl io::Read) -> Result<usize, Error> {
+pub(crate) fn read_varint(input: &mut impl io::Read) -> Result<usize, Error> {
     let mut len = 0;
     for place in 0..MAX_VARINT_BYTES {
         let mut byte = [0];

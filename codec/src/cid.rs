@@ -3,9 +3,10 @@
 use std::{fmt, str::FromStr};
 
 use sha2::{Digest, Sha256};
+use smallvec::SmallVec;
 
 use crate::{
-    InlineStr, SyntaxError, base32,
+    InlineStr, SyntaxError, base32, car,
     id::{debug_and_serde_as_text, syntax_error},
 };
 
@@ -14,6 +15,7 @@ const DAG_CBOR: u8 = 0x71;
 const RAW: u8 = 0x55;
 const SHA_256: u8 = 0x12;
 const DIGEST_LEN: u8 = 32;
+const MAX_ANY_TEXT_LEN: usize = 256;
 
 /// A CID of the kind that repositories and blobs use: version 1, SHA-256, of DAG-CBOR or raw bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,6 +81,11 @@ impl Cid {
         self.digest() == Sha256::digest(content).as_slice()
     }
 
+    /// Whether `text` is a version 1 CID in base32, of any codec and hash. Records may link to those too.
+    pub fn is_any_v1(text: &str) -> bool {
+        parse_any_v1(text).is_some()
+    }
+
     /// The text form, without an allocation.
     #[inline]
     pub fn text(&self) -> InlineStr<{ Self::TEXT_LEN }> {
@@ -86,6 +93,16 @@ impl Cid {
         base32::encode(&self.0, &mut text[1..]);
         InlineStr::from_ascii(text)
     }
+}
+
+/// The binary form of a version 1 CID in base32, of any codec and hash.
+pub(crate) fn parse_any_v1(text: &str) -> Option<SmallVec<[u8; Cid::LEN]>> {
+    let digits = text.strip_prefix('b').filter(|digits| digits.len() <= MAX_ANY_TEXT_LEN)?;
+    let mut bytes = SmallVec::from_elem(0, digits.len() * 5 / 8);
+    base32::decode(digits.as_bytes(), &mut bytes)?;
+    let mut digest = bytes.strip_prefix(&[VERSION])?;
+    let [_codec, _hash, digest_len] = std::array::from_fn(|_| car::read_varint(&mut digest).ok());
+    (digest_len? == digest.len()).then_some(bytes)
 }
 
 impl FromStr for Cid {

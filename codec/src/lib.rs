@@ -3,10 +3,12 @@
 //! Nothing here opens a file or a socket, and no input makes it panic.
 
 mod base32;
+pub mod blob;
 pub mod car;
 pub mod cbor;
 mod cid;
 mod id;
+pub mod json;
 
 pub use cid::Cid;
 pub use id::{AtIdentifier, AtUri, Did, Handle, InlineStr, Nsid, RecordKey, SyntaxError, Tid};

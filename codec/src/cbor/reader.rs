@@ -15,6 +15,8 @@ pub enum Item<'a> {
     /// Only a [lenient](Reader::lenient) reader yields one.
     Float(f64),
     Text(&'a str),
+    /// Text that is not UTF-8. Only a [lenient](Reader::lenient) reader yields it.
+    BrokenText(&'a [u8]),
     Bytes(&'a [u8]),
     /// The binary form of a CID, which need not be of the kind that [`Cid`] holds.
     Link(&'a [u8]),
@@ -45,7 +47,7 @@ impl<'a> Reader<'a> {
         Self { rest: bytes, strict: true }
     }
 
-    /// A reader for records that other software wrote, which may hold floats and long forms.
+    /// A reader for records that other software wrote, which may hold floats, long forms and broken text.
     #[inline]
     pub fn lenient(bytes: &'a [u8]) -> Self {
         Self { rest: bytes, strict: false }
@@ -71,7 +73,13 @@ impl<'a> Reader<'a> {
             major::UNSIGNED => self.integer(i128::from(argument))?,
             major::NEGATIVE => self.integer(!i128::from(argument))?,
             major::BYTES => Item::Bytes(self.take(argument)?),
-            major::TEXT => Item::Text(utf8(self.take(argument)?)?),
+            major::TEXT => {
+                let bytes = self.take(argument)?;
+                match utf8(bytes) {
+                    Err(_) if !self.strict => Item::BrokenText(bytes),
+                    text => Item::Text(text?),
+                }
+            }
             major::ARRAY => Item::Array(self.count(argument)?),
             major::MAP => Item::Map(self.count(argument)?),
             major::TAG => Item::Link(self.tagged(argument)?),
