@@ -21,7 +21,7 @@ fn object() -> impl Strategy<Value = Ipld> {
     let leaf = prop_oneof![
         Just(Ipld::Null),
         any::<bool>().prop_map(Ipld::Bool),
-        (-json::MAX_SAFE_INTEGER..=json::MAX_SAFE_INTEGER, 0..54)
+        (-json::MAX_SAFE_INTEGER..=json::MAX_SAFE_INTEGER, 0..54_u32)
             .prop_map(|(n, shift)| Ipld::Integer((n >> shift).into())),
         text().prop_map(Ipld::String),
         vec(any::<u8>(), 0..40).prop_map(Ipld::Bytes),
