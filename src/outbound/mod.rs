@@ -3,6 +3,7 @@
 mod client;
 mod dns;
 mod guard;
+pub mod tls;
 
 use std::{net::SocketAddr, sync::Arc};
 

@@ -1,0 +1,4 @@
+//! `com.atproto.repo`, but for blobs.
+
+pub mod read;
+pub mod write;

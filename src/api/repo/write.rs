@@ -1,0 +1,5 @@
+use crate::xrpc::Endpoint;
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![]
+}

@@ -1,0 +1,86 @@
+//! The state that the domain's modules share: one `App` for the process, and one `Core` for each serving thread.
+//!
+//! Both live as long as the process, so they are passed as `&'static` and nothing counts references to them.
+
+use std::{
+    ops::Deref,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use crate::{
+    config::Config,
+    crypto::Vault,
+    db::{Db, Reads},
+    error::Result,
+    firehose::Firehose,
+    ratelimit::Limiter,
+    runtime::Spool,
+};
+
+pub struct App {
+    pub config: &'static Config,
+    pub db: &'static Db,
+    pub vault: Vault,
+    pub limiter: Limiter,
+    pub spool: Spool,
+
+    pub firehose: Firehose,
+
+    stopping: AtomicBool,
+}
+
+impl App {
+    /// Connects to nothing yet. It must be called within the Tokio runtime.
+    pub fn new(config: Config) -> Result<&'static Self> {
+        let config: &Config = Box::leak(Box::new(config));
+        let db: &Db = Box::leak(Box::new(Db::new(&config.database)?));
+        let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
+        let spool_directory = config.server.data_directory.clone().unwrap_or_else(|| "/var/tmp".into());
+        Ok(Box::leak(Box::new(Self {
+            config,
+            db,
+            vault: Vault::new(&config.keys.encryption.0, &previous_keys),
+            limiter: Limiter::new(&config.limits, db)?,
+            spool: Spool::new(spool_directory, config.server.spool_max_bytes),
+
+            firehose: Firehose::new(&config.firehose),
+
+            stopping: AtomicBool::new(false),
+        })))
+    }
+
+    /// Fails readiness from now on.
+    pub fn begin_stopping(&self) {
+        self.stopping.store(true, Relaxed);
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.load(Relaxed)
+    }
+}
+
+pub struct Core {
+    pub app: &'static App,
+    /// From 0, below `config.server.thread_count()`.
+    pub index: usize,
+    pub reads: Reads,
+}
+
+impl Core {
+    /// Makes the current monoio thread a core, and starts the tasks that live on it.
+    pub fn start(app: &'static App, index: usize) -> &'static Self {
+        let core: &Self = Box::leak(Box::new(Self { app, index, reads: Reads::new(app.db) }));
+        if index == 0 {
+            crate::runtime::spawn(crate::firehose::follow(app));
+        }
+        core
+    }
+}
+
+impl Deref for Core {
+    type Target = App;
+
+    fn deref(&self) -> &App {
+        self.app
+    }
+}

@@ -1,0 +1,94 @@
+//! Where settings come from: the environment, then an environment file, then a development instance's own values.
+
+use std::{collections::HashMap, path::PathBuf};
+
+use crate::{
+    app::App,
+    config::{self, Config, Mode},
+    db::{key_check, migrations},
+    dev::{Cluster, Instance, Role},
+    error::{Error, Result},
+};
+
+#[derive(clap::Args)]
+pub struct Sources {
+    /// Act on the `atoll dev` instance in this folder, running or stopped.
+    #[arg(long, global = true, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Read settings from this file of NAME=value lines. The environment overrides it.
+    #[arg(long, global = true, value_name = "FILE")]
+    env_file: Option<PathBuf>,
+}
+
+/// Settings before they are parsed, and the instance that they may refer to.
+pub struct Environment {
+    pub mode: Mode,
+    pub variables: HashMap<String, String>,
+    /// Dropping these stops the private database, and then frees the folder.
+    _cluster: Option<Cluster>,
+    _instance: Option<Instance>,
+}
+
+/// A configured process.
+pub struct Node {
+    pub app: &'static App,
+    pub environment: Environment,
+}
+
+impl Sources {
+    pub fn with_default_data_dir(mut self) -> Result<Self> {
+        let home = || std::env::home_dir().map(|home| home.join(".local/share"));
+        let default =
+            || std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).or_else(home).map(|data| data.join("atoll"));
+        self.data_dir =
+            Some(self.data_dir.or_else(default).ok_or_else(|| Error::invalid("name a folder with --data-dir"))?);
+        Ok(self)
+    }
+
+    pub fn environment(&self, role: Role) -> Result<Environment> {
+        let mut given = self.env_file.as_deref().map(read_env_file).transpose()?.unwrap_or_default();
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        given.extend(std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))));
+        for (name, nearest) in given.keys().filter_map(|name| Some((name, config::misspelt(name)?))) {
+            eprintln!("atoll: warning: {name} is not a setting; did you mean {nearest}?");
+        }
+        let Some(folder) = &self.data_dir else {
+            return Ok(Environment { mode: Mode::Production, variables: given, _cluster: None, _instance: None });
+        };
+        let instance = Instance::open(folder, role)?;
+        let cluster = (!given.contains_key("DATABASE_URL")).then(|| instance.postgres()).transpose()?;
+        let database = cluster.as_ref().map(|cluster| ("DATABASE_URL".to_owned(), cluster.url()));
+        let variables = instance.defaults().into_iter().chain(database).chain(given).collect();
+        Ok(Environment { mode: Mode::Dev, variables, _cluster: cluster, _instance: Some(instance) })
+    }
+
+    pub fn open(&self, role: Role) -> Result<Node> {
+        let environment = self.environment(role)?;
+        let config = Config::load(environment.mode, environment.variables.clone())?;
+        crate::log::start(&config.operations);
+        Ok(Node { app: App::new(config)?, environment })
+    }
+}
+
+impl Node {
+    /// Refuses a database with the wrong schema, or one that was sealed under another key.
+    pub async fn check(&self) -> Result<()> {
+        migrations::check(self.app.db).await?;
+        key_check::verify(self.app.db, &self.app.vault).await
+    }
+}
+
+pub fn read_env_file(path: &std::path::Path) -> Result<HashMap<String, String>> {
+    let refused = |problem: String| Error::invalid(format!("cannot read {}: {problem}", path.display()));
+    let text = std::fs::read_to_string(path).map_err(|error| refused(error.to_string()))?;
+    let pairs = dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes());
+    pairs.collect::<Result<_, _>>().map_err(|error| match error {
+        // The library's message quotes the line, which may hold a secret.
+        dotenvy::Error::LineParse(content, _) => {
+            let first = content.lines().next().unwrap_or_default().trim();
+            let line = text.lines().position(|line| line.contains(first)).map_or(0, |index| index + 1);
+            refused(format!("line {line} is not NAME=value (put a value with spaces or quotes inside quotes)"))
+        }
+        other => refused(other.to_string()),
+    })
+}

@@ -1,0 +1,39 @@
+use std::time::Duration;
+
+use super::{limit, period, print};
+use crate::{
+    app::App,
+    error::Result,
+    firehose::retention::{self, ADVANCE_MAX, PRUNE_LIMIT},
+    moderation::audit::Actor,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Delete one batch of the oldest events.
+    Prune {
+        /// The most events to delete.
+        #[arg(long, default_value_t = PRUNE_LIMIT, value_parser = limit(PRUNE_LIMIT))]
+        limit: u32,
+        /// Keep events younger than this.
+        #[arg(long, default_value = "604800", value_parser = period())]
+        retention_seconds: Duration,
+    },
+    /// Move the sequence forward, past a relay's cursor. It never moves back.
+    Advance {
+        /// The next event gets a higher number than this.
+        #[arg(long, value_name = "SEQ", value_parser = clap::value_parser!(i64).range(1..=ADVANCE_MAX))]
+        to: i64,
+    },
+}
+
+impl Command {
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        match self {
+            Self::Prune { limit, retention_seconds } => {
+                print(&retention::prune(app, &Actor::Operator, limit, retention_seconds).await?)
+            }
+            Self::Advance { to } => print(&retention::advance(app, &Actor::Operator, to).await?),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The two ways to start the server.
+
+use super::environment::Node;
+use crate::{db::migrations, error::Result, server};
+
+pub async fn production(node: Node) -> Result<()> {
+    node.check().await?;
+    server::run(node.app, || {}).await
+}
+
+pub async fn dev(node: Node) -> Result<()> {
+    migrations::migrate(node.app.db).await?;
+    node.check().await?;
+    let settings = &node.app.config.server;
+    let folder = node.environment.variables.get("ATOLL_DATA_DIRECTORY").cloned().unwrap_or_default();
+    server::run(node.app, || {
+        println!("Atoll is running at {}, with its data in {folder}. Try:\n", settings.public_url);
+        println!(
+            "  curl http://localhost:{}/xrpc/com.atproto.server.createAccount -H 'content-type: application/json' \\\n    \
+             -d '{{\"handle\":\"alice.test\",\"email\":\"alice@example.com\",\"password\":\"correct horse battery\"}}'\n",
+            settings.port
+        );
+    })
+    .await
+}

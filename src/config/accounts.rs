@@ -1,0 +1,4 @@
+settings! {
+    /// Accounts
+    pub struct Accounts {}
+}

@@ -1,0 +1,4 @@
+settings! {
+    /// Blobs
+    pub struct Blobs {}
+}

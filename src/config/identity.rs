@@ -1,0 +1,4 @@
+settings! {
+    /// Identity
+    pub struct Identity {}
+}

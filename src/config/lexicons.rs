@@ -1,0 +1,4 @@
+settings! {
+    /// Lexicons
+    pub struct Lexicons {}
+}

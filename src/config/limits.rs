@@ -1,0 +1,76 @@
+use url::Url;
+
+use super::{Networks, Reader};
+
+choice! { pub enum LimitBackend { Memory = "memory", Postgres = "postgres", Redis = "redis" } }
+
+settings! {
+    /// Rate limits
+    pub struct Limits {
+        /// Where budgets are counted: `memory` (per node), `postgres` or `redis` (shared).
+        backend: LimitBackend = "ATOLL_RATE_LIMIT_BACKEND", default "memory";
+        /// Redis, as `redis://` or `rediss://`.
+        redis_url: Option<Url> = "ATOLL_REDIS_URL";
+        /// The prefix of keys in Redis: 1 to 64 letters, digits, `_` or `-`.
+        redis_namespace: String = "ATOLL_REDIS_NAMESPACE", default "atoll";
+        /// Budgets that can be open at once. At the limit, new clients are refused until some expire.
+        max_buckets: usize = "ATOLL_RATE_LIMIT_MAX_BUCKETS", default "1000000", in 1..=1_000_000_000;
+        /// Client addresses and networks to which no budget applies.
+        bypass: Networks = "ATOLL_RATE_LIMIT_BYPASS_CIDRS", dev "127.0.0.0/8,::1";
+        /// XRPC requests per address in five minutes.
+        xrpc: u32 = "ATOLL_XRPC_RATE_LIMIT", default "3000", in 1..=100_000;
+        /// Record writes per address in five minutes. 0 lifts this budget and the general one from local writes.
+        record_write: u32 = "ATOLL_RECORD_WRITE_RATE_LIMIT", default "300", in 0..=100_000;
+        /// Sign-ins, sign-ups, resets and identity changes per address in five minutes. Here and below, 0 means no limit.
+        login: u32 = "ATOLL_LOGIN_RATE_LIMIT", default "20";
+        /// Other account requests per address in five minutes.
+        session: u32 = "ATOLL_SESSION_RATE_LIMIT", default "300";
+        /// Handle and DID look-ups per address in five minutes.
+        identity_resolution: u32 = "ATOLL_IDENTITY_RESOLUTION_RATE_LIMIT", default "60";
+        /// Uploads per address in five minutes. A blob that an import is waiting for is not counted.
+        blob_upload: u32 = "ATOLL_BLOB_UPLOAD_RATE_LIMIT", default "60";
+        /// Repository imports per address in five minutes.
+        repo_import: u32 = "ATOLL_REPO_IMPORT_RATE_LIMIT", default "10";
+        /// Operator requests per address in five minutes.
+        admin: u32 = "ATOLL_ADMIN_RATE_LIMIT", default "60";
+        /// OAuth requests per address in five minutes. A successful token request is not counted.
+        oauth: u32 = "ATOLL_OAUTH_RATE_LIMIT", default "300";
+        /// Sign-in and sign-up forms per address in five minutes.
+        account_login: u32 = "ATOLL_ACCOUNT_LOGIN_RATE_LIMIT", default "10";
+        /// Other account pages per address in five minutes.
+        account_browser: u32 = "ATOLL_ACCOUNT_BROWSER_RATE_LIMIT", default "100";
+        /// Write points per account in an hour: a create costs 3, an update 2, a delete 1.
+        write_points_hourly: u32 = "ATOLL_WRITE_POINTS_HOURLY_LIMIT", default "5000";
+        /// Write points per account in a day.
+        write_points_daily: u32 = "ATOLL_WRITE_POINTS_DAILY_LIMIT", default "35000";
+        /// Sign-ins per identifier and address in five minutes.
+        sign_in: u32 = "ATOLL_SIGN_IN_RATE_LIMIT", default "30";
+        /// Sign-ins per identifier and address in a day.
+        sign_in_daily: u32 = "ATOLL_SIGN_IN_DAILY_LIMIT", default "300";
+        /// Handle changes per account in five minutes.
+        handle_change: u32 = "ATOLL_HANDLE_CHANGE_RATE_LIMIT", default "10";
+        /// Handle changes per account in a day.
+        handle_change_daily: u32 = "ATOLL_HANDLE_CHANGE_DAILY_LIMIT", default "50";
+        /// Mailed codes of one kind per account in an hour.
+        mail_hourly: u32 = "ATOLL_MAIL_HOURLY_LIMIT", default "5";
+        /// Mailed codes of one kind per account in a day.
+        mail_daily: u32 = "ATOLL_MAIL_DAILY_LIMIT", default "15";
+    }
+    check check;
+}
+
+fn check(limits: &Limits, reader: &mut Reader) {
+    match &limits.redis_url {
+        None if limits.backend == LimitBackend::Redis => {
+            reader.refuse("ATOLL_REDIS_URL", "is needed for the redis backend")
+        }
+        Some(url) if !matches!(url.scheme(), "redis" | "rediss") => {
+            reader.refuse("ATOLL_REDIS_URL", "must start with redis:// or rediss://");
+        }
+        _ => {}
+    }
+    let namespace = &limits.redis_namespace;
+    if namespace.len() > 64 || !namespace.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+        reader.refuse("ATOLL_REDIS_NAMESPACE", "must be 1 to 64 letters, digits, underscores or hyphens");
+    }
+}

@@ -1,0 +1,4 @@
+settings! {
+    /// Mail
+    pub struct Mail {}
+}

@@ -1,0 +1,115 @@
+//! Every setting, read once at start-up. Each group lives in a file of its own.
+
+#[macro_use]
+mod table;
+#[macro_use]
+mod values;
+mod database_url;
+
+pub mod accounts;
+pub mod blobs;
+pub mod firehose;
+pub mod identity;
+pub mod lexicons;
+pub mod limits;
+pub mod mail;
+pub mod oauth;
+pub mod proxy;
+pub mod relays;
+pub mod repos;
+pub mod server;
+
+use std::{collections::HashMap, fmt::Write};
+
+pub use database_url::DatabaseUrl;
+pub use table::{Reader, Row, Section};
+pub use values::{Key, Networks, Origin, Secret, Setting};
+
+use crate::error::{Error, Result};
+
+/// Which defaults apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Production,
+    Dev,
+}
+
+macro_rules! groups {
+    ($($field:ident: $group:ty,)+) => {
+        pub struct Config {
+            pub mode: Mode,
+            $(pub $field: $group,)+
+        }
+
+        pub const SECTIONS: &[Section] = &[$(<$group>::SECTION),+];
+
+        fn read_groups(reader: &mut Reader) -> Option<Config> {
+            $(let $field = <$group>::read(reader);)+
+            Some(Config { mode: reader.mode, $($field: $field?),+ })
+        }
+    };
+}
+
+groups! {
+    server: server::Server,
+    database: server::Database,
+    keys: server::Keys,
+    accounts: accounts::Accounts,
+    identity: identity::Identity,
+    oauth: oauth::Oauth,
+    mail: mail::Mail,
+    repos: repos::Repos,
+    lexicons: lexicons::Lexicons,
+    blobs: blobs::Blobs,
+    firehose: firehose::Firehose,
+    proxy: proxy::Proxy,
+    relays: relays::Relays,
+    limits: limits::Limits,
+    operations: server::Operations,
+}
+
+impl Config {
+    /// Fails with every missing or invalid setting, one to a line.
+    pub fn load(mode: Mode, mut variables: HashMap<String, String>) -> Result<Self> {
+        server::derive_defaults(mode, &mut variables);
+        let mut reader = Reader { mode, variables: &variables, problems: Vec::new() };
+        let config = read_groups(&mut reader).filter(|_| reader.problems.is_empty());
+        config.ok_or_else(|| {
+            Error::invalid(format!("these settings need attention:\n  {}", reader.problems.join("\n  ")))
+        })
+    }
+
+    pub fn is_dev(&self) -> bool {
+        self.mode == Mode::Dev
+    }
+}
+
+fn rows() -> impl Iterator<Item = &'static Row> {
+    SECTIONS.iter().flat_map(|section| section.rows)
+}
+
+/// For an `ATOLL_*` variable that is no setting, the setting with the nearest name.
+pub fn misspelt(variable: &str) -> Option<&'static str> {
+    let ours = variable.starts_with("ATOLL_") && !variable.starts_with("ATOLL_TEST_");
+    let nearest = || rows().map(|row| row.name).min_by_key(|name| strsim::damerau_levenshtein(name, variable));
+    ours.then(nearest).flatten().filter(|&name| name != variable)
+}
+
+/// The settings table as Markdown, a section for each group.
+pub fn markdown() -> String {
+    let mut page = String::new();
+    let code = |value: &str| if value.is_empty() { "none".to_owned() } else { format!("`{value}`") };
+    for section in SECTIONS {
+        let title = section.title.trim().trim_end_matches('.');
+        let _ = write!(page, "\n## {title}\n\n| Variable | Default | Meaning |\n|---|---|---|\n");
+        for row in section.rows {
+            let unset = if (row.required)() { "**required**" } else { "none" };
+            let default = row.default.map_or(unset.to_owned(), code);
+            let dev = row.dev.map(|dev| format!(" (dev: {})", code(dev))).unwrap_or_default();
+            let range = row.range.as_ref().map(|range| format!(" From {} to {}.", range.start(), range.end()));
+            let meaning = row.doc.concat().trim().replace('|', "\\|") + &range.unwrap_or_default();
+            let _ = writeln!(page, "| `{}` | {default}{dev} | {meaning} |", row.name);
+        }
+    }
+    page
+}

@@ -1,0 +1,4 @@
+settings! {
+    /// OAuth and account pages
+    pub struct Oauth {}
+}

@@ -1,0 +1,4 @@
+settings! {
+    /// Proxying
+    pub struct Proxy {}
+}

@@ -1,0 +1,4 @@
+settings! {
+    /// Relays
+    pub struct Relays {}
+}

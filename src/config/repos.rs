@@ -1,0 +1,4 @@
+settings! {
+    /// Repositories
+    pub struct Repos {}
+}

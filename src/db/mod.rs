@@ -1,0 +1,23 @@
+//! PostgreSQL: a shared pool for transactions, and connections that a core drives itself for hot statements.
+
+mod connect;
+mod errors;
+pub mod key_check;
+mod lookup;
+pub mod migrations;
+mod pipeline;
+mod pool;
+
+pub use lookup::{Lookup, LookupKey, Reads, Rows};
+pub use pipeline::{Pipeline, Pipelined};
+pub use pool::{Conn, Db, Tx};
+pub use tokio_postgres::Row;
+
+pub type Params<'a> = [&'a (dyn tokio_postgres::types::ToSql + Sync)];
+
+/// Keys of advisory locks, kept together so that no two collide.
+#[derive(Clone, Copy)]
+#[repr(i64)]
+pub enum AdvisoryLock {
+    Migrations = 0x6174_6f6c_6c01,
+}

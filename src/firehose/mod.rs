@@ -1,0 +1,149 @@
+//! The event log and its subscribers.
+//!
+//! One reader per node follows the table into a ring. A subscriber is a cursor: into the ring, or behind it, the table.
+
+mod event;
+pub mod frame;
+mod quota;
+pub mod retention;
+mod ring;
+mod subscription;
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
+
+pub use event::{Commit, Event, EventKind, Hosting, Op};
+pub use quota::Occupancy;
+use ring::{PAGE, Page, RUN_BYTES, Ring};
+pub use subscription::Subscription;
+use tokio::sync::{Notify, Semaphore, watch};
+
+use crate::{
+    app::App,
+    config,
+    db::{Conn, Pipeline, Tx},
+    error::Result,
+    runtime,
+};
+
+/// How soon commits of other nodes and of commands are noticed. Asking costs less than a `NOTIFY` in every commit.
+const POLL: Duration = Duration::from_millis(25);
+/// Subscribers that may read the table at once, so that replay leaves the pool to others.
+const REPLAYS: usize = 2;
+
+pub struct Firehose {
+    settings: &'static config::firehose::Firehose,
+    /// `None` while nobody listens, as the table is not followed then.
+    ring: watch::Sender<Option<Ring>>,
+    news: Notify,
+    quota: quota::Quota,
+    replays: Semaphore,
+    closing: AtomicBool,
+}
+
+impl Firehose {
+    pub fn new(settings: &'static config::firehose::Firehose) -> Self {
+        let (ring, replays) = (watch::Sender::new(None), Semaphore::new(REPLAYS));
+        Self { settings, ring, news: Notify::new(), quota: quota::Quota::default(), replays, closing: false.into() }
+    }
+
+    /// Tells the reader that events were committed.
+    pub fn wake(&self) {
+        if self.ring.receiver_count() > 0 {
+            self.news.notify_one();
+        }
+    }
+
+    /// Ends every subscription.
+    pub fn close(&self) {
+        self.closing.store(true, Relaxed);
+        self.ring.send_modify(|_| {});
+    }
+
+    pub fn occupancy(&self) -> Occupancy {
+        self.quota.occupancy(self.ring.borrow().as_ref().map_or(0, |ring| ring.head))
+    }
+
+    /// Returns whether more may be waiting.
+    async fn read_on(&self, db: &Pipeline) -> Result<bool> {
+        let head = self.ring.borrow().as_ref().map(|ring| ring.head);
+        let Some(head) = head else {
+            let newest = Position::from_row(&db.query(POSITION, &[]).await?[0]).stored;
+            self.ring.send_replace(Some(Ring::starting_at(newest)));
+            return Ok(true);
+        };
+        let page = Page::new(&db.query(PAGE, &[&head, &(RUN_BYTES as i64)]).await?)?;
+        let more = page.is_full();
+        self.ring.send_if_modified(|ring| {
+            ring.as_mut().is_some_and(|ring| {
+                ring.push(page, self.settings.buffer_bytes);
+                ring.head != head
+            })
+        });
+        Ok(more)
+    }
+}
+
+/// The node's reader. It runs on one core, for ever.
+pub async fn follow(app: &'static App) {
+    let (firehose, db) = (&app.firehose, Pipeline::new(app.db));
+    loop {
+        if firehose.ring.receiver_count() == 0 {
+            firehose.ring.send_replace(None);
+            firehose.news.notified().await;
+            continue;
+        }
+        match runtime::isolate(firehose.read_on(&db)).await {
+            Ok(true) => {}
+            Ok(false) => drop(monoio::time::timeout(POLL, firehose.news.notified()).await),
+            Err(error) => {
+                crate::log::sparingly("following the event log", &error);
+                monoio::time::sleep(POLL * 10).await;
+            }
+        }
+    }
+}
+
+/// Commits `tx` with `events` as its last act.
+pub async fn commit(app: &App, tx: Tx, events: &[Event]) -> Result<()> {
+    if events.is_empty() {
+        return tx.commit().await;
+    }
+    let accounts: Vec<_> = events.iter().map(|event| event.account).collect();
+    let kinds: Vec<_> = events.iter().map(|event| event.kind as i16).collect();
+    let bodies: Vec<_> = events.iter().map(|event| &event.body[..]).collect();
+    tx.commit_after("SELECT append_events($1, $2, $3)", &[&accounts, &kinds, &bodies]).await?;
+    app.firehose.wake();
+    Ok(())
+}
+
+/// Deletes an account's past events. The same transaction must go on to announce the deletion.
+pub async fn purge(tx: &Tx, account: i64) -> Result<()> {
+    tx.execute("DELETE FROM events WHERE account_id = $1", &[&account]).await.map(drop)
+}
+
+const POSITION: &str =
+    "SELECT floor, greatest(floor, (SELECT max(seq) FROM events)), advanced_to FROM firehose WHERE only_row";
+
+/// Where the log starts and ends.
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// The highest sequence number that retention has deleted.
+    pub floor: i64,
+    /// That of the newest event, even if it has been deleted.
+    pub stored: i64,
+    /// The highest cursor that is not in the future.
+    pub newest: i64,
+}
+
+impl Position {
+    fn from_row(row: &crate::db::Row) -> Self {
+        Self { floor: row.get(0), stored: row.get(1), newest: row.get::<_, i64>(1).max(row.get(2)) }
+    }
+}
+
+pub async fn position(conn: &Conn) -> Result<Position> {
+    Ok(Position::from_row(&conn.query_one(POSITION, &[]).await?))
+}

@@ -1,0 +1,107 @@
+//! Closes connections that are idle or stalled. One sweep a second serves a whole core, so requests set no timers.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    task::Waker,
+    time::Duration,
+};
+
+use crate::config::server::Server;
+
+pub(super) const SWEEP: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Between requests, or sending a reply that the client keeps up with.
+    Idle,
+    /// Waiting for the first request, or for the rest of a request's headers.
+    Head,
+    /// A handler or a WebSocket has the connection, and bounds its own waits.
+    Busy,
+    /// The client is not taking the reply.
+    Blocked,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Continue,
+    /// Finish the current request, then close.
+    Drain,
+    Close,
+}
+
+/// What the watchdog knows of one connection.
+pub(super) struct Watched {
+    phase: Cell<Phase>,
+    sweeps: Cell<u64>,
+    pub order: Cell<Order>,
+    waker: Waker,
+}
+
+impl Watched {
+    pub fn phase(&self) -> Phase {
+        self.phase.get()
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        self.phase.set(phase);
+        self.sweeps.set(0);
+    }
+
+    fn give(&self, order: Order) {
+        self.order.set(order);
+        self.waker.wake_by_ref();
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Watchdog {
+    connections: RefCell<foldhash::HashMap<*const Watched, Rc<Watched>>>,
+    draining: Cell<bool>,
+}
+
+impl Watchdog {
+    pub fn watch(&self, waker: Waker) -> Rc<Watched> {
+        let order = Cell::new(if self.draining.get() { Order::Drain } else { Order::Continue });
+        let watched = Rc::new(Watched { phase: Cell::new(Phase::Head), sweeps: Cell::new(0), order, waker });
+        self.connections.borrow_mut().insert(Rc::as_ptr(&watched), watched.clone());
+        watched
+    }
+
+    pub fn forget(&self, watched: &Rc<Watched>) {
+        self.connections.borrow_mut().remove(&Rc::as_ptr(watched));
+    }
+
+    pub fn count(&self) -> usize {
+        self.connections.borrow().len()
+    }
+
+    pub fn sweep(&self, settings: &Server) {
+        for watched in self.connections.borrow().values() {
+            let limit = match watched.phase() {
+                Phase::Idle => settings.idle_timeout,
+                Phase::Head | Phase::Blocked => settings.client_timeout,
+                Phase::Busy => continue,
+            };
+            if watched.sweeps.replace(watched.sweeps.get() + 1) >= limit.as_secs() {
+                watched.give(Order::Close);
+            }
+        }
+    }
+
+    /// Closes up to `count` of the connections that have done nothing for longest. Returns whether there were any.
+    pub fn make_room(&self, count: usize) -> bool {
+        let connections = self.connections.borrow();
+        let waiting = |watched: &&Rc<Watched>| watched.phase() != Phase::Busy && watched.order.get() != Order::Close;
+        let mut candidates: Vec<_> = connections.values().filter(waiting).collect();
+        candidates.sort_unstable_by_key(|watched| std::cmp::Reverse(watched.sweeps.get()));
+        candidates.iter().take(count).for_each(|watched| watched.give(Order::Close));
+        !candidates.is_empty()
+    }
+
+    pub fn drain(&self) {
+        self.draining.set(true);
+        self.connections.borrow().values().for_each(|watched| watched.give(Order::Drain));
+    }
+}

@@ -1,0 +1,31 @@
+//! Background workers. Each is a bounded batch that a command can run too, and a schedule.
+
+mod accounts;
+mod blobs;
+mod events;
+mod identity;
+mod mail;
+mod oauth;
+mod relays;
+mod repos;
+pub mod sampler;
+mod worker;
+
+pub use worker::{Batch, Outcome, Worker};
+
+use crate::app::App;
+
+/// Starts the workers that the settings call for. In read-only mode there are none.
+pub fn start(app: &'static App) {
+    let areas = [
+        accounts::workers,
+        blobs::workers,
+        events::workers,
+        identity::workers,
+        mail::workers,
+        oauth::workers,
+        relays::workers,
+        repos::workers,
+    ];
+    areas.into_iter().flat_map(|workers| workers(app)).for_each(|worker| worker.start(app));
+}

@@ -1,0 +1,168 @@
+//! The one job mechanism: runs that never overlap, end at a deadline, and survive a failure or a panic.
+
+use std::time::{Duration, Instant};
+
+use futures_util::future::LocalBoxFuture;
+use tokio::sync::Notify;
+
+use crate::{
+    app::App,
+    error::{Error, Result},
+    metrics, runtime,
+};
+
+macro_rules! outcomes {
+    ($($(#[$meta:meta])* $outcome:ident = $label:literal,)+) => {
+        /// The `result` label of a run.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub enum Outcome { $($(#[$meta])* $outcome),+ }
+
+        const LABELS: &[&str] = &[$($label),+];
+    };
+}
+
+outcomes! {
+    #[default]
+    Ok = "ok",
+    Complete = "complete",
+    Completed = "completed",
+    Published = "published",
+    Unchanged = "unchanged",
+    Skipped = "skipped",
+    Failed = "failed",
+    Timeout = "timeout",
+    Other = "other",
+}
+
+/// What one batch did.
+#[derive(Default)]
+pub struct Batch {
+    pub outcome: Outcome,
+    /// The batch reached its limit, so more may be waiting.
+    pub full: bool,
+    /// Counts by kind of item, for `atoll_worker_items_total`.
+    pub items: Vec<(&'static str, u64)>,
+    pub failed_items: u64,
+    /// Replaces the worker's interval, this once.
+    pub next_in: Option<Duration>,
+}
+
+type Step = Box<dyn Fn() -> LocalBoxFuture<'static, Result<Batch>> + Send + Sync>;
+
+pub struct Worker {
+    name: &'static str,
+    enabled: bool,
+    interval: Duration,
+    deadline: Duration,
+    /// Whether it serves people who are waiting, and so starts at once and repeats full batches until its deadline.
+    eager: bool,
+    wake: Option<&'static Notify>,
+    step: Step,
+}
+
+impl Worker {
+    /// Runs `step` once a minute with a deadline of 15 seconds. It has a thread to itself, so it may block briefly.
+    pub fn new<F>(name: &'static str, enabled: bool, step: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Batch>> + 'static,
+    {
+        let (interval, deadline) = (Duration::from_secs(60), Duration::from_secs(15));
+        Self { name, enabled, interval, deadline, eager: false, wake: None, step: Box::new(move || Box::pin(step())) }
+    }
+
+    /// The pause from the end of one run to the start of the next.
+    pub fn every(self, interval: Duration) -> Self {
+        Self { interval, ..self }
+    }
+
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    pub fn eager(self) -> Self {
+        Self { eager: true, ..self }
+    }
+
+    /// Also runs as soon as `wake` is notified.
+    pub fn woken_by(self, wake: &'static Notify) -> Self {
+        Self { wake: Some(wake), ..self }
+    }
+
+    pub(super) fn start(self, app: &'static App) {
+        let (counters, gauges, name) = (metrics::counters(), metrics::gauges(), [self.name]);
+        for result in LABELS {
+            counters.worker_runs_total.with_label_values(&[self.name, result]);
+        }
+        counters.worker_items_failed_total.with_label_values(&name);
+        gauges.worker_progress_deadline_seconds.with_label_values(&name);
+        let expected = self.enabled && !app.config.operations.read_only;
+        gauges.worker_expected.with_label_values(&name).set(expected.into());
+        let present = gauges.worker_present.with_label_values(&name);
+        if expected {
+            present.set(1);
+            let schedule = tokio::spawn(Box::leak(Box::new(self)).schedule(app));
+            tokio::spawn(async move {
+                drop(schedule.await);
+                present.set(0);
+            });
+        }
+    }
+
+    async fn schedule(&'static self, app: &'static App) {
+        let settings = &app.config.operations;
+        let (mut pause, batches) = if self.eager {
+            (Duration::ZERO, u32::MAX)
+        } else {
+            (settings.worker_start_delay, settings.worker_max_batches)
+        };
+        let never = Notify::new();
+        loop {
+            let due = runtime::unix_seconds() as f64 + (pause + self.deadline).as_secs_f64().ceil();
+            metrics::gauges().worker_progress_deadline_seconds.with_label_values(&[self.name]).set(due as i64);
+            drop(tokio::time::timeout(pause, self.wake.unwrap_or(&never).notified()).await);
+            if app.is_stopping() {
+                return;
+            }
+            let run = move || {
+                tokio::runtime::Handle::current().block_on(tokio::time::timeout(self.deadline, self.run(batches)))
+            };
+            let (outcome, next_in) = match tokio::task::spawn_blocking(run).await.map_err(Error::internal) {
+                Ok(Ok(Ok(last))) => (last.outcome, last.next_in),
+                Ok(Err(_)) => {
+                    tracing::warn!(worker = self.name, "a run passed its deadline");
+                    (Outcome::Timeout, None)
+                }
+                Ok(Ok(Err(error))) | Err(error) => {
+                    tracing::warn!(worker = self.name, %error, "a run failed");
+                    (Outcome::Failed, None)
+                }
+            };
+            metrics::counters().worker_runs_total.with_label_values(&[self.name, LABELS[outcome as usize]]).inc();
+            pause = next_in.unwrap_or(self.interval);
+        }
+    }
+
+    /// Returns the last batch.
+    async fn run(&self, mut batches: u32) -> Result<Batch> {
+        let (started, counters) = (Instant::now(), metrics::counters());
+        loop {
+            let batch = (self.step)().await?;
+            for (item, count) in &batch.items {
+                counters.worker_items_total.with_label_values(&[self.name, item]).inc_by(*count);
+            }
+            counters.worker_items_failed_total.with_label_values(&[self.name]).inc_by(batch.failed_items);
+            batches -= 1;
+            // The last third of the time is left for the batch under way.
+            let out_of_time = started.elapsed() > self.deadline * 2 / 3;
+            if !batch.full || batches == 0 {
+                return Ok(batch);
+            } else if out_of_time {
+                // It was allowed more batches than fitted, so it goes on after a breath.
+                return Ok(Batch {
+                    next_in: batch.next_in.or(Some(self.interval.min(Duration::from_secs(1)))),
+                    ..batch
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! What an operator does to accounts and their content, and the record of it.
+
+pub mod audit;

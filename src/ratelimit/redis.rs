@@ -1,0 +1,44 @@
+use redis::{Client, Script, aio::MultiplexedConnection};
+
+use super::{Charge, Verdict, shared::Store};
+use crate::{
+    config::limits::Limits,
+    error::{Error, Result},
+};
+
+pub(super) struct Redis {
+    client: Client,
+    /// Taken for each call and put back only after a good reply, so that any failure leads to a fresh connection.
+    connection: Option<MultiplexedConnection>,
+    script: Script,
+    keys: [String; 2],
+    max_buckets: usize,
+}
+
+impl Redis {
+    pub fn new(settings: &Limits) -> Result<Self> {
+        let url = settings.redis_url.as_ref().map_or("", url::Url::as_str);
+        let client = Client::open(url).map_err(|_| Error::invalid("ATOLL_REDIS_URL is not a valid Redis URL"))?;
+        // The braces are a hash tag, which keeps both keys on one shard of a cluster.
+        let keys = ["used", "closings"].map(|name| format!("{0}:{{{0}:limits}}:{name}", settings.redis_namespace));
+        let script = Script::new(include_str!("charge.lua"));
+        Ok(Self { client, connection: None, script, keys, max_buckets: settings.max_buckets })
+    }
+}
+
+impl Store for Redis {
+    async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Verdict>> {
+        let mut connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => self.client.get_multiplexed_async_connection().await.map_err(Error::internal)?,
+        };
+        let mut call = self.script.key(&self.keys[..]);
+        call.arg(self.max_buckets);
+        for Charge { key, cost, limit } in charges {
+            call.arg(&key.digest()[..]).arg(cost).arg(limit).arg(key.bucket.window_seconds());
+        }
+        let verdicts: Vec<(bool, i64, i64)> = call.invoke_async(&mut connection).await.map_err(Error::internal)?;
+        self.connection = Some(connection);
+        Ok(verdicts.into_iter().map(|(allowed, used, resets_in)| Verdict::stored(allowed, used, resets_in)).collect())
+    }
+}

@@ -1,0 +1,52 @@
+use std::{cell::RefCell, net::IpAddr, rc::Rc};
+
+use http::{HeaderMap, HeaderName, HeaderValue, header::AsHeaderName, request::Parts};
+
+use super::Endpoint;
+use crate::{
+    app::{App, Core},
+    http::Peer,
+    ratelimit::Meter,
+};
+
+/// One request, as its handler sees it.
+pub struct Call {
+    pub app: &'static App,
+    pub core: &'static Core,
+    pub head: Parts,
+    /// The client's address, taken from a trusted proxy where there is one.
+    pub client: IpAddr,
+    pub peer: Rc<Peer>,
+    /// Charges this request to further budgets, or refunds it.
+    pub meter: Meter,
+    pub(super) endpoint: Option<&'static Endpoint>,
+    pub(super) reply_headers: RefCell<HeaderMap>,
+}
+
+impl Call {
+    /// The method that was called, or `None` outside `/xrpc/`.
+    pub fn nsid(&self) -> Option<&str> {
+        self.endpoint.and_then(Endpoint::nsid).or_else(|| self.head.uri.path().strip_prefix("/xrpc/"))
+    }
+
+    /// The first value of a request header, if it is ASCII text.
+    pub fn header(&self, name: impl AsHeaderName) -> Option<&str> {
+        self.head.headers.get(name)?.to_str().ok()
+    }
+
+    /// The `Host` header without its port, as the client spelt it.
+    pub fn host(&self) -> Option<&str> {
+        let host = self.head.uri.host().or_else(|| self.header(http::header::HOST))?;
+        Some(host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(host, |(name, _)| name))
+    }
+
+    /// The media type of the body, without parameters.
+    pub fn content_type(&self) -> Option<&str> {
+        self.header(http::header::CONTENT_TYPE)?.split(';').next().map(str::trim)
+    }
+
+    /// Adds a header to the response, whether the call succeeds or fails.
+    pub fn reply_header(&self, name: HeaderName, value: HeaderValue) {
+        self.reply_headers.borrow_mut().append(name, value);
+    }
+}

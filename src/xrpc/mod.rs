@@ -1,0 +1,15 @@
+//! The endpoint table, and what happens to every request on its way to a handler and back.
+
+pub mod auth;
+mod call;
+mod dispatch;
+mod endpoint;
+mod headers;
+mod input;
+mod output;
+
+pub use call::Call;
+pub use dispatch::{Dispatcher, Router};
+pub use endpoint::{Anyone, Auth, Endpoint};
+pub use input::{Input, Json, JsonText, Limit, Params};
+pub use output::{Output, json_response};

@@ -1,0 +1,48 @@
+//! What a handler can return.
+
+use http::{HeaderValue, StatusCode, header};
+use serde::Serialize;
+
+use super::Json;
+use crate::{
+    error::{Error, Result},
+    http::{Body, Response, respond},
+};
+
+pub trait Output {
+    fn into_response(self) -> Result<Response>;
+}
+
+impl Output for Response {
+    fn into_response(self) -> Result<Response> {
+        Ok(self)
+    }
+}
+
+/// 200 without a body.
+impl Output for () {
+    fn into_response(self) -> Result<Response> {
+        Ok(Response::default())
+    }
+}
+
+impl<T: Serialize> Output for Json<T> {
+    fn into_response(self) -> Result<Response> {
+        let mut text = Vec::with_capacity(512);
+        serde_json::to_writer(&mut text, &self.0).map_err(Error::internal)?;
+        Ok(json_response(StatusCode::OK, text))
+    }
+}
+
+/// A response whose body is JSON text already.
+pub fn json_response(status: StatusCode, text: impl Into<Body>) -> Response {
+    respond(status, "application/json; charset=utf-8", text)
+}
+
+pub(super) fn error_response(error: &Error) -> Response {
+    let body = serde_json::json!({ "error": error.kind().name(), "message": error.message() });
+    let mut response = json_response(error.kind().status(), body.to_string());
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().extend(error.headers().clone());
+    response
+}
