@@ -33,6 +33,9 @@ kinds! {
     400: RepoNotFound, RepoTakendown, RepoDeactivated, RepoQuotaExceeded, RecordNotFound, BlockNotFound, InvalidSwap;
     400: BlobNotFound, BlobQuotaExceeded, InvalidMimeType, InvalidSize, InvalidMedia;
     400: UnknownFeed;
+    400: InvalidClient as "invalid_client", InvalidClientMetadata as "invalid_client_metadata";
+    400: InvalidGrant as "invalid_grant", InvalidScope as "invalid_scope", UnauthorizedClient as "unauthorized_client";
+    400: UnsupportedGrantType as "unsupported_grant_type", UnsupportedResponseType as "unsupported_response_type";
     401: AuthMissing, AuthenticationRequired, AuthFactorTokenRequired, AccountTakedown, AccountDeactivated;
     401: BadJwt, BadJwtType, JwtExpired, BadJwtAudience, BadJwtLexiconMethod, BadJwtIss, UntrustedIss, BadJwtSignature;
     401: UseDpopNonce as "use_dpop_nonce", BadDpopProof as "invalid_dpop_proof", BadOauthToken as "invalid_token";

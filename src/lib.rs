@@ -15,6 +15,7 @@ pub mod jobs;
 pub mod log;
 pub mod metrics;
 pub mod moderation;
+pub mod oauth;
 pub mod outbound;
 pub mod ratelimit;
 pub mod runtime;
