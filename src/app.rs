@@ -13,6 +13,8 @@ use crate::{
     db::{Db, Reads},
     error::Result,
     firehose::Firehose,
+    identity,
+    outbound::{self, Outbound},
     ratelimit::Limiter,
     runtime::Spool,
 };
@@ -23,8 +25,10 @@ pub struct App {
     pub vault: Vault,
     pub limiter: Limiter,
     pub spool: Spool,
+    pub outbound: Outbound,
 
     pub firehose: Firehose,
+    pub identity: identity::Resolver,
 
     stopping: AtomicBool,
 }
@@ -36,14 +40,17 @@ impl App {
         let db: &Db = Box::leak(Box::new(Db::new(&config.database)?));
         let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
         let spool_directory = config.server.data_directory.clone().unwrap_or_else(|| "/var/tmp".into());
+        let policy = outbound::Policy { public: config.outbound.public, loopback: config.outbound.loopback };
         Ok(Box::leak(Box::new(Self {
             config,
             db,
             vault: Vault::new(&config.keys.encryption.0, &previous_keys),
             limiter: Limiter::new(&config.limits, db)?,
             spool: Spool::new(spool_directory, config.server.spool_max_bytes),
+            outbound: Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()),
 
             firehose: Firehose::new(&config.firehose),
+            identity: identity::Resolver::new(config),
 
             stopping: AtomicBool::new(false),
         })))

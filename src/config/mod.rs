@@ -56,6 +56,7 @@ groups! {
     keys: server::Keys,
     accounts: accounts::Accounts,
     identity: identity::Identity,
+    outbound: identity::Outbound,
     oauth: oauth::Oauth,
     mail: mail::Mail,
     repos: repos::Repos,

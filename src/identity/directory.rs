@@ -2,66 +2,60 @@
 
 use std::{
     collections::HashMap,
-    fs::{File, OpenOptions},
-    io::{self, Read},
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
     os::unix::fs::FileExt,
     path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
 };
 
-use bytes::Bytes;
 use codec::Did;
-use http::{Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use http::{Method, StatusCode};
 use jiff::{Timestamp, Unit};
-use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
-use tokio::{net::TcpListener, sync::Semaphore};
 
 use super::plc::{Entry, Log, Operation};
 
-const BODY_MAX: usize = 64 * 1024;
-const BODY_TIMEOUT: Duration = Duration::from_secs(10);
-const CONNECTIONS_MAX: usize = 256;
-
 type Refusal = (StatusCode, String);
 
-/// All logs in memory, and behind them a file with one entry on each line.
+/// All logs in memory, and behind them a file with one entry on each line. The server and commands share the file.
 pub struct Directory {
+    path: PathBuf,
     logs: HashMap<Did, Log>,
-    file: File,
-    /// Where the last whole line ends. What follows was never acknowledged, and is written over.
+    /// Where the last whole line that was read ends.
     end: u64,
 }
 
 impl Directory {
-    pub fn open(path: &Path) -> io::Result<Self> {
-        let mut file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)?;
-        let mut lines = Vec::new();
-        file.read_to_end(&mut lines)?;
-        let mut directory = Self { logs: HashMap::new(), file, end: 0 };
-        for line in lines.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
-            directory.add(serde_json::from_slice(line)?, line.len());
-        }
-        Ok(directory)
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.to_owned(), logs: HashMap::new(), end: 0 }
     }
 
-    /// Answers one request. A `POST` blocks until its operation is on disk.
+    /// Answers one request, and blocks: an operation is on disk before it is acknowledged.
     pub fn answer(&mut self, method: &Method, path: &str, body: &[u8]) -> (StatusCode, Value) {
         let path = percent_decode_str(path.trim_start_matches('/')).decode_utf8_lossy();
         let (did, route) = path.split_once('/').unwrap_or((&path, ""));
-        let result = match (method, did.parse::<Did>()) {
-            (&Method::OPTIONS, _) => Ok(json!({})),
-            (&Method::GET, _) if path == "_health" => Ok(json!({"version": env!("CARGO_PKG_VERSION")})),
-            (&Method::GET, Ok(did)) => self.read(&did, route),
-            (&Method::POST, Ok(did)) if route.is_empty() => self.submit(did, body),
+        let result = self.catch_up().map_err(failure).and_then(|file| match (method, did.parse::<Did>()) {
+            (&Method::GET | &Method::HEAD, Ok(did)) => self.read(&did, route),
+            (&Method::POST, Ok(did)) if route.is_empty() => self.submit(&file, did, body),
             _ => Err(no_route()),
-        };
+        });
         result.map_or_else(|(status, message)| (status, json!({"message": message})), |body| (StatusCode::OK, body))
+    }
+
+    /// Reads what is new in the file, and returns it locked.
+    fn catch_up(&mut self) -> io::Result<File> {
+        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&self.path)?;
+        file.lock()?;
+        let mut lines = Vec::new();
+        file.seek(SeekFrom::Start(self.end))?;
+        file.read_to_end(&mut lines)?;
+        for line in lines.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
+            let entry: Entry = serde_json::from_slice(line)?;
+            self.logs.entry(entry.did.clone()).or_default().push(entry);
+            self.end += line.len() as u64;
+        }
+        Ok(file)
     }
 
     fn read(&self, did: &Did, route: &str) -> Result<Value, Refusal> {
@@ -83,71 +77,24 @@ impl Directory {
         }
     }
 
-    fn submit(&mut self, did: Did, body: &[u8]) -> Result<Value, Refusal> {
+    fn submit(&self, file: &File, did: Did, body: &[u8]) -> Result<Value, Refusal> {
         let refuse = |error: &dyn ToString| (StatusCode::BAD_REQUEST, error.to_string());
         let operation: Operation = serde_json::from_slice(body).map_err(|error| refuse(&error))?;
         let created_at = Timestamp::now().round(Unit::Millisecond).expect("now is far from the end of time");
         let entry = Entry { did, cid: operation.cid, operation, nullified: false, created_at };
         self.logs.get(&entry.did).unwrap_or(&Log::default()).check(&entry).map_err(|error| refuse(&error))?;
 
-        let line = format!("{}\n", json!(entry));
-        self.append(&line).map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-        self.add(entry, line.len());
-        Ok(json!({}))
+        // Half a line may follow the last whole one. A crash left it, so it was never acknowledged.
+        file.set_len(self.end).map_err(failure)?;
+        file.write_all_at(format!("{}\n", json!(entry)).as_bytes(), self.end).map_err(failure)?;
+        file.sync_data().map(|()| json!({})).map_err(failure)
     }
+}
 
-    fn append(&self, line: &str) -> io::Result<()> {
-        self.file.set_len(self.end)?;
-        self.file.write_all_at(line.as_bytes(), self.end)?;
-        self.file.sync_data()
-    }
-
-    fn add(&mut self, entry: Entry, length: usize) {
-        self.logs.entry(entry.did.clone()).or_default().push(entry);
-        self.end += length as u64;
-    }
+fn failure(error: io::Error) -> Refusal {
+    (StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
 }
 
 fn no_route() -> Refusal {
     (StatusCode::NOT_FOUND, "Not found".into())
-}
-
-/// Serves the directory that `file` holds. Returns only if the file cannot be read.
-pub async fn serve(listener: TcpListener, file: PathBuf) -> io::Result<()> {
-    let directory = Arc::new(Mutex::new(tokio::task::spawn_blocking(move || Directory::open(&file)).await??));
-    let connections = Arc::new(Semaphore::new(CONNECTIONS_MAX));
-    loop {
-        let permit = connections.clone().acquire_owned().await;
-        let Ok((stream, _)) = listener.accept().await else {
-            // Most likely out of descriptors, which passes.
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let directory = directory.clone();
-        tokio::spawn(async move {
-            let service = service_fn(|request| respond(directory.clone(), request));
-            let _ =
-                http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service).await;
-            drop(permit);
-        });
-    }
-}
-
-async fn respond(directory: Arc<Mutex<Directory>>, request: Request<Incoming>) -> io::Result<Response<Full<Bytes>>> {
-    let (head, body) = request.into_parts();
-    let (status, body) = match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, BODY_MAX).collect()).await? {
-        Ok(body) => {
-            let answer = move || directory.lock().answer(&head.method, head.uri.path(), &body.to_bytes());
-            tokio::task::spawn_blocking(answer).await?
-        }
-        Err(error) => (StatusCode::BAD_REQUEST, json!({"message": error.to_string()})),
-    };
-    let is_document = body.get("@context").is_some();
-    Response::builder()
-        .status(status)
-        .header(header::CONTENT_TYPE, if is_document { "application/did+ld+json" } else { "application/json" })
-        .header(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")
-        .header(header::ACCESS_CONTROL_ALLOW_HEADERS, "*")
-        .body(body.to_string().into())
-        .map_err(io::Error::other)
 }

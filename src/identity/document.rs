@@ -22,6 +22,10 @@ impl Service {
     pub fn pds(endpoint: &str) -> Self {
         Self { kind: PDS_TYPE.to_owned(), endpoint: endpoint.to_owned() }
     }
+
+    pub(super) fn as_pds(&self) -> Option<&str> {
+        (self.kind == PDS_TYPE).then_some(&self.endpoint)
+    }
 }
 
 struct Key {
@@ -75,11 +79,11 @@ impl Document {
     }
 
     pub fn pds(&self) -> Option<&str> {
-        self.service(PDS).filter(|service| service.kind == PDS_TYPE).map(|service| service.endpoint.as_str())
+        self.service(PDS).and_then(Service::as_pds)
     }
 
     /// Roughly the memory that the document takes.
-    pub fn weight(&self) -> usize {
+    pub(super) fn weight(&self) -> usize {
         2 * self.json.get().len() + 128 * (self.keys.len() + self.services.len())
     }
 }

@@ -11,6 +11,7 @@ use crate::{
     app::Core,
     error::{Error, Kind, Result},
     http::{Peer, RequestBody, Response, Service, client_address},
+    identity::handle,
     metrics,
     ratelimit::{Bucket, Meter},
     runtime,
@@ -119,6 +120,11 @@ impl Service for Dispatcher {
 
 async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: Incoming) -> Result<Response> {
     let config = &call.app.config;
+    if call.host().is_some_and(|host| handle::is_handle_host(call.app, host))
+        && call.head.uri.path() != handle::DID_PATH
+    {
+        return Err(Kind::NoSuchPage.because("This host name is a handle, not the server"));
+    }
     if let Some(redirect) = headers::redirect_to_https(call) {
         return Ok(redirect);
     }

@@ -65,6 +65,10 @@ impl Data {
         }
     }
 
+    pub fn pds(&self) -> Option<&str> {
+        self.services.get(document::PDS).and_then(Service::as_pds)
+    }
+
     pub fn to_document(&self, did: &Did) -> Value {
         let keys = self.verification_methods.iter().map(|(id, key)| (id.as_str(), key.as_str()));
         let services = self.services.iter().map(|(id, service)| (id.as_str(), service));

@@ -1,5 +1,0 @@
-use crate::xrpc::Endpoint;
-
-pub fn endpoints() -> Vec<Endpoint> {
-    vec![]
-}

@@ -1,0 +1,60 @@
+//! The keys with which this server signs PLC operations.
+
+use std::sync::Arc;
+
+use codec::Cid;
+
+use super::{Data, Operation};
+use crate::{
+    app::App,
+    crypto::{Curve, PublicKey, SigningKey},
+    error::{Error, Result},
+};
+
+const SEAL_CONTEXT: &str = "PLC rotation key";
+
+/// The operator's key if there is one, then the stored ones from the newest. There is at least one.
+pub struct RotationKeys(Vec<Arc<SigningKey>>);
+
+impl RotationKeys {
+    /// Makes and stores a key if the server has none.
+    pub async fn load(app: &App) -> Result<Self> {
+        loop {
+            let mut keys = Vec::from_iter(app.config.identity.rotation_key.clone());
+            for row in app.db.query("SELECT sealed FROM plc_rotation_keys ORDER BY generation DESC", &[]).await? {
+                keys.push(app.vault.open_key_in(row.get(0), SEAL_CONTEXT).map_err(Error::internal)?);
+            }
+            if !keys.is_empty() {
+                return Ok(Self(keys));
+            }
+            // Of nodes that get here together one wins, and all read its key.
+            let sealed = app.vault.seal_key_in(&SigningKey::generate(Curve::K256), SEAL_CONTEXT);
+            let sql = "INSERT INTO plc_rotation_keys (generation, sealed) VALUES (1, $1) ON CONFLICT DO NOTHING";
+            app.db.execute(sql, &[&sealed]).await?;
+        }
+    }
+
+    /// What a new or arriving DID should list, the most powerful first.
+    pub fn recommended(&self, app: &App, users: Option<PublicKey>) -> Vec<String> {
+        let mut keys = Vec::new();
+        for key in [users, app.config.identity.recovery_key, Some(self.0[0].public())].into_iter().flatten() {
+            // The directory refuses a key that is listed twice.
+            if !keys.contains(&key.to_string()) {
+                keys.push(key.to_string());
+            }
+        }
+        keys
+    }
+
+    /// One of ours that `data` lists.
+    pub fn listed_in(&self, data: &Data) -> Option<&SigningKey> {
+        self.0.iter().map(Arc::as_ref).find(|key| data.rotation_keys.contains(&key.public().to_string()))
+    }
+
+    /// The operation that takes a DID from its `current` state, left by `prev`, to the `next`.
+    pub fn sign(&self, prev: Option<Cid>, current: &Data, next: &Data) -> Result<Operation> {
+        let key = self.listed_in(current);
+        let key = key.ok_or_else(|| Error::invalid("This server holds none of the DID's rotation keys"))?;
+        Operation::sign(next, prev, key).map_err(|error| Error::invalid(error.to_string()))
+    }
+}
