@@ -17,6 +17,7 @@ pub mod metrics;
 pub mod moderation;
 pub mod oauth;
 pub mod outbound;
+pub mod proxy;
 pub mod ratelimit;
 pub mod runtime;
 pub mod server;
