@@ -1,6 +1,3 @@
-<<<<<<< Updated upstream
-
-=======
 //! The Merkle Search Tree of AT Protocol repositories. It does no I/O: a [`Tree`] names the nodes that it lacks.
 //!
 //! A key's hash decides its layer, so the same keys always make the same tree. A node is therefore also known by its
@@ -93,4 +90,3 @@ pub fn common_prefix(left: &str, right: &str) -> usize {
 fn check_key(key: &str) -> Result<(), Error> {
     if (1..=MAX_KEY_BYTES).contains(&key.len()) { Ok(()) } else { Err(Error::KeyLength) }
 }
->>>>>>> Stashed changes
