@@ -8,6 +8,7 @@ use std::{
 };
 
 use crate::{
+    blob,
     config::Config,
     crypto::Vault,
     db::{Db, Reads},
@@ -25,6 +26,7 @@ pub struct App {
     pub vault: Vault,
     pub limiter: Limiter,
     pub spool: Spool,
+    pub blobs: blob::Stores,
     pub outbound: Outbound,
 
     pub firehose: Firehose,
@@ -47,6 +49,7 @@ impl App {
             vault: Vault::new(&config.keys.encryption.0, &previous_keys),
             limiter: Limiter::new(&config.limits, db)?,
             spool: Spool::new(spool_directory, config.server.spool_max_bytes),
+            blobs: blob::Stores::new(config),
             outbound: Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()),
 
             firehose: Firehose::new(&config.firehose),

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod app;
+pub mod blob;
 pub mod cli;
 pub mod config;
 pub mod crypto;

@@ -1,10 +1,86 @@
-use crate::{app::App, error::Result};
+use std::{io::IsTerminal, time::Duration};
+
+use super::{limit, period, print};
+use crate::{
+    app::App,
+    blob::{
+        Backend,
+        cleanup::{self, BATCH_MAX},
+        inventory,
+        relocate::{self, Moved},
+    },
+    config::Setting,
+    error::{Error, Result},
+    moderation::audit::Actor,
+};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Move every blob to one backend while the server runs. Repeat it to go on after an interruption.
+    Move {
+        /// postgres, s3 or disk.
+        #[arg(long, value_name = "BACKEND", value_parser = Backend::parse)]
+        to: Backend,
+    },
+    /// Release one batch of uploads that no record cites.
+    Expire {
+        /// The most uploads to release.
+        #[arg(long, default_value_t = 100, value_parser = limit(BATCH_MAX))]
+        limit: u32,
+        /// Keep uploads younger than this.
+        #[arg(long, default_value = "86400", value_parser = period())]
+        grace_seconds: Duration,
+    },
+    /// Delete one batch of bytes that no account owns any more.
+    Collect {
+        /// The most jobs to take from the queue.
+        #[arg(long, default_value_t = 10, value_parser = limit(BATCH_MAX))]
+        limit: u32,
+    },
+    /// Compare one page of the S3 bucket with the database. It changes nothing.
+    Inventory {
+        /// The most objects to list.
+        #[arg(long, default_value_t = 100, value_parser = limit(1000))]
+        limit: u32,
+        /// The cursor that the previous page gave.
+        #[arg(long, allow_hyphen_values = true)]
+        cursor: Option<String>,
+    },
+}
 
 impl Command {
-    pub async fn run(self, _app: &'static App) -> Result<()> {
-        match self {}
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        match self {
+            Self::Move { to } => move_all(app, to).await,
+            Self::Expire { limit, grace_seconds } => {
+                print(&cleanup::expire(app, &Actor::Operator, limit, grace_seconds).await?)
+            }
+            Self::Collect { limit } => {
+                let collected = cleanup::collect(app, &Actor::Operator, limit).await?;
+                print(&collected)?;
+                match collected.failed {
+                    0 => Ok(()),
+                    failed => Err(Error::invalid(format!("{failed} jobs failed; they can be retried in a minute"))),
+                }
+            }
+            Self::Inventory { limit, cursor } => print(&inventory::page(app, limit as u16, cursor.as_deref()).await?),
+        }
+    }
+}
+
+async fn move_all(app: &'static App, to: Backend) -> Result<()> {
+    let progress = |so_far: &Moved| {
+        if std::io::stderr().is_terminal() {
+            eprint!("{} blobs, {} MiB\r", so_far.moved, so_far.bytes >> 20);
+        }
+    };
+    let moved = relocate::move_all(app, &Actor::Operator, to, progress).await?;
+    print(&moved)?;
+    if app.config.blobs.storage != to {
+        eprintln!("atoll: new blobs still go elsewhere; set ATOLL_BLOB_STORAGE={} and move again", to.as_str());
+    }
+    match moved.remaining {
+        0 => Ok(()),
+        remaining => Err(Error::invalid(format!("{remaining} blobs were not moved"))),
     }
 }

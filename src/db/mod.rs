@@ -20,4 +20,5 @@ pub type Params<'a> = [&'a (dyn tokio_postgres::types::ToSql + Sync)];
 #[repr(i64)]
 pub enum AdvisoryLock {
     Migrations = 0x6174_6f6c_6c01,
+    BlobStores = 0x6174_6f6c_6c05,
 }

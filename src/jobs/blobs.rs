@@ -1,6 +1,22 @@
-use super::Worker;
-use crate::app::App;
+use std::time::Duration;
 
-pub fn workers(_app: &'static App) -> Vec<Worker> {
-    vec![]
+use super::{Batch, Outcome, Worker};
+use crate::{app::App, blob::cleanup, moderation::audit::Actor};
+
+const LIMIT: u32 = 200;
+
+pub fn workers(app: &'static App) -> Vec<Worker> {
+    let settings = &app.config.blobs;
+    let worker = Worker::new("blob_cleanup", settings.cleanup_enabled, move || async move {
+        let expired = cleanup::expire(app, &Actor::Worker, LIMIT, settings.grace).await?.expired;
+        let done = cleanup::collect(app, &Actor::Worker, LIMIT).await?;
+        Ok(Batch {
+            outcome: if done.held { Outcome::Skipped } else { Outcome::Ok },
+            full: expired.max(done.deleted + done.retained) == u64::from(LIMIT),
+            items: vec![("expired", expired), ("deleted", done.deleted), ("retained", done.retained)],
+            failed_items: done.failed,
+            next_in: None,
+        })
+    });
+    vec![worker.deadline(Duration::from_secs(60))]
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{app::App, db::Tx, error::Result, firehose, metrics, runtime};
+use crate::{app::App, blob, db::Tx, error::Result, firehose, metrics, runtime};
 
 const EVERY: Duration = Duration::from_secs(10);
 
@@ -40,9 +40,15 @@ pub async fn sample_node(app: &'static App) {
 }
 
 /// Sets nothing until everything is read, so that a failure keeps the last sample whole.
-async fn sample_database(_app: &App, tx: &Tx) -> Result<()> {
+async fn sample_database(app: &App, tx: &Tx) -> Result<()> {
     let log = firehose::position(tx).await?;
+    let (blob_backlog, near_blob_quota) = (blob::cleanup::backlog(app, tx).await?, blob::near_quota(app, tx).await?);
     let gauges = metrics::gauges();
+    for queue in blob_backlog {
+        gauges.blob_cleanup_pending.with_label_values(&[queue.backend.as_str()]).set(queue.pending);
+        gauges.blob_cleanup_oldest_time_seconds.with_label_values(&[queue.backend.as_str()]).set(queue.oldest_unix);
+    }
+    gauges.accounts_near_quota.with_label_values(&["blob"]).set(near_blob_quota);
     gauges.firehose_sequence.set(log.newest);
     gauges.firehose_cursor_floor.set(log.floor);
     Ok(())

@@ -1,0 +1,135 @@
+//! Expiry of uploads that no record cites, and deletion of bytes that nobody owns.
+
+use std::time::{Duration, Instant};
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Backend, backend_of, cid_of, store::Store};
+use crate::{
+    app::App,
+    db::{AdvisoryLock, Conn, Row, Tx},
+    error::Result,
+    moderation::audit::{self, Actor},
+};
+
+pub const BATCH_MAX: u32 = 1000;
+/// How long uploads wait for a delete whose outcome is unknown.
+const TOMBSTONE: Duration = Duration::from_secs(60);
+/// A delete starts this early in its tombstone or not at all, so that it has ended, or timed out, well within it.
+const START_WITHIN: Duration = Duration::from_secs(15);
+const PARALLEL_DELETES: usize = 4;
+
+/// Stops collection and moves on every node for as long as `conn` stays open. Take it before a backup's snapshot.
+pub async fn hold(conn: &Conn) -> Result<()> {
+    conn.discard();
+    conn.execute("SELECT pg_advisory_lock($1)", &[&(AdvisoryLock::BlobStores as i64)]).await.map(drop)
+}
+
+/// Whether a backup has called `hold`. If not, none can until `tx` ends.
+pub(super) async fn is_held(tx: &Tx) -> Result<bool> {
+    let sql = "SELECT NOT pg_try_advisory_xact_lock_shared($1)";
+    Ok(tx.query_one(sql, &[&(AdvisoryLock::BlobStores as i64)]).await?.get(0))
+}
+
+#[derive(Serialize)]
+pub struct Expired {
+    pub expired: u64,
+}
+
+/// Releases one batch of uploads that have waited longer than `grace` for a record.
+pub async fn expire(app: &App, actor: &Actor, limit: u32, grace: Duration) -> Result<Expired> {
+    let tx = app.db.begin_batch().await?;
+    let expired = tx.execute(include_str!("expire.sql"), &[&i64::from(limit), &grace.as_secs_f64()]).await?;
+    if expired > 0 || *actor != Actor::Worker {
+        let details = json!({ "limit": limit, "graceSeconds": grace.as_secs(), "expired": expired });
+        audit::record(&tx, actor, "atoll.blobs.expire", None, details).await?;
+    }
+    tx.commit().await?;
+    Ok(Expired { expired })
+}
+
+#[derive(Default, Serialize)]
+pub struct Collected {
+    pub deleted: u64,
+    /// Jobs that were dropped because their bytes have an owner, or a later job.
+    pub retained: u64,
+    /// Jobs that stay queued because their store failed, or time ran out.
+    pub failed: u64,
+    /// A backup is running, so nothing was done.
+    pub held: bool,
+}
+
+/// Works off one batch of the cleanup queue.
+pub async fn collect(app: &'static App, actor: &Actor, limit: u32) -> Result<Collected> {
+    let started = Instant::now();
+    let tx = app.db.begin_batch().await?;
+    if is_held(&tx).await? {
+        return Ok(Collected { held: true, ..Collected::default() });
+    }
+    let (doomed, retained) = lay_tombstones(app, &tx, limit).await?;
+    if !doomed.is_empty() || *actor != Actor::Worker {
+        let cids: Vec<&str> = doomed.iter().map(|job| job.get("cid")).collect();
+        let details = json!({ "limit": limit, "retained": retained, "deleting": cids });
+        audit::record(&tx, actor, "atoll.blobs.collect", None, details).await?;
+    }
+    tx.commit().await?;
+
+    let deletes = stream::iter(&doomed).map(async |job| {
+        let outcome = delete(app, job, started).await;
+        outcome.inspect_err(|error| tracing::warn!(cid = job.get::<_, &str>("cid"), %error, "a blob was not deleted"))
+    });
+    let deleted =
+        deletes.buffer_unordered(PARALLEL_DELETES).filter(|done| std::future::ready(matches!(done, Ok(true))));
+    let deleted = deleted.count().await as u64;
+    app.blobs.sweep().await?;
+    Ok(Collected { deleted, retained, failed: doomed.len() as u64 - deleted, held: false })
+}
+
+/// Returns the jobs whose bytes may now be deleted, and the number that were dropped instead.
+async fn lay_tombstones(app: &App, tx: &Tx, limit: u32) -> Result<(Vec<Row>, u64)> {
+    let (limit, delay) = (i64::from(limit), app.config.blobs.delete_delay.as_secs_f64());
+    let sql = "WITH lapsed AS (
+                   DELETE FROM blob_leases WHERE (cid, token) IN (
+                       SELECT cid, token FROM blob_leases WHERE expires_at < now() LIMIT $1 FOR UPDATE SKIP LOCKED
+                   ) RETURNING cid, backend
+               ) INSERT INTO blob_cleanup (cid, backend) SELECT * FROM lapsed";
+    tx.execute(sql, &[&limit]).await?;
+    let claimed = tx.query(include_str!("claim_cleanup.sql"), &[&limit, &delay]).await?;
+    let ids: Vec<i64> = claimed.iter().map(|job| job.get(0)).collect();
+    // A later statement than the claim, so that it sees every lease and owner from before the locks.
+    let judged = tx.query(include_str!("judge_cleanup.sql"), &[&ids, &TOMBSTONE.as_secs_f64()]).await?;
+    let (doomed, retained): (Vec<_>, Vec<_>) = judged.into_iter().partition(|job| job.get("doomed"));
+    Ok((doomed, retained.len() as u64))
+}
+
+/// False if it is too late to start.
+async fn delete(app: &'static App, job: &Row, started: Instant) -> Result<bool> {
+    let id: i64 = job.get("id");
+    if started.elapsed() > START_WITHIN {
+        return Ok(false);
+    }
+    Store::of(app, backend_of(job)?)?.delete(cid_of(job)?).await?;
+    app.db.execute("DELETE FROM blob_cleanup WHERE id = $1", &[&id]).await?;
+    Ok(true)
+}
+
+pub struct Backlog {
+    pub backend: Backend,
+    pub pending: i64,
+    /// 0 for an empty queue.
+    pub oldest_unix: i64,
+}
+
+/// One entry for each backend. A job counts as old only from when the delete delay lets it run.
+pub async fn backlog(app: &App, conn: &Conn) -> Result<[Backlog; 3]> {
+    let sql = "SELECT backend, count(*), extract(epoch FROM least(now(), min(queued_at) + $1 * interval '1s'))::int8
+               FROM blob_cleanup GROUP BY backend";
+    let rows = conn.query(sql, &[&app.config.blobs.delete_delay.as_secs_f64()]).await?;
+    Ok(Backend::ALL.map(|backend| {
+        let row = rows.iter().find(|row| row.get::<_, &str>(0) == backend.as_str());
+        let (pending, oldest_unix) = row.map(|row| (row.get(1), row.get(2))).unwrap_or_default();
+        Backlog { backend, pending, oldest_unix }
+    }))
+}

@@ -1,0 +1,117 @@
+//! What an account owns and cites.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use codec::{Cid, Did, Tid};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+
+use super::{Backend, backend_of, cid_of, store::Store};
+use crate::{
+    app::{App, Core},
+    db::{Conn, Lookup, Tx},
+    error::Result,
+};
+
+/// A blob that a record cites and no takedown hides.
+pub struct Public {
+    pub cid: Cid,
+    pub mime_type: String,
+    pub size: u64,
+    backend: Backend,
+}
+
+impl Public {
+    /// Reads the first chunk before it returns, so that a failing store is an error and not a broken response.
+    pub async fn read(
+        &self,
+        app: &'static App,
+        range: Range<u64>,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+        let mut chunks = Store::of(app, self.backend)?.read(self.cid, self.size, range).await?;
+        let first = chunks.try_next().await?;
+        Ok(stream::iter(first.map(Ok)).chain(chunks))
+    }
+}
+
+static FIND: Lookup<(String, String)> = Lookup::new(
+    "SELECT k.n, a.status, b.backend, b.mime_type, b.size
+     FROM unnest($1::text[], $2::text[]) WITH ORDINALITY k(did, cid, n)
+     JOIN accounts a ON a.did = k.did
+     LEFT JOIN blobs b ON b.account_id = a.id AND b.cid = k.cid AND b.cited AND b.takedown_ref IS NULL",
+);
+
+/// The account's status and its blob, in one probe. `None` if there is no such account.
+pub async fn find(core: &'static Core, did: &Did, cid: Cid) -> Result<Option<(String, Option<Public>)>> {
+    let Some(row) = core.reads.lookup(&FIND, (did.to_string(), cid.to_string())).await?.pop() else { return Ok(None) };
+    let blob = match row.get("mime_type") {
+        Some(mime_type) => {
+            Some(Public { cid, mime_type, size: row.get::<_, i64>("size") as u64, backend: backend_of(&row)? })
+        }
+        None => None,
+    };
+    Ok(Some((row.get("status"), blob)))
+}
+
+/// The type and size of a blob that the account may cite.
+pub async fn describe(conn: &Conn, account_id: i64, cid: &Cid) -> Result<Option<(String, u64)>> {
+    let sql = "SELECT mime_type, size FROM blobs WHERE account_id = $1 AND cid = $2 AND takedown_ref IS NULL";
+    let row = conn.query_opt(sql, &[&account_id, &cid.to_string()]).await?;
+    Ok(row.map(|row| (row.get(0), row.get::<_, i64>(1) as u64)))
+}
+
+/// The CIDs that records cite, in order, whether or not their blobs have arrived.
+pub async fn list(app: &App, account_id: i64, since: Option<Tid>, after: &str, limit: i64) -> Result<Vec<Cid>> {
+    let since = since.map_or(-1, |rev| u64::from(rev).try_into().unwrap_or(i64::MAX));
+    let sql =
+        "SELECT DISTINCT cid FROM blob_refs WHERE account_id = $1 AND cid > $2 AND rev > $3 ORDER BY cid LIMIT $4";
+    app.db.query(sql, &[&account_id, &after, &since, &limit]).await?.iter().map(cid_of).collect()
+}
+
+/// A blob that has not arrived, and one record that cites it.
+pub struct Missing {
+    pub cid: Cid,
+    pub path: String,
+}
+
+pub async fn list_missing(app: &App, account_id: i64, after: &str, limit: i64) -> Result<Vec<Missing>> {
+    let sql = "SELECT DISTINCT ON (cid) cid, path FROM blob_refs r
+               WHERE account_id = $1 AND cid > $2 AND NOT EXISTS (SELECT FROM blobs WHERE account_id = $1 AND cid = r.cid)
+               ORDER BY cid LIMIT $3";
+    let rows = app.db.query(sql, &[&account_id, &after, &limit]).await?;
+    rows.iter().map(|row| Ok(Missing { cid: cid_of(row)?, path: row.get("path") })).collect()
+}
+
+pub struct Counts {
+    /// Blobs that records cite.
+    pub expected: i64,
+    /// Those of them that have arrived.
+    pub imported: i64,
+}
+
+pub async fn counts(conn: &Conn, account_id: i64) -> Result<Counts> {
+    let sql = "SELECT (SELECT count(DISTINCT cid) FROM blob_refs WHERE account_id = $1),
+                      (SELECT count(*) FROM blobs WHERE account_id = $1 AND cited)";
+    let row = conn.query_one(sql, &[&account_id]).await?;
+    Ok(Counts { expected: row.get(0), imported: row.get(1) })
+}
+
+/// How many accounts have used nine tenths of either blob quota.
+pub async fn near_quota(app: &App, conn: &Conn) -> Result<i64> {
+    let settings = &app.config.blobs;
+    let [count, bytes] = [settings.max_account_count, settings.max_account_bytes].map(|quota| quota as f64 * 0.9);
+    let sql = "SELECT count(*) FROM blob_usage WHERE count >= $1::float8 OR bytes >= $2::float8";
+    Ok(conn.query_one(sql, &[&count, &bytes]).await?.get(0))
+}
+
+/// The reference of a blob's takedown, if it has one. The outer `None` means that the account has no such blob.
+pub async fn takedown(conn: &Conn, account_id: i64, cid: &Cid) -> Result<Option<Option<String>>> {
+    let sql = "SELECT takedown_ref FROM blobs WHERE account_id = $1 AND cid = $2";
+    Ok(conn.query_opt(sql, &[&account_id, &cid.to_string()]).await?.map(|row| row.get(0)))
+}
+
+/// The caller has locked the repository.
+pub async fn set_takedown(tx: &Tx, account_id: i64, cid: &Cid, reference: Option<&str>) -> Result<()> {
+    let sql = "UPDATE blobs SET takedown_ref = $3 WHERE account_id = $1 AND cid = $2";
+    tx.execute(sql, &[&account_id, &cid.to_string(), &reference]).await.map(drop)
+}

@@ -1,0 +1,51 @@
+//! What kind of content an upload is, and whether an image is what it claims to be.
+
+mod images;
+
+pub use images::Format;
+
+use crate::error::{Error, Kind, Result};
+
+const UNKNOWN: &str = "application/octet-stream";
+
+/// The lower-case media type of a request, given without its parameters. It may be a wildcard.
+pub fn declared_type(content_type: Option<&str>) -> Result<String> {
+    let text = content_type.filter(|text| !text.is_empty());
+    let text = text.ok_or_else(|| Error::invalid("Request encoding (Content-Type) required but not provided"))?;
+    let is_name = |name: &str| {
+        (1..=127).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"!#$&-^_.+*".contains(&byte))
+    };
+    match text.split_once('/') {
+        Some((kind, subtype)) if is_name(kind) && is_name(subtype) => Ok(text.to_ascii_lowercase()),
+        _ => Err(Error::invalid("Content-Type must be a media type, such as image/png")),
+    }
+}
+
+/// The type that a blob's first bytes give away. Text has no signature, so its uploader is believed.
+pub fn sniff(head: &[u8]) -> Option<&'static str> {
+    let found = infer::get(head).filter(|found| found.matcher_type() != infer::MatcherType::Text)?;
+    // The names that other hosts store, and that lexicons therefore accept.
+    Some(match found.mime_type() {
+        UNKNOWN => return None,
+        "audio/m4a" => "audio/x-m4a",
+        "audio/opus" => "audio/ogg",
+        "audio/x-flac" => "audio/flac",
+        "audio/x-wav" => "audio/wav",
+        "image/heif" => "image/heic",
+        other => other,
+    })
+}
+
+pub fn stored_type<'a>(declared: &'a str, sniffed: Option<&'static str>) -> &'a str {
+    sniffed.unwrap_or(if declared.contains('*') { UNKNOWN } else { declared })
+}
+
+/// The image format whose structure an upload must have, if any.
+pub fn format_to_check(declared: &str, sniffed: Option<&str>) -> Result<Option<Format>> {
+    match (Format::of(declared), sniffed.and_then(Format::of)) {
+        (Some(claimed), found) if found != Some(claimed) => Err(Kind::InvalidMedia
+            .because(format!("The upload is declared as {declared}, but is {}", sniffed.unwrap_or("something else")))),
+        (_, found) => Ok(found),
+    }
+}

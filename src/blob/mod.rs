@@ -1,0 +1,35 @@
+//! Blobs: who owns them, where their bytes are, and when those may go.
+//!
+//! Accounts share bytes by CID, so storing and deleting can meet. An upload takes a lease before it stores, the
+//! collector commits a tombstone before it deletes, and neither is granted while the other stands.
+
+pub mod cleanup;
+mod index;
+pub mod inventory;
+mod lease;
+pub mod media;
+pub mod relocate;
+mod store;
+mod upload;
+
+pub use index::{
+    Counts, Missing, Public, counts, describe, find, list, list_missing, near_quota, set_takedown, takedown,
+};
+pub use store::{Stores, probe};
+pub use upload::{Uploaded, upload};
+
+pub use crate::config::blobs::Backend;
+use crate::{
+    config::Setting,
+    db::Row,
+    error::{Error, Result},
+};
+
+/// The `cid` column of one of this module's tables.
+fn cid_of(row: &Row) -> Result<codec::Cid> {
+    row.get::<_, &str>("cid").parse().map_err(Error::internal)
+}
+
+fn backend_of(row: &Row) -> Result<Backend> {
+    Backend::parse(row.get("backend")).map_err(Error::internal)
+}

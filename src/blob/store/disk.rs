@@ -1,0 +1,109 @@
+//! Blobs as files: `<root>/<first byte of the digest, in hex>/<cid>`.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
+
+use codec::Cid;
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use tempfile::NamedTempFile;
+
+use super::damaged;
+use crate::{error::Result, runtime::Pool};
+
+const INCOMING: &str = "incoming";
+/// Longer than any upload may stall.
+const ABANDONED_AFTER: Duration = Duration::from_secs(2 * 3600);
+
+/// All but `open` block.
+pub(super) struct Disk {
+    root: PathBuf,
+    laid_out: AtomicBool,
+}
+
+impl Disk {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, laid_out: AtomicBool::new(false) }
+    }
+
+    /// A file for an upload, on the same file system as its final place.
+    pub fn incoming(&self) -> io::Result<NamedTempFile> {
+        if !self.laid_out.load(Relaxed) {
+            self.lay_out()?;
+            self.laid_out.store(true, Relaxed);
+        }
+        NamedTempFile::with_prefix_in("upload-", self.root.join(INCOMING))
+    }
+
+    pub fn put(&self, cid: &Cid, incoming: NamedTempFile) -> io::Result<()> {
+        let path = self.path(cid);
+        // A new name is nobody's blob until this returns. Naming it first lets one journal commit serve both flushes.
+        match incoming.persist_noclobber(&path) {
+            Ok(file) => file.sync_data()?,
+            // What is there may be a crash's torn copy, or a good one that only flushed bytes may replace.
+            Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => {
+                taken.file.as_file().sync_data()?;
+                taken.file.persist(&path)?;
+            }
+            Err(failed) => return Err(failed.error),
+        }
+        flush_folder(&self.folder(cid.digest()[0]))
+    }
+
+    pub async fn open(&self, pool: &Pool, cid: &Cid, size: u64) -> Result<File> {
+        let (path, cid) = (self.path(cid), *cid);
+        let checked = move |file: File| if file.metadata()?.len() == size { Ok(file) } else { Err(damaged(&cid)) };
+        // The kernel refuses this open instead of going to the disk for it, so a core can afford to try.
+        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOATIME;
+        match openat2(CWD, &path, flags, Mode::empty(), ResolveFlags::CACHED) {
+            Ok(file) => checked(file.into()),
+            Err(_) => pool.run(move || checked(if_present(File::open(path))?.ok_or_else(|| damaged(&cid))?)).await,
+        }
+    }
+
+    pub fn delete(&self, cid: &Cid) -> io::Result<()> {
+        if_present(fs::remove_file(self.path(cid)))?.map_or(Ok(()), |()| flush_folder(&self.folder(cid.digest()[0])))
+    }
+
+    pub fn sweep(&self) -> io::Result<()> {
+        for entry in if_present(fs::read_dir(self.root.join(INCOMING)))?.into_iter().flatten() {
+            let entry = entry?;
+            let written = if_present(entry.metadata().and_then(|metadata| metadata.modified()))?;
+            if written.and_then(|written| written.elapsed().ok()).is_some_and(|idle| idle > ABANDONED_AFTER) {
+                if_present(fs::remove_file(entry.path()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes every folder once, so that no upload has more than its own to flush.
+    fn lay_out(&self) -> io::Result<()> {
+        fs::create_dir_all(self.root.join(INCOMING))?;
+        (0..=u8::MAX).try_for_each(|byte| fs::create_dir_all(self.folder(byte)))?;
+        flush_folder(&self.root)?;
+        flush_folder(&self.root.join(".."))
+    }
+
+    fn folder(&self, byte: u8) -> PathBuf {
+        self.root.join(format!("{byte:02x}"))
+    }
+
+    fn path(&self, cid: &Cid) -> PathBuf {
+        self.folder(cid.digest()[0]).join(&*cid.text())
+    }
+}
+
+fn flush_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,142 @@
+//! The three places where bytes can be. A store knows nothing of owners.
+
+mod disk;
+mod postgres;
+pub(super) mod s3;
+mod staged;
+mod windows;
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use codec::Cid;
+use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
+
+pub(super) use self::staged::Staged;
+use self::{disk::Disk, s3::S3};
+use super::{Backend, lease::Lease};
+use crate::{
+    app::App,
+    config::Config,
+    crypto::random,
+    db::Db,
+    error::{Error, Result},
+    runtime::Pool,
+};
+
+pub type Chunks = BoxStream<'static, Result<Bytes>>;
+
+/// A node's access to the backends that its settings describe.
+pub struct Stores {
+    disk: Option<Disk>,
+    pub(super) s3: Option<S3>,
+    /// Apart from `reads`, so that waiting for flushes never holds up a download.
+    pub(super) writes: Pool,
+    reads: Pool,
+}
+
+impl Stores {
+    pub fn new(config: &Config) -> Self {
+        let in_data_folder = || Some(config.server.data_directory.as_ref()?.join("blobs"));
+        Self {
+            disk: config.blobs.directory.clone().or_else(in_data_folder).map(Disk::new),
+            s3: S3::new(&config.blobs),
+            writes: Pool::new("uploads", 32, 4096),
+            reads: Pool::new("downloads", 32, 4096),
+        }
+    }
+
+    /// Removes what crashed nodes left of uploads to disk.
+    pub(super) async fn sweep(&'static self) -> Result<()> {
+        let Some(disk) = &self.disk else { return Ok(()) };
+        self.writes.run(move || Ok(disk.sweep()?)).await
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Postgres(&'static Db),
+    S3(&'static S3),
+    Disk(&'static Disk),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Store {
+    app: &'static App,
+    backend: Backend,
+    place: Place,
+}
+
+impl Store {
+    pub fn of(app: &'static App, backend: Backend) -> Result<Self> {
+        let place = match backend {
+            Backend::Postgres => Some(Place::Postgres(&app.db)),
+            Backend::S3 => app.blobs.s3.as_ref().map(Place::S3),
+            Backend::Disk => app.blobs.disk.as_ref().map(Place::Disk),
+        };
+        let unset = || Error::unavailable(format!("This node has no settings for the {} blob store", backend.as_str()));
+        Ok(Self { app, backend, place: place.ok_or_else(unset)? })
+    }
+
+    /// Returns once the bytes are durable. The lease protects them until the caller has given them an owner.
+    pub async fn put_leased(self, staged: Staged) -> Result<Lease> {
+        let lease = Lease::take(self.app, staged.cid, self.backend).await?;
+        match self.put(staged).await {
+            Ok(()) => Ok(lease),
+            Err(error) => {
+                lease.abandon(self.app).await;
+                Err(error)
+            }
+        }
+    }
+
+    async fn put(self, staged: Staged) -> Result<()> {
+        let (stores, cid, size) = (&self.app.blobs, staged.cid, staged.size);
+        match self.place {
+            Place::Postgres(db) => postgres::put(db, &cid, staged.reader(&stores.reads)?(0..size)).await,
+            Place::S3(s3) => Box::pin(s3.put(&cid, size, staged.reader(&stores.reads)?)).await,
+            Place::Disk(disk) => stores.writes.run(move || Ok(disk.put(&cid, staged.into_incoming()?)?)).await,
+        }
+    }
+
+    /// A part of a blob of `size` bytes.
+    pub async fn read(self, cid: Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
+        let reads = &self.app.blobs.reads;
+        match self.place {
+            _ if range.is_empty() => Ok(futures_util::stream::empty().boxed()),
+            Place::Postgres(db) => Ok(postgres::read(db, cid, size, range)),
+            Place::S3(s3) => Box::pin(s3.read(&cid, size, range)).await,
+            Place::Disk(disk) => Ok(windows::stream(reads, disk.open(reads, &cid, size).await?.into(), size, range)),
+        }
+    }
+
+    /// Succeeds if the bytes are gone already. The caller has committed a tombstone.
+    pub async fn delete(self, cid: Cid) -> Result<()> {
+        match self.place {
+            Place::Postgres(db) => postgres::delete(db, &cid).await,
+            Place::S3(s3) => Box::pin(s3.delete(&cid)).await,
+            Place::Disk(disk) => self.app.blobs.writes.run(move || Ok(disk.delete(&cid)?)).await,
+        }
+    }
+}
+
+/// Writes, reads back and deletes a few random bytes in the store that takes new blobs.
+pub async fn probe(app: &'static App) -> Result<()> {
+    let (store, bytes) = (Store::of(app, app.config.blobs.storage)?, Bytes::from(random::bytes::<32>().to_vec()));
+    let staged = store.stage(futures_util::stream::iter([Ok(bytes.clone())])).await?;
+    let (cid, size) = (staged.cid, staged.size);
+    let lease = store.put_leased(staged).await?;
+    let round_trip = async {
+        let read: Vec<Bytes> = store.read(cid, size, 0..size).await?.try_collect().await?;
+        // Nobody else can know this CID, so the delete needs no tombstone.
+        store.delete(cid).await?;
+        if read.concat() == bytes { Ok(()) } else { Err(damaged(&cid)) }
+    };
+    let outcome = round_trip.await;
+    lease.abandon(app).await;
+    outcome
+}
+
+fn damaged(cid: &Cid) -> Error {
+    Error::internal(format!("the bytes of blob {cid} are missing from their store, or damaged"))
+}

@@ -1,0 +1,211 @@
+//! Blobs as objects, under `blobs/<cid>`.
+
+use std::{
+    ops::Range,
+    pin::Pin,
+    sync::LazyLock,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use aws_sdk_s3::{
+    Client,
+    config::{
+        self, ConfigBag, Credentials, Intercept, Region, RequestChecksumCalculation, ResponseChecksumValidation,
+        RuntimeComponents, http::HttpResponse, interceptors::BeforeDeserializationInterceptorContextMut,
+        retry::RetryConfig, timeout::TimeoutConfig,
+    },
+    error::{BoxError, ProvideErrorMetadata, SdkError},
+    operation::list_objects_v2::ListObjectsV2Output,
+    primitives::{ByteStream, SdkBody},
+    types::{CompletedMultipartUpload, CompletedPart, EncodingType},
+};
+use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
+use bytes::Bytes;
+use codec::Cid;
+use futures_util::{StreamExt, stream};
+use http_body::{Frame, SizeHint};
+use parking_lot::Mutex;
+
+use super::{Chunks, damaged};
+use crate::{
+    config::blobs::Blobs,
+    error::{Error, Result},
+};
+
+pub const PREFIX: &str = "blobs/";
+/// Larger blobs go up in parts of this size, so that a failure repeats one part.
+const PART: u64 = 8 << 20;
+/// For one attempt at a request, and for a pause in a download.
+const PATIENCE: Duration = Duration::from_secs(20);
+const LISTING_MAX_BYTES: usize = 5 << 20;
+
+pub struct S3 {
+    /// Made on first use, since it reads the system's certificates.
+    client: LazyLock<Client, Box<dyn FnOnce() -> Client + Send>>,
+    bucket: String,
+}
+
+impl S3 {
+    pub(super) fn new(settings: &Blobs) -> Option<Self> {
+        let (id, secret) = (settings.s3_access_key_id.as_ref()?, settings.s3_secret_access_key.as_ref()?);
+        let timeouts =
+            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).operation_attempt_timeout(PATIENCE);
+        let config = config::Builder::new()
+            .endpoint_url(settings.s3_endpoint.as_ref()?.as_str().trim_end_matches('/'))
+            .region(Region::new(settings.s3_region.clone()))
+            .credentials_provider(Credentials::new(id, secret, settings.s3_session_token.clone(), None, "settings"))
+            .force_path_style(settings.s3_path_style)
+            .timeout_config(timeouts.build())
+            .retry_config(RetryConfig::standard().with_initial_backoff(Duration::from_millis(100)))
+            // Trailing checksums are an extension that many other providers refuse.
+            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+            .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
+            // It would blame the store for a client that reads slowly.
+            .stalled_stream_protection(config::StalledStreamProtectionConfig::disabled());
+        let connect = move || {
+            let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
+            Client::from_conf(config.http_client(http.build_https()).build())
+        };
+        Some(Self { client: LazyLock::new(Box::new(connect)), bucket: settings.s3_bucket.clone()? })
+    }
+
+    pub(super) async fn put(&self, cid: &Cid, size: u64, reader: impl Reader) -> Result<()> {
+        let (bucket, key) = (&self.bucket, &key(cid));
+        if size <= PART {
+            let request = self.client.put_object().bucket(bucket).key(key).content_length(size as i64);
+            return request.body(body(reader, 0..size)).send().await.map(drop).map_err(failed);
+        }
+        let created = self.client.create_multipart_upload().bucket(bucket).key(key).send().await.map_err(failed)?;
+        let id = created.upload_id().unwrap_or_default();
+        let outcome = self.put_parts(key, id, size, reader).await;
+        if outcome.is_err() {
+            // If this fails too, the parts are left to the bucket's lifecycle rule.
+            drop(self.client.abort_multipart_upload().bucket(bucket).key(key).upload_id(id).send().await);
+        }
+        outcome
+    }
+
+    async fn put_parts(&self, key: &str, id: &str, size: u64, reader: impl Reader) -> Result<()> {
+        let mut parts = CompletedMultipartUpload::builder();
+        for (number, start) in (1..).zip((0..size).step_by(PART as usize)) {
+            let end = size.min(start + PART);
+            let request = self.client.upload_part().bucket(&self.bucket).key(key).upload_id(id).part_number(number);
+            let request = request.content_length((end - start) as i64).body(body(reader.clone(), start..end));
+            let sent = request.send().await.map_err(failed)?;
+            parts = parts.parts(CompletedPart::builder().part_number(number).set_e_tag(sent.e_tag).build());
+        }
+        let request = self.client.complete_multipart_upload().bucket(&self.bucket).key(key).upload_id(id);
+        request.multipart_upload(parts.build()).send().await.map(drop).map_err(failed)
+    }
+
+    pub(super) async fn read(&self, cid: &Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
+        let part = (range != (0..size)).then(|| format!("bytes={}-{}", range.start, range.end - 1));
+        let object = match self.client.get_object().bucket(&self.bucket).key(key(cid)).set_range(part).send().await {
+            Ok(object) if object.content_length == Some((range.end - range.start) as i64) => object,
+            Err(error) if !error.as_service_error().is_some_and(|error| error.is_no_such_key()) => {
+                return Err(failed(error));
+            }
+            _ => return Err(damaged(cid)),
+        };
+        let next = |mut body: ByteStream| async move {
+            let chunk =
+                tokio::time::timeout(PATIENCE, body.try_next()).await.map_err(|late| unavailable().caused_by(late))?;
+            Ok(chunk.map_err(|error| unavailable().caused_by(error))?.map(|chunk| (chunk, body)))
+        };
+        Ok(stream::try_unfold(object.body, next).boxed())
+    }
+
+    /// One attempt only: after a retry succeeds, the first request could still arrive and take a new upload.
+    pub(super) async fn delete(&self, cid: &Cid) -> Result<()> {
+        let request = self.client.delete_object().bucket(&self.bucket).key(key(cid)).customize();
+        match request.config_override(without_retries()).send().await {
+            Err(error) if error.code() != Some("NoSuchKey") => Err(failed(error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// One page of a listing, in one request. Keys come URL-encoded.
+    pub async fn list(&self, limit: i32, cursor: Option<&str>) -> Result<ListObjectsV2Output> {
+        let request =
+            self.client.list_objects_v2().bucket(&self.bucket).prefix(PREFIX).encoding_type(EncodingType::Url);
+        let request = request.max_keys(limit).set_continuation_token(cursor.map(str::to_owned)).customize();
+        request.config_override(without_retries()).interceptor(BoundedListing).send().await.map_err(failed)
+    }
+}
+
+fn key(cid: &Cid) -> String {
+    format!("{PREFIX}{cid}")
+}
+
+fn without_retries() -> config::Builder {
+    config::Builder::new().retry_config(RetryConfig::disabled())
+}
+
+fn unavailable() -> Error {
+    Error::unavailable("The blob store is unavailable; try again shortly")
+}
+
+/// Says what happened without the provider's own words, which can quote keys and signatures.
+fn failed<E>(error: SdkError<E, HttpResponse>) -> Error {
+    unavailable().caused_by(match (&error, error.raw_response().map(|response| response.status().as_u16())) {
+        (_, Some(200..300)) => "the answer from S3 is malformed or too large".to_owned(),
+        (_, Some(status @ (401 | 403))) => format!("S3 answered {status}; check the keys, their rights and the region"),
+        (_, Some(404)) => "S3 answered 404; check the bucket".to_owned(),
+        (_, Some(status)) => format!("S3 answered {status}"),
+        (SdkError::TimeoutError(_), _) => "S3 did not answer in time".to_owned(),
+        _ => "the connection to S3 failed; check the endpoint and its certificate".to_owned(),
+    })
+}
+
+pub(super) trait Reader: Fn(Range<u64>) -> Chunks + Clone + Send + Sync + 'static {}
+
+impl<T: Fn(Range<u64>) -> Chunks + Clone + Send + Sync + 'static> Reader for T {}
+
+fn body(reader: impl Reader, range: Range<u64>) -> ByteStream {
+    let part = move || Part { chunks: Mutex::new(reader(range.clone())), left: range.end - range.start };
+    SdkBody::retryable(move || SdkBody::from_body_1_x(part())).into()
+}
+
+struct Part {
+    /// The SDK wants a body that is `Sync`.
+    chunks: Mutex<Chunks>,
+    left: u64,
+}
+
+impl http_body::Body for Part {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>>>> {
+        self.chunks.get_mut().poll_next_unpin(cx).map_ok(|chunk| {
+            self.left -= chunk.len() as u64;
+            Frame::data(chunk)
+        })
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        SizeHint::with_exact(self.left)
+    }
+}
+
+#[derive(Debug)]
+struct BoundedListing;
+
+impl Intercept for BoundedListing {
+    fn name(&self) -> &'static str {
+        "BoundedListing"
+    }
+
+    fn modify_before_deserialization(
+        &self,
+        context: &mut BeforeDeserializationInterceptorContextMut<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let response = context.response_mut();
+        let body = http_body_util::Limited::new(response.take_body(), LISTING_MAX_BYTES);
+        *response.body_mut() = SdkBody::from_body_1_x(body);
+        Ok(())
+    }
+}

@@ -1,0 +1,118 @@
+//! Bytes on their way to a store: hashed and written to a file as they arrive, so that memory holds one chunk.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Seek, Write},
+    ops::Range,
+    pin::pin,
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use codec::Cid;
+use futures_util::{Stream, TryStreamExt};
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+
+use super::{Chunks, Place, Store, windows};
+use crate::{
+    error::{Error, Result},
+    runtime::{Pool, Reservation, SpoolFile},
+};
+
+/// Enough for every signature that the sniffer knows.
+const HEAD_BYTES: usize = 4096;
+
+enum Sink {
+    Spool(SpoolFile),
+    /// A file in the disk store, which becomes the blob by a rename.
+    Incoming(NamedTempFile, Reservation),
+}
+
+/// Freeing a large file takes a while, so it is not done by whoever drops it.
+struct Scratch(Option<Sink>);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if let Some(sink) = self.0.take() {
+            tokio::task::spawn_blocking(move || drop(sink));
+        }
+    }
+}
+
+impl Scratch {
+    fn append(&mut self, store: Store, bytes: &[u8]) -> Result<()> {
+        let sink = match (self.0.take(), store.place) {
+            (Some(sink), _) => sink,
+            (None, Place::Disk(disk)) => Sink::Incoming(disk.incoming()?, store.app.spool.reservation()),
+            (None, _) => Sink::Spool(store.app.spool.file()?),
+        };
+        match self.0.insert(sink) {
+            Sink::Spool(file) => Ok(file.write_all(bytes)?),
+            Sink::Incoming(file, reservation) => {
+                reservation.grow(bytes.len() as u64)?;
+                Ok(file.write_all(bytes)?)
+            }
+        }
+    }
+
+    fn file(&self) -> &File {
+        match self.0.as_ref().expect("staging writes at least once") {
+            Sink::Spool(file) => file.file(),
+            Sink::Incoming(file, _) => file.as_file(),
+        }
+    }
+}
+
+pub struct Staged {
+    pub cid: Cid,
+    pub size: u64,
+    /// The first bytes.
+    pub head: Vec<u8>,
+    scratch: Scratch,
+}
+
+impl Store {
+    pub(in crate::blob) async fn stage(self, chunks: impl Stream<Item = Result<Bytes>>) -> Result<Staged> {
+        let mut chunks = pin!(chunks);
+        let (mut scratch, mut hasher, mut head, mut size) = (Scratch(None), Sha256::new(), Vec::new(), 0);
+        // An empty blob needs its file too.
+        let mut next = Some(chunks.try_next().await?.unwrap_or_default());
+        while let Some(chunk) = next {
+            head.extend_from_slice(&chunk[..chunk.len().min(HEAD_BYTES - head.len())]);
+            size += chunk.len() as u64;
+            let append = move || {
+                hasher.update(&chunk);
+                scratch.append(self, &chunk).map(|()| (scratch, hasher))
+            };
+            (scratch, hasher) = self.app.blobs.writes.run(append).await?;
+            next = chunks.try_next().await?;
+        }
+        Ok(Staged { cid: Cid::raw_from_digest(hasher.finalize().into()), size, head, scratch })
+    }
+}
+
+impl Staged {
+    /// The content from its start. It blocks.
+    pub fn contents(&self) -> io::Result<BufReader<&File>> {
+        let mut file = self.scratch.file();
+        file.rewind()?;
+        Ok(BufReader::with_capacity(64 * 1024, file))
+    }
+
+    /// A way to read any part, any number of times.
+    pub(super) fn reader(
+        &self,
+        pool: &'static Pool,
+    ) -> Result<impl Fn(Range<u64>) -> Chunks + Clone + Send + Sync + use<>> {
+        let (file, size) = (Arc::new(self.scratch.file().try_clone()?), self.size);
+        Ok(move |range| windows::stream(pool, file.clone(), size, range))
+    }
+
+    pub(super) fn into_incoming(mut self) -> Result<NamedTempFile> {
+        match self.scratch.0.take() {
+            Some(Sink::Incoming(file, _)) => Ok(file),
+            _ => Err(Error::internal("the blob was staged for another store")),
+        }
+    }
+}

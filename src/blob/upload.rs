@@ -1,0 +1,74 @@
+//! From a request's body to a blob that an account owns.
+
+use bytes::Bytes;
+use codec::Cid;
+use futures_util::Stream;
+
+use super::{lease, media, store::Store};
+use crate::{
+    app::App,
+    config::blobs::{Blobs, MediaValidation},
+    error::{Error, Kind, Result},
+};
+
+pub struct Uploaded {
+    pub cid: Cid,
+    pub mime_type: String,
+    pub size: u64,
+    /// An imported record was waiting for it.
+    pub awaited: bool,
+}
+
+/// Returns once the bytes and their ownership are durable. `declared` comes from `media::declared_type`.
+pub async fn upload(
+    app: &'static App,
+    account_id: i64,
+    declared: &str,
+    chunks: impl Stream<Item = Result<Bytes>>,
+) -> Result<Uploaded> {
+    let settings = &app.config.blobs;
+    let store = Store::of(app, settings.storage)?;
+    let mut staged = store.stage(chunks).await?;
+    let (cid, size, sniffed) = (staged.cid, staged.size, media::sniff(&staged.head));
+    if settings.media_validation == MediaValidation::Images
+        && let Some(format) = media::format_to_check(declared, sniffed)?
+    {
+        let check = move || format.check(staged.contents()?, settings.media_max_pixels).map(|()| staged);
+        staged = app.blobs.writes.run(check).await?;
+    }
+    let mime_type = media::stored_type(declared, sniffed);
+    let [length, max_count, max_bytes] = [size, settings.max_account_count, settings.max_account_bytes].map(bigint);
+
+    // Asked again under the lock. Asking now keeps an account that is full from filling the store.
+    let sql = "SELECT blob_refusal($1, $2, $3, $4, $5)";
+    let early = app.db.query_one(sql, &[&account_id, &cid.to_string(), &length, &max_count, &max_bytes]).await?;
+    refuse(early.get(0), settings)?;
+
+    let lease = store.put_leased(staged).await?;
+    let conn = app.db.conn().await?;
+    let sql = "SELECT * FROM own_blob($1, $2, $3::text::uuid, $4, $5, $6, $7)";
+    let owned = conn
+        .query_one(sql, &[&account_id, &lease.cid, &lease.token, &mime_type, &length, &max_count, &max_bytes])
+        .await?;
+    lease.end(&conn).await?;
+    refuse(owned.get("refusal"), settings)?;
+    Ok(Uploaded { cid, size, mime_type: owned.get("stored_type"), awaited: owned.get("awaited") })
+}
+
+fn bigint(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn refuse(refusal: Option<&str>, settings: &Blobs) -> Result<()> {
+    Err(match refusal {
+        None => return Ok(()),
+        Some("no account") => Kind::AccountNotFound.because("Account not found"),
+        Some("account taken down") => Kind::AccountTakedown.because("Account has been taken down"),
+        Some("blob taken down") => Error::invalid("Blob has been taken down, and cannot be uploaded again"),
+        Some("quota") => Kind::BlobQuotaExceeded.because(format!(
+            "An account may hold {} blobs and {} bytes of them; delete records with media, or ask the operator for more",
+            settings.max_account_count, settings.max_account_bytes
+        )),
+        Some(_) => lease::lost(),
+    })
+}
