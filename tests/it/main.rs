@@ -1,1 +1,5 @@
+//! Black-box tests of the real binary. `harness` says how to write one.
+
+pub mod harness;
+
 mod crypto;
