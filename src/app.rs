@@ -15,6 +15,7 @@ use crate::{
     error::Result,
     firehose::Firehose,
     identity,
+    lexicon::Lexicons,
     outbound::{self, Outbound},
     ratelimit::Limiter,
     runtime::Spool,
@@ -31,6 +32,7 @@ pub struct App {
 
     pub firehose: Firehose,
     pub identity: identity::Resolver,
+    pub lexicons: Lexicons,
 
     stopping: AtomicBool,
 }
@@ -54,6 +56,7 @@ impl App {
 
             firehose: Firehose::new(&config.firehose),
             identity: identity::Resolver::new(config),
+            lexicons: Lexicons::load(config.lexicons.directory.as_deref())?,
 
             stopping: AtomicBool::new(false),
         })))

@@ -13,6 +13,7 @@ pub mod firehose;
 pub mod http;
 pub mod identity;
 pub mod jobs;
+pub mod lexicon;
 pub mod log;
 pub mod metrics;
 pub mod moderation;
