@@ -8,23 +8,29 @@ use std::{
 };
 
 use crate::{
-    blob,
+    account, blob,
     config::Config,
-    crypto::Vault,
+    crypto::{Vault, jwt},
     db::{Db, Reads},
     error::Result,
     firehose::Firehose,
     identity,
     lexicon::Lexicons,
+    mail::Mailer,
     outbound::{self, Outbound},
     ratelimit::Limiter,
-    runtime::Spool,
+    runtime::{Pool, Spool},
 };
 
 pub struct App {
     pub config: &'static Config,
     pub db: &'static Db,
     pub vault: Vault,
+    /// Signs and verifies the tokens that this server issues to itself.
+    pub tokens: jwt::Secret,
+    /// Where passwords are hashed.
+    pub passwords: Pool,
+    pub mail: Mailer,
     pub limiter: Limiter,
     pub spool: Spool,
     pub blobs: blob::Stores,
@@ -43,12 +49,16 @@ impl App {
         let config: &Config = Box::leak(Box::new(config));
         let db: &Db = Box::leak(Box::new(Db::new(&config.database)?));
         let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
+        let previous_session_keys: Vec<_> = config.keys.previous_session.iter().map(|key| key.0).collect();
         let spool_directory = config.server.data_directory.clone().unwrap_or_else(|| "/var/tmp".into());
         let policy = outbound::Policy { public: config.outbound.public, loopback: config.outbound.loopback };
         Ok(Box::leak(Box::new(Self {
             config,
             db,
             vault: Vault::new(&config.keys.encryption.0, &previous_keys),
+            tokens: jwt::Secret::new(&config.keys.session.0, &previous_session_keys),
+            passwords: account::password::pool(config.server.thread_count()),
+            mail: Mailer::new(config)?,
             limiter: Limiter::new(&config.limits, db)?,
             spool: Spool::new(spool_directory, config.server.spool_max_bytes),
             blobs: blob::Stores::new(config),

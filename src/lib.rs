@@ -1,5 +1,6 @@
 //! Atoll, an AT Protocol Personal Data Server. `docs/architecture.md` is the map.
 
+pub mod account;
 pub mod api;
 pub mod app;
 pub mod blob;
@@ -15,12 +16,14 @@ pub mod identity;
 pub mod jobs;
 pub mod lexicon;
 pub mod log;
+pub mod mail;
 pub mod metrics;
 pub mod moderation;
 pub mod oauth;
 pub mod outbound;
 pub mod proxy;
 pub mod ratelimit;
+pub mod repo;
 pub mod runtime;
 pub mod server;
 pub mod web;

@@ -1,10 +1,30 @@
-use crate::{app::App, error::Result};
+use super::print;
+use crate::{
+    account::email,
+    app::App,
+    error::{Error, Result},
+    mail::Letter,
+};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Send a message at once, and say why if that fails.
+    Test {
+        /// Where to send it.
+        address: String,
+    },
+}
 
 impl Command {
-    pub async fn run(self, _app: &'static App) -> Result<()> {
-        match self {}
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        let Self::Test { address } = self;
+        let (to, host) = (email::parse(&address)?, app.config.server.public_url.host());
+        if app.config.mail.smtp.is_none() {
+            return Err(Error::invalid("there is no mail server to test; set ATOLL_EMAIL_SMTP_URL"));
+        }
+        let letter =
+            Letter::new(&to, &format!("Test message from {host}"), &format!("Mail from {host} gets through.\n"));
+        app.mail.deliver(&letter).await.map_err(|failure| Error::invalid(failure.to_string()))?;
+        print(&serde_json::json!({ "sent": true, "to": to }))
     }
 }

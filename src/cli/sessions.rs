@@ -1,10 +1,24 @@
-use crate::{app::App, error::Result};
+use super::{limit, print};
+use crate::{
+    account::session::{self, PRUNE_LIMIT},
+    app::App,
+    error::Result,
+    moderation::audit::Actor,
+};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Delete one batch of expired sessions, the oldest first.
+    Prune {
+        /// The most sessions to delete.
+        #[arg(long, default_value_t = PRUNE_LIMIT, value_parser = limit(1000))]
+        limit: u32,
+    },
+}
 
 impl Command {
-    pub async fn run(self, _app: &'static App) -> Result<()> {
-        match self {}
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        let Self::Prune { limit } = self;
+        print(&serde_json::json!({ "deleted": session::prune(app, &Actor::Operator, limit).await? }))
     }
 }

@@ -1,6 +1,19 @@
-use super::Worker;
-use crate::app::App;
+use std::time::Duration;
 
-pub fn workers(_app: &'static App) -> Vec<Worker> {
-    vec![]
+use super::{Batch, Worker};
+use crate::{
+    app::App,
+    mail::outbox::{self, Report},
+};
+
+/// How soon retries, and letters that a command queued, are noticed.
+const POLL: Duration = Duration::from_secs(2);
+
+pub fn workers(app: &'static App) -> Vec<Worker> {
+    let worker = Worker::new("mail_delivery", app.mail.is_available(), move || async move {
+        let Report { sent, failed } = outbox::deliver_due(app).await?;
+        let full = sent + failed == outbox::BATCH;
+        Ok(Batch { full, items: vec![("sent", sent)], failed_items: failed, ..Batch::default() })
+    });
+    vec![worker.eager().every(POLL).deadline(outbox::LEASE * 2).woken_by(&app.mail.queued)]
 }

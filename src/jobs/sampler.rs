@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{app::App, blob, db::Tx, error::Result, firehose, metrics, runtime};
+use crate::{app::App, blob, db::Tx, error::Result, firehose, mail, metrics, runtime};
 
 const EVERY: Duration = Duration::from_secs(10);
 
@@ -43,7 +43,9 @@ pub async fn sample_node(app: &'static App) {
 async fn sample_database(app: &App, tx: &Tx) -> Result<()> {
     let log = firehose::position(tx).await?;
     let (blob_backlog, near_blob_quota) = (blob::cleanup::backlog(app, tx).await?, blob::near_quota(app, tx).await?);
+    let letters = mail::outbox::backlog(tx).await?;
     let gauges = metrics::gauges();
+    gauges.mail_backlog.set(letters);
     for queue in blob_backlog {
         gauges.blob_cleanup_pending.with_label_values(&[queue.backend.as_str()]).set(queue.pending);
         gauges.blob_cleanup_oldest_time_seconds.with_label_values(&[queue.backend.as_str()]).set(queue.oldest_unix);

@@ -1,5 +1,17 @@
+//! `com.atproto.server`: signing up, signing in, and looking after an account.
+
+mod app_passwords;
+mod email;
+mod invites;
+mod service_auth;
+mod sessions;
+
 use crate::xrpc::Endpoint;
 
+/// These methods take a few short strings.
+const BODY_MAX: u64 = 16 * 1024;
+
 pub fn endpoints() -> Vec<Endpoint> {
-    vec![]
+    let small = [sessions::endpoints(), app_passwords::endpoints(), email::endpoints(), service_auth::endpoints()];
+    small.into_iter().flatten().map(|endpoint| endpoint.body_max(BODY_MAX)).chain(invites::endpoints()).collect()
 }

@@ -1,0 +1,261 @@
+//! Invite codes: those that an operator makes, and those that an account earns with age.
+
+use codec::Did;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Account, audit};
+use crate::{
+    app::App,
+    crypto::random,
+    db::{Conn, Row, Tx},
+    error::{Error, Kind, Result},
+    moderation::audit::Actor,
+    runtime::datetime,
+};
+
+pub const USES_MAX: u32 = 10_000;
+const BATCH_MAX: usize = 10_000;
+/// Stands in for a DID where a code is the operator's.
+const ADMIN: &str = "admin";
+
+/// What `Invite::from` reads, from `invite_codes c`.
+macro_rules! invite_columns {
+    () => {
+        "c.id, c.code, c.available, c.used, c.disabled, c.for_account, c.created_by, c.created_at,
+        ARRAY(SELECT used_by FROM invite_uses u WHERE u.code = c.code ORDER BY used_at DESC, used_by) AS used_by,
+        ARRAY(SELECT used_at FROM invite_uses u WHERE u.code = c.code ORDER BY used_at DESC, used_by) AS used_at"
+    };
+}
+
+/// Serialises as `com.atproto.server.defs#inviteCode`.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Invite {
+    #[serde(skip)]
+    id: i64,
+    pub code: String,
+    /// How many accounts it admits in all.
+    pub available: i32,
+    #[serde(skip)]
+    used: i32,
+    pub disabled: bool,
+    pub for_account: String,
+    pub created_by: String,
+    pub created_at: String,
+    pub uses: Vec<Use>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Use {
+    pub used_by: String,
+    pub used_at: String,
+}
+
+impl From<Row> for Invite {
+    fn from(row: Row) -> Self {
+        let uses = row.get::<_, Vec<String>>("used_by").into_iter().zip(row.get::<_, Vec<_>>("used_at"));
+        Self {
+            id: row.get("id"),
+            code: row.get("code"),
+            available: row.get("available"),
+            used: row.get("used"),
+            disabled: row.get("disabled"),
+            for_account: row.get("for_account"),
+            created_by: row.get("created_by"),
+            created_at: datetime(row.get("created_at")),
+            uses: uses.map(|(used_by, at)| Use { used_by, used_at: datetime(at) }).collect(),
+        }
+    }
+}
+
+impl Invite {
+    pub fn is_used_up(&self) -> bool {
+        self.used >= self.available
+    }
+}
+
+/// The codes that were made for one account, or for `admin`.
+#[derive(Serialize)]
+pub struct Issued {
+    pub account: String,
+    pub codes: Vec<String>,
+}
+
+/// Makes `count` codes for each of `owners`, or for nobody in particular if there are none.
+pub async fn create(app: &App, owners: &[Did], count: u32, uses: u32, actor: &Actor) -> Result<Vec<Issued>> {
+    let owners = if owners.is_empty() { vec![ADMIN] } else { owners.iter().map(Did::as_str).collect() };
+    if !(1..=USES_MAX).contains(&uses) {
+        return Err(Error::invalid(format!("useCount must be from 1 to {USES_MAX}")));
+    }
+    if !(1..=BATCH_MAX).contains(&(count as usize * owners.len())) {
+        return Err(Error::invalid(format!("One request can make from 1 to {BATCH_MAX} codes")));
+    }
+    let (tx, mut issued) = (app.db.begin().await?, Vec::new());
+    for owner in owners {
+        let codes = insert(app, &tx, owner, ADMIN, count.into(), uses as i32, false).await?;
+        let details = json!({ "count": count, "uses": uses });
+        audit(&tx, Some(actor), "invites.create", owner.parse().ok().as_ref(), details).await?;
+        issued.push(Issued { account: owner.to_owned(), codes });
+    }
+    tx.commit().await?;
+    Ok(issued)
+}
+
+async fn insert(
+    app: &App,
+    tx: &Tx,
+    owner: &str,
+    maker: &str,
+    count: i64,
+    uses: i32,
+    disabled: bool,
+) -> Result<Vec<String>> {
+    let prefix = app.config.server.public_url.host().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let codes: Vec<_> = (0..count).map(|_| format!("{prefix}-{}", random::code(2, 5).to_lowercase())).collect();
+    let sql = "INSERT INTO invite_codes (code, for_account, created_by, available, disabled)
+        SELECT unnest($1::text[]), $2, $3, $4, $5";
+    tx.execute(sql, &[&codes, &owner, &maker, &uses, &disabled]).await?;
+    Ok(codes)
+}
+
+/// Makes the codes that an account has earned and not yet been given.
+pub async fn collect_earned(app: &App, account: &Account) -> Result<()> {
+    let (settings, did) = (&app.config.accounts, account.did.as_str());
+    if !settings.invite_required || settings.invite_interval.is_zero() {
+        return Ok(());
+    }
+    let tx = app.db.begin().await?;
+    super::lock(&tx, account.id).await?;
+    let sql = "SELECT a.invites_disabled, least(
+            floor(extract(epoch FROM now() - a.created_at))::int8 / $2 - count(c.id),
+            $3 - count(c.id) FILTER (WHERE NOT c.disabled AND c.used < c.available))
+        FROM accounts a LEFT JOIN invite_codes c ON c.for_account = a.did AND c.created_by = a.did
+        WHERE a.id = $1 GROUP BY a.id";
+    let interval = settings.invite_interval.as_secs() as i64;
+    let due = tx.query_one(sql, &[&account.id, &interval, &i64::from(settings.invite_max_open)]).await?;
+    // While its invites are off they are made disabled, so that it does not save them up.
+    insert(app, &tx, did, did, due.get(1), 1, due.get(0)).await?;
+    tx.commit().await
+}
+
+/// Every code that belongs to one of `dids`, the oldest first.
+pub async fn owned_by(conn: &Conn, dids: &[&str]) -> Result<Vec<Invite>> {
+    let sql = concat!("SELECT ", invite_columns!(), " FROM invite_codes c WHERE for_account = ANY($1) ORDER BY id");
+    Ok(conn.query(sql, &[&dids]).await?.into_iter().map(Into::into).collect())
+}
+
+pub async fn by_codes(conn: &Conn, codes: &[&str]) -> Result<Vec<Invite>> {
+    let sql = concat!("SELECT ", invite_columns!(), " FROM invite_codes c WHERE code = ANY($1)");
+    Ok(conn.query(sql, &[&codes]).await?.into_iter().map(Into::into).collect())
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sort {
+    #[default]
+    Recent,
+    Usage,
+}
+
+/// Serialises as the output of `admin.getInviteCodes`.
+#[derive(Serialize)]
+pub struct Page {
+    pub codes: Vec<Invite>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+pub async fn page(conn: &Conn, sort: Sort, cursor: Option<&str>, limit: i64) -> Result<Page> {
+    let parse = |cursor: &str| cursor.split_once("::").and_then(|(used, id)| used.parse().ok().zip(id.parse().ok()));
+    let after = cursor.map_or(Some((i32::MAX, i64::MAX)), parse);
+    let (used, id) = after.ok_or_else(|| Error::invalid("Malformed cursor"))?;
+    let rows = match sort {
+        Sort::Recent => {
+            let sql =
+                concat!("SELECT ", invite_columns!(), " FROM invite_codes c WHERE id < $1 ORDER BY id DESC LIMIT $2");
+            conn.query(sql, &[&id, &limit]).await?
+        }
+        Sort::Usage => {
+            let sql = concat!(
+                "SELECT ",
+                invite_columns!(),
+                " FROM invite_codes c WHERE (used, id) < ($1, $2) ORDER BY used DESC, id DESC LIMIT $3"
+            );
+            conn.query(sql, &[&used, &id, &limit]).await?
+        }
+    };
+    let codes: Vec<Invite> = rows.into_iter().map(Into::into).collect();
+    let last = codes.last().filter(|_| codes.len() as i64 == limit);
+    Ok(Page { cursor: last.map(|last| format!("{}::{}", last.used, last.id)), codes })
+}
+
+/// Disables these codes, and all that belong to these accounts.
+pub async fn disable(app: &App, codes: &[&str], owners: &[&str], actor: Option<&Actor>) -> Result<()> {
+    if owners.contains(&ADMIN) {
+        return Err(Error::invalid("cannot disable admin invite codes"));
+    }
+    let tx = app.db.begin().await?;
+    let disabled = disable_in(&tx, codes, owners).await?;
+    audit(&tx, actor, "invites.disable", None, json!({ "accounts": owners, "disabled": disabled })).await?;
+    tx.commit().await
+}
+
+pub(super) async fn disable_in(tx: &Tx, codes: &[&str], owners: &[&str]) -> Result<u64> {
+    let codes: Vec<_> = codes.iter().copied().map(normalize).collect();
+    let sql =
+        "UPDATE invite_codes SET disabled = true WHERE (code = ANY($1) OR for_account = ANY($2)) AND NOT disabled";
+    tx.execute(sql, &[&codes, &owners]).await
+}
+
+/// Stops or resumes an account's earning of invites. The codes that it has stay as they are.
+pub async fn set_disabled_for(
+    app: &App,
+    account: &Account,
+    disabled: bool,
+    note: Option<&str>,
+    actor: Option<&Actor>,
+) -> Result<()> {
+    let tx = app.db.begin().await?;
+    let sql = "UPDATE accounts SET invites_disabled = $2, invite_note = $3 WHERE id = $1";
+    tx.execute(sql, &[&account.id, &disabled, &note]).await?;
+    let details = json!({ "disabled": disabled, "note": note });
+    audit(&tx, actor, "account.invites", Some(&account.did), details).await?;
+    tx.commit().await
+}
+
+fn normalize(code: &str) -> String {
+    code.trim().to_lowercase()
+}
+
+/// The code that a sign-up offers, as it is stored.
+pub(super) fn parse(offered: Option<&str>) -> Result<String> {
+    let code = offered.map(normalize).filter(|code| !code.is_empty());
+    code.ok_or_else(|| Kind::InvalidInviteCode.because("No invite code provided"))
+}
+
+/// An early answer, before the work of a sign-up. `spend` decides.
+pub(super) async fn check(conn: &Conn, code: &str) -> Result<()> {
+    let sql = "SELECT FROM invite_codes WHERE code = $1 AND used < available AND NOT disabled";
+    conn.query_opt(sql, &[&code]).await?.map(drop).ok_or_else(unavailable)
+}
+
+pub(super) async fn spend(tx: &Tx, code: &str, did: &Did) -> Result<()> {
+    let sql = "WITH spent AS (
+            UPDATE invite_codes c SET used = used + 1 WHERE code = $1 AND used < available AND NOT disabled
+                AND NOT EXISTS (SELECT FROM accounts WHERE did = c.for_account AND status = 'takendown')
+            RETURNING code)
+        INSERT INTO invite_uses (code, used_by) SELECT code, $2 FROM spent ON CONFLICT DO NOTHING";
+    if tx.execute(sql, &[&code, &did.as_str()]).await? == 1 { Ok(()) } else { Err(unavailable()) }
+}
+
+pub(super) async fn refund(tx: &Tx, code: &str, did: &str) -> Result<()> {
+    let sql = "WITH undone AS (DELETE FROM invite_uses WHERE code = $1 AND used_by = $2 RETURNING code)
+        UPDATE invite_codes SET used = used - 1 WHERE code IN (SELECT code FROM undone)";
+    tx.execute(sql, &[&code, &did]).await.map(drop)
+}
+
+fn unavailable() -> Error {
+    Kind::InvalidInviteCode.because("Provided invite code not available")
+}

@@ -1,0 +1,159 @@
+//! Accounts and their credentials. Endpoints, pages and commands all call these functions.
+//!
+//! A function that takes an `actor` is an operator's action when it is given one, and then writes an audit entry.
+
+mod access;
+pub mod app_password;
+pub mod code;
+pub mod email;
+pub mod invite;
+pub mod password;
+pub mod preferences;
+pub mod reserved_key;
+pub mod session;
+pub mod status;
+pub mod token;
+pub mod view;
+
+use std::sync::Arc;
+
+pub use access::{Access, is_protected};
+use codec::{Did, Handle};
+use serde_json::Value;
+pub use status::Status;
+
+use crate::{
+    app::App,
+    crypto::SigningKey,
+    db::{Conn, Row, Tx},
+    error::{Error, Kind, Result},
+    moderation::audit::{self, Actor},
+    repo,
+};
+
+/// What [`Account::from_row`] reads, from `accounts a`.
+macro_rules! columns {
+    () => {
+        "a.id, a.did, a.handle, a.email, a.email_confirmed_at IS NOT NULL, a.status, a.signing_key"
+    };
+}
+pub(crate) use columns;
+
+/// Declares an enum that is a word in the database and in JSON.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant),+ }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word),+ }
+            }
+        }
+
+        impl tokio_postgres::types::FromSql<'_> for $name {
+            fn from_sql(
+                kind: &tokio_postgres::types::Type,
+                raw: &[u8],
+            ) -> std::result::Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+                match <&str>::from_sql(kind, raw)? {
+                    $($word => Ok(Self::$variant),)+
+                    other => Err(format!("{other} is no {}", stringify!($name)).into()),
+                }
+            }
+
+            fn accepts(kind: &tokio_postgres::types::Type) -> bool {
+                <&str as tokio_postgres::types::FromSql>::accepts(kind)
+            }
+        }
+    };
+}
+use words;
+
+#[derive(Clone)]
+pub struct Account {
+    pub id: i64,
+    pub did: Did,
+    pub handle: Handle,
+    pub email: String,
+    pub email_confirmed: bool,
+    pub status: Status,
+    pub sealed_key: Vec<u8>,
+}
+
+impl Account {
+    /// Reads `columns!()`, which start at column `first`.
+    pub fn from_row(row: &Row, first: usize) -> Result<Self> {
+        Ok(Self {
+            id: row.try_get(first)?,
+            did: row.try_get::<_, &str>(first + 1)?.parse().map_err(Error::internal)?,
+            handle: row.try_get::<_, &str>(first + 2)?.parse().map_err(Error::internal)?,
+            email: row.try_get(first + 3)?,
+            email_confirmed: row.try_get(first + 4)?,
+            status: row.try_get(first + 5)?,
+            sealed_key: row.try_get(first + 6)?,
+        })
+    }
+
+    pub fn signing_key(&self, app: &App) -> Result<Arc<SigningKey>> {
+        app.vault.open_key(&self.sealed_key, &self.did).map_err(Error::internal)
+    }
+}
+
+/// An identifier as it is stored. Letter case matters only in a DID.
+pub fn normalize(identifier: &str) -> String {
+    let identifier = identifier.trim();
+    if identifier.starts_with("did:") { identifier.to_owned() } else { identifier.to_lowercase() }
+}
+
+/// The account with this DID, handle or email address.
+pub async fn find(conn: &Conn, identifier: &str) -> Result<Option<Account>> {
+    let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE $1 IN (did, handle, email) AND NOT pending");
+    conn.query_opt(sql, &[&normalize(identifier)]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+}
+
+/// As [`find`], for an account that must exist.
+pub async fn get(conn: &Conn, identifier: &str) -> Result<Account> {
+    find(conn, identifier).await?.ok_or_else(not_found)
+}
+
+/// Finds a pending account too.
+pub async fn by_id(conn: &Conn, id: i64) -> Result<Option<Account>> {
+    let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE id = $1");
+    conn.query_opt(sql, &[&id]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+}
+
+/// Holds off every other change to the account and its repository, and reads it afresh.
+pub async fn lock(tx: &Tx, id: i64) -> Result<Account> {
+    repo::lock(tx, id).await?;
+    by_id(tx, id).await?.ok_or_else(not_found)
+}
+
+pub async fn set_handle(tx: &Tx, id: i64, handle: &Handle) -> Result<()> {
+    let updated = tx.execute("UPDATE accounts SET handle = $2 WHERE id = $1", &[&id, &handle.as_str()]).await;
+    updated.map(drop).map_err(|error| match error.constraint() {
+        Some("accounts_handle_key") => handle_taken(handle),
+        _ => error,
+    })
+}
+
+pub async fn set_signing_key(app: &App, tx: &Tx, account: &Account, key: &SigningKey) -> Result<()> {
+    let sealed = app.vault.seal_key(key, &account.did);
+    tx.execute("UPDATE accounts SET signing_key = $2 WHERE id = $1", &[&account.id, &sealed]).await.map(drop)
+}
+
+pub fn handle_taken(handle: &Handle) -> Error {
+    Error::invalid(format!("Handle already taken: {handle}"))
+}
+
+fn not_found() -> Error {
+    Kind::AccountNotFound.because("Account not found")
+}
+
+async fn audit(tx: &Tx, actor: Option<&Actor>, operation: &str, did: Option<&Did>, details: Value) -> Result<()> {
+    if let Some(actor) = actor {
+        audit::record(tx, actor, operation, did, details).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! The main password: checking it, changing it, and resetting it by mail.
+
+use std::time::Duration;
+
+use serde_json::json;
+use zeroize::Zeroizing;
+
+use super::{
+    Account,
+    app_password::{self, AppPassword},
+    audit,
+    code::{self, Purpose},
+    columns, session,
+};
+use crate::{
+    app::App,
+    crypto,
+    db::Tx,
+    error::{Error, Kind, Result},
+    mail,
+    moderation::audit::Actor,
+    runtime::Pool,
+};
+
+const NEW_MAX_CHARS: usize = 256;
+/// The reference once allowed longer passwords, and still takes them at sign-in.
+const OFFERED_MAX_CHARS: usize = 512;
+
+/// Every request for a reset takes this long, which hides whether there was a mail to queue.
+const RESET_REQUEST_TIME: Duration = Duration::from_millis(300);
+
+/// Hashes run on half of the cores, so that a wave of sign-ins leaves room for everything else.
+pub fn pool(cores: usize) -> Pool {
+    let running = cores.div_ceil(2);
+    Pool::new("sign-ins", running, running * 256)
+}
+
+/// Proof that someone knew a password of this account.
+pub struct SignedIn {
+    pub account: Account,
+    /// `None` for the main password.
+    pub app_password: Option<AppPassword>,
+    pub(super) password_hash: String,
+}
+
+impl SignedIn {
+    /// Locks the account, and makes sure that the password was not changed or revoked while it was being checked.
+    pub async fn confirm(&self, tx: &Tx) -> Result<Account> {
+        let account = super::lock(tx, self.account.id).await?;
+        let sql = "SELECT FROM accounts WHERE id = $1 AND password_hash = $2
+            AND ($3::int8 IS NULL OR EXISTS (SELECT FROM app_passwords WHERE id = $3))";
+        let app_password_id = self.app_password.as_ref().map(|used| used.id);
+        let current = tx.query_opt(sql, &[&account.id, &self.password_hash, &app_password_id]).await?;
+        current.map(|_| account).ok_or_else(refused)
+    }
+
+    /// Refuses an app password as if it were a wrong one.
+    pub fn require_main(self) -> Result<Self> {
+        if self.app_password.is_none() { Ok(self) } else { Err(refused()) }
+    }
+}
+
+fn refused() -> Error {
+    Kind::AuthenticationRequired.because("Invalid identifier or password")
+}
+
+/// The one password check, by DID, handle or address. An unknown account is refused like a wrong password, after the
+/// same work. The account's status and second factors are for the caller to check.
+pub async fn check(app: &App, identifier: &str, password: &str) -> Result<SignedIn> {
+    if password.chars().count() > OFFERED_MAX_CHARS {
+        return Err(Kind::AuthenticationRequired.because("Password too long. Consider resetting your password."));
+    }
+    let sql = concat!(
+        "SELECT a.password_hash, ",
+        columns!(),
+        " FROM accounts a WHERE $1 IN (did, handle, email) AND NOT pending"
+    );
+    let conn = app.db.conn().await?;
+    let row = conn.query_opt(sql, &[&super::normalize(identifier)]).await?;
+    let account = row.as_ref().map(|row| Account::from_row(row, 1)).transpose()?;
+    let app_password = app_password::matching(&conn, account.as_ref(), password).await?;
+    drop(conn);
+
+    let password_hash: Option<String> = row.map(|row| row.get(0));
+    let known = app_password.is_some() || verify(app, password, password_hash.clone()).await?;
+    let (account, password_hash) = account.zip(password_hash).filter(|_| known).ok_or_else(refused)?;
+    Ok(SignedIn { account, app_password, password_hash })
+}
+
+pub(super) async fn verify(app: &App, password: &str, stored: Option<String>) -> Result<bool> {
+    let password = Zeroizing::new(password.to_owned());
+    app.passwords.run(move || Ok(crypto::password::verify(&password, stored.as_deref()))).await
+}
+
+pub fn check_new(app: &App, password: &str) -> Result<()> {
+    let least = app.config.accounts.password_min_length;
+    match password.chars().count() {
+        length if length < least => {
+            Err(Kind::InvalidPassword.because(format!("Password too short: use {least} or more characters")))
+        }
+        length if length > NEW_MAX_CHARS => {
+            Err(Error::invalid(format!("Password too long: use {NEW_MAX_CHARS} characters at most")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) async fn hash(app: &App, password: &str) -> Result<String> {
+    check_new(app, password)?;
+    let password = Zeroizing::new(password.to_owned());
+    app.passwords.run(move || Ok(crypto::password::hash(&password))).await
+}
+
+/// Sets the main password, and ends every session of the account.
+pub async fn set(app: &App, account: &Account, password: &str, actor: Option<&Actor>) -> Result<()> {
+    let hash = hash(app, password).await?;
+    let tx = app.db.begin().await?;
+    super::lock(&tx, account.id).await?;
+    replace(&tx, account.id, &hash).await?;
+    audit(&tx, actor, "account.password", Some(&account.did), json!({})).await?;
+    tx.commit().await
+}
+
+/// Mails a reset code if an account has this address. Neither the outcome nor its timing tells whether one does.
+pub async fn request_reset(app: &App, email: &str) -> Result<()> {
+    mail::require_available(app)?;
+    let (email, done) = (super::email::parse(email)?, tokio::time::Instant::now() + RESET_REQUEST_TIME);
+    let account = super::find(&app.db.conn().await?, &email).await?;
+    if let Some(account) = account
+        && let Err(error) = code::send(app, &account, Purpose::ResetPassword).await
+    {
+        tracing::error!(%error, "a password reset could not be queued");
+    }
+    tokio::time::sleep_until(done).await;
+    Ok(())
+}
+
+/// Sets the password of the account to which `offered` was mailed.
+pub async fn reset(app: &App, offered: &str, password: &str) -> Result<()> {
+    let account_id = code::owner(app, Purpose::ResetPassword, offered).await?;
+    let hash = hash(app, password).await?;
+    let tx = app.db.begin().await?;
+    super::lock(&tx, account_id).await?;
+    code::spend(app, &tx, account_id, Purpose::ResetPassword, offered).await?;
+    replace(&tx, account_id, &hash).await?;
+    tx.commit().await
+}
+
+async fn replace(tx: &Tx, account_id: i64, hash: &str) -> Result<()> {
+    tx.execute("UPDATE accounts SET password_hash = $2 WHERE id = $1", &[&account_id, &hash]).await?;
+    code::void_all(tx, account_id).await?;
+    session::end_all(tx, account_id).await
+}

@@ -1,0 +1,89 @@
+//! The Bluesky app's private settings. They are kept as the client wrote them, outside the repository.
+
+use std::borrow::Cow;
+
+use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use serde::Deserialize;
+use serde_json::{json, value::RawValue};
+
+use crate::{
+    app::{App, Core},
+    db::Lookup,
+    error::{Error, Result},
+};
+
+const NAMESPACE: &str = "app.bsky";
+/// Holds the birth date, which only the main password may see or set.
+const PERSONAL: &str = "app.bsky.actor.defs#personalDetailsPref";
+/// Derived from the birth date, for every session.
+const DECLARED_AGE: &str = "app.bsky.actor.defs#declaredAgePref";
+
+#[derive(Deserialize)]
+struct Tagged<'a> {
+    #[serde(rename = "$type", borrow)]
+    kind: Cow<'a, str>,
+}
+
+fn kind_of(entry: &str) -> Option<Cow<'_, str>> {
+    serde_json::from_str::<Tagged>(entry).ok().filter(|_| entry.starts_with('{')).map(|tagged| tagged.kind)
+}
+
+fn is_personal(entry: &str) -> bool {
+    kind_of(entry).is_some_and(|kind| kind == PERSONAL)
+}
+
+static ENTRIES: Lookup<(i64,)> = Lookup::new(
+    "SELECT k.n, p.entries FROM unnest($1::int8[]) WITH ORDINALITY k(id, n) JOIN preferences p ON p.account_id = k.id",
+);
+
+/// The preferences as a JSON array. `personal` says whether the caller may see the birth date.
+pub async fn get(core: &'static Core, account_id: i64, personal: bool) -> Result<String> {
+    let rows = core.reads.lookup(&ENTRIES, (account_id,)).await?;
+    let (mut shown, mut age) = (Vec::new(), None);
+    for entry in rows.iter().flat_map(|row| row.get::<_, Vec<&str>>(1)) {
+        let private = is_personal(entry);
+        if private && age.is_none() {
+            age = declared_age(entry);
+        }
+        if personal || !private {
+            shown.push(entry);
+        }
+    }
+    shown.extend(age.as_deref());
+    Ok(format!("[{}]", shown.join(",")))
+}
+
+fn declared_age(details: &str) -> Option<String> {
+    let details: serde_json::Value = serde_json::from_str(details).ok()?;
+    let text = details["birthDate"].as_str()?;
+    let day = |time: Timestamp| time.to_zoned(TimeZone::UTC).date();
+    let born: Date = text.parse().map(day).or_else(|_| text.parse()).ok()?;
+    let age = day(Timestamp::now()).since((jiff::Unit::Year, born)).ok()?.get_years();
+    let pref =
+        json!({ "$type": DECLARED_AGE, "isOverAge13": age >= 13, "isOverAge16": age >= 16, "isOverAge18": age >= 18 });
+    Some(pref.to_string())
+}
+
+/// Replaces them all, but for the birth date unless the caller may see it.
+pub async fn put(app: &App, account_id: i64, offered: &[&RawValue], personal: bool) -> Result<()> {
+    let mut entries = Vec::with_capacity(offered.len());
+    for entry in offered.iter().map(|entry| entry.get()) {
+        let kind = kind_of(entry).ok_or_else(|| Error::invalid("Preference is missing a $type"))?;
+        if !kind.strip_prefix(NAMESPACE).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')) {
+            return Err(Error::invalid(format!("Some preferences are not in the {NAMESPACE} namespace")));
+        } else if kind == PERSONAL && !personal {
+            return Err(Error::invalid(format!("Do not have authorization to set preferences: {PERSONAL}")));
+        } else if kind != DECLARED_AGE {
+            entries.push(entry);
+        }
+    }
+    let tx = app.db.begin().await?;
+    let lock = "INSERT INTO preferences (account_id) VALUES ($1)
+        ON CONFLICT (account_id) DO UPDATE SET account_id = $1 RETURNING entries";
+    let stored = tx.query_one(lock, &[&account_id]).await?;
+    let kept = stored.get::<_, Vec<&str>>(0).into_iter().filter(|entry| !personal && is_personal(entry));
+    let entries: Vec<_> = kept.chain(entries).collect();
+    tx.commit_after("UPDATE preferences SET entries = $2 WHERE account_id = $1", &[&account_id, &entries])
+        .await
+        .map(drop)
+}

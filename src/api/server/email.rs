@@ -1,0 +1,92 @@
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    account::{
+        self, Account,
+        code::{self, Purpose},
+        email, password,
+    },
+    error::Result,
+    oauth::Permission,
+    ratelimit::Bucket,
+    xrpc::{
+        Anyone, Call, Endpoint, Json,
+        auth::{Caller, Oauth, User},
+    },
+};
+
+pub fn endpoints() -> Vec<Endpoint> {
+    let (owner, manager) = (User::full(Oauth::Refused), User::standard(Oauth::Needs(Permission::ManageEmail)));
+    vec![
+        Endpoint::procedure("com.atproto.server.requestEmailConfirmation", manager, request_confirmation)
+            .rate(Bucket::Session),
+        Endpoint::procedure("com.atproto.server.confirmEmail", manager, confirm).rate(Bucket::Session),
+        Endpoint::procedure("com.atproto.server.requestEmailUpdate", owner, request_update).rate(Bucket::Session),
+        Endpoint::procedure("com.atproto.server.updateEmail", owner, update).rate(Bucket::Session),
+        Endpoint::procedure("com.atproto.server.requestPasswordReset", Anyone, request_reset).rate(Bucket::Login),
+        Endpoint::procedure("com.atproto.server.resetPassword", Anyone, reset).rate(Bucket::Login),
+    ]
+}
+
+/// Mails a code, within the account's budget for codes of that purpose.
+pub async fn send_code(call: &Call, account: &Account, purpose: Purpose) -> Result<()> {
+    charge(call, account.did.as_str(), purpose).await?;
+    code::send(call.app, account, purpose).await
+}
+
+async fn charge(call: &Call, recipient: &str, purpose: Purpose) -> Result<()> {
+    call.meter.charge(Bucket::MAIL, &format!("{} {recipient}", purpose.as_str()), 1).await
+}
+
+async fn request_confirmation(call: &Call, caller: Caller, (): ()) -> Result<()> {
+    send_code(call, &caller.account, Purpose::ConfirmEmail).await
+}
+
+#[derive(Deserialize)]
+struct Confirm {
+    email: String,
+    token: String,
+}
+
+async fn confirm(call: &Call, caller: Caller, Json(input): Json<Confirm>) -> Result<()> {
+    email::confirm(call.app, &caller.account, &input.email, &input.token).await
+}
+
+async fn request_update(call: &Call, Caller { account, .. }: Caller, (): ()) -> Result<Json<Value>> {
+    if account.email_confirmed {
+        send_code(call, &account, Purpose::UpdateEmail).await?;
+    }
+    Ok(Json(json!({ "tokenRequired": account.email_confirmed })))
+}
+
+#[derive(Deserialize)]
+struct Update {
+    email: String,
+    token: Option<String>,
+}
+
+async fn update(call: &Call, caller: Caller, Json(input): Json<Update>) -> Result<()> {
+    email::update(call.app, &caller.account, &input.email, input.token.as_deref()).await
+}
+
+#[derive(Deserialize)]
+struct RequestReset {
+    email: String,
+}
+
+async fn request_reset(call: &Call, (): (), Json(input): Json<RequestReset>) -> Result<()> {
+    // By address, so that the budget runs out alike whether or not an account has it.
+    charge(call, &account::normalize(&input.email), Purpose::ResetPassword).await?;
+    password::request_reset(call.app, &input.email).await
+}
+
+#[derive(Deserialize)]
+struct Reset {
+    token: String,
+    password: String,
+}
+
+async fn reset(call: &Call, (): (), Json(input): Json<Reset>) -> Result<()> {
+    password::reset(call.app, &input.token, &input.password).await
+}

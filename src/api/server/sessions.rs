@@ -1,0 +1,92 @@
+use codec::{Did, Handle};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    account::{
+        self, Account, Status, password, session,
+        token::{RefreshToken, Tokens},
+    },
+    error::Result,
+    oauth::Permission,
+    ratelimit::Bucket,
+    xrpc::{
+        Anyone, Call, Endpoint, Json,
+        auth::{Caller, Oauth, Refresh, User},
+    },
+};
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        Endpoint::procedure("com.atproto.server.createSession", Anyone, create_session).rate(Bucket::Login),
+        Endpoint::query("com.atproto.server.getSession", User::standard(Oauth::Any), get_session).rate(Bucket::Session),
+        Endpoint::procedure("com.atproto.server.refreshSession", Refresh, refresh_session).rate(Bucket::Session),
+        Endpoint::procedure("com.atproto.server.deleteSession", Refresh, delete_session).rate(Bucket::Session),
+    ]
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Session {
+    did: Did,
+    handle: Handle,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    email: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    email_confirmed: Option<bool>,
+    active: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+}
+
+impl Session {
+    fn new(account: Account, show_email: bool) -> Self {
+        let Account { did, handle, email, email_confirmed, status, .. } = account;
+        let (email, email_confirmed) = show_email.then_some((email, email_confirmed)).unzip();
+        Self { did, handle, email, email_confirmed, active: status.is_active(), status: status.inactive() }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Opened {
+    #[serde(flatten)]
+    tokens: Tokens,
+    #[serde(flatten)]
+    session: Session,
+}
+
+impl From<(Account, Tokens)> for Opened {
+    fn from((account, tokens): (Account, Tokens)) -> Self {
+        Self { tokens, session: Session::new(account, true) }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CreateSession {
+    identifier: String,
+    password: String,
+    allow_takendown: Option<bool>,
+}
+
+async fn create_session(call: &Call, (): (), Json(input): Json<CreateSession>) -> Result<Json<Opened>> {
+    let attempt = format!("{} {}", call.meter.network(), account::normalize(&input.identifier));
+    call.meter.charge(Bucket::SIGN_IN, &attempt, 1).await?;
+    let signed_in = password::check(call.app, &input.identifier, &input.password).await?;
+    if input.allow_takendown != Some(true) {
+        signed_in.account.status.refuse_takedown()?;
+    }
+    Ok(Json(session::start(call.app, &signed_in).await?.into()))
+}
+
+async fn get_session(_: &Call, caller: Caller, (): ()) -> Result<Json<Session>> {
+    let show_email = caller.require(Permission::ReadEmail).is_ok();
+    Ok(Json(Session::new(caller.account, show_email)))
+}
+
+async fn refresh_session(call: &Call, token: RefreshToken, (): ()) -> Result<Json<Opened>> {
+    Ok(Json(session::refresh(call.app, &token).await?.into()))
+}
+
+async fn delete_session(call: &Call, token: RefreshToken, (): ()) -> Result<()> {
+    session::sign_out(call.app, &token).await
+}
