@@ -12,7 +12,7 @@ CREATE TABLE events (
 ) WITH (toast_tuple_target = 8160);
 -- Hashes do not compress, and with the target above a typical commit stays in its row.
 ALTER TABLE events ALTER body SET STORAGE EXTERNAL;
-CREATE INDEX events_account ON events (account_id);
+CREATE INDEX events_account ON events (account_id, seq);
 
 -- Accounts whose commits are left out of replay.
 CREATE TABLE withheld_accounts (account_id bigint PRIMARY KEY);

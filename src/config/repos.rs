@@ -1,4 +1,19 @@
+use std::time::Duration;
+
 settings! {
     /// Repositories
-    pub struct Repos {}
+    pub struct Repos {
+        /// Bytes that one repository may hold: its records, tree and retained history. Blobs have their own quota.
+        max_bytes: u64 = "ATOLL_REPO_MAX_ACCOUNT_BYTES", default "1073741824", in 0..=1 << 60;
+        /// Blocks that one repository may hold: a commit per retained revision, record versions, and tree nodes.
+        max_blocks: u64 = "ATOLL_REPO_MAX_ACCOUNT_BLOCKS", default "1000000", in 0..=1 << 60;
+        /// The largest archive that `importRepo` takes.
+        import_max_bytes: u64 = "ATOLL_IMPORT_MAX_BYTES", default "1073741824", in 1024..=1 << 36;
+        /// Memory for the trees of recently written repositories, shared out among the threads.
+        cache_bytes: usize = "ATOLL_REPO_CACHE_BYTES", default "50331648", in 0..=1 << 40;
+        /// Runs the worker that prunes old revisions of every repository, and then the blocks that they released.
+        compaction_enabled: bool = "ATOLL_HISTORY_COMPACTION_ENABLED", default "false";
+        /// The age at which that worker prunes a revision.
+        history_retention: Duration = "ATOLL_HISTORY_RETENTION_SECONDS", default "604800", in 3600..=31_536_000;
+    }
 }

@@ -1,8 +1,23 @@
-//! Repositories.
+//! Repositories: their records, trees and history.
 
-use crate::{db::Tx, error::Result};
+mod commit;
+mod lifecycle;
+mod quota;
+mod record;
 
-/// Holds off writes to the repository, and other changes to its account.
-pub async fn lock(tx: &Tx, id: i64) -> Result<()> {
-    tx.execute("SELECT FROM repos WHERE id = $1 FOR NO KEY UPDATE", &[&id]).await.map(drop)
+pub use commit::next_tid;
+pub use lifecycle::{Summary, create, delete, lock, resign, summary};
+pub use quota::near_quota;
+pub use record::{cid_key, record_takedown, set_record_takedown};
+
+use crate::error::Error;
+
+/// A stored tree that cannot be read is the server's fault. Only its limits are the client's.
+impl From<mst::Error> for Error {
+    fn from(error: mst::Error) -> Self {
+        match error {
+            mst::Error::TooWide => Self::invalid(format!("Too many record keys share a layer: {error}")),
+            _ => Self::internal(error),
+        }
+    }
 }

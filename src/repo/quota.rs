@@ -1,0 +1,53 @@
+//! How much a repository holds, and may hold.
+
+use crate::{
+    app::App,
+    db::Conn,
+    error::{Error, Kind, Result},
+};
+
+/// The counters on a repository's row, or a change to them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub records: i64,
+    pub blocks: i64,
+    pub bytes: i64,
+}
+
+impl Usage {
+    pub fn add_block(&mut self, block: &[u8]) {
+        self.blocks += 1;
+        self.bytes += block.len() as i64;
+    }
+
+    pub fn remove_block(&mut self, block: &[u8]) {
+        self.blocks -= 1;
+        self.bytes -= block.len() as i64;
+    }
+
+    pub fn check(&self, app: &App) -> Result<()> {
+        let [blocks, bytes] = limits(app);
+        if self.blocks > blocks || self.bytes > bytes { Err(exceeded(app)) } else { Ok(()) }
+    }
+}
+
+/// The most blocks and bytes.
+pub(super) fn limits(app: &App) -> [i64; 2] {
+    [app.config.repos.max_blocks, app.config.repos.max_bytes].map(u64::cast_signed)
+}
+
+pub(super) fn exceeded(app: &App) -> Error {
+    let [blocks, bytes] = limits(app);
+    Kind::RepoQuotaExceeded.because(format!(
+        "The repository would exceed its quota of {bytes} bytes and {blocks} blocks, history included. \
+         Delete records and ask the operator to prune old revisions, or to raise the quota"
+    ))
+}
+
+/// How many repositories have used nine tenths of a quota. It reads every repository's row, as an index of the
+/// counters would cost each commit more than this does.
+pub async fn near_quota(app: &App, conn: &Conn) -> Result<i64> {
+    let [blocks, bytes] = limits(app).map(|max| max - max / 10);
+    let sql = "SELECT count(*) FROM repos WHERE used_blocks >= $1 OR used_bytes >= $2";
+    Ok(conn.query_one(sql, &[&blocks, &bytes]).await?.get(0))
+}

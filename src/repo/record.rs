@@ -1,0 +1,28 @@
+//! The columns of a record that are worked out from it, and its takedown.
+
+use codec::Cid;
+
+use crate::{
+    db::{Conn, Tx},
+    error::Result,
+};
+
+/// What the indexes hold of a CID. Other CIDs may share it, so compare the whole too.
+pub fn cid_key(cid: &Cid) -> i64 {
+    i64::from_be_bytes(*cid.digest().first_chunk().expect("a digest has 32 bytes"))
+}
+
+/// A record's CID and the reference of its takedown, if the record exists.
+pub async fn record_takedown(conn: &Conn, repo: i64, path: &str) -> Result<Option<(Cid, Option<String>)>> {
+    let sql = "SELECT cid, takedown_ref FROM records WHERE repo_id = $1 AND path = $2";
+    let Some(row) = conn.query_opt(sql, &[&repo, &path]).await? else { return Ok(None) };
+    Ok(Some((Cid::from_bytes(row.get(0)).map_err(crate::error::Error::internal)?, row.get(1))))
+}
+
+/// Takes a record down, or restores it, and says whether it exists. A takedown outlasts updates of the record.
+pub async fn set_record_takedown(tx: &Tx, repo: i64, path: &str, reference: Option<&str>) -> Result<bool> {
+    // A batch of writes passes over a locked repository, but would wait for a locked record.
+    super::lock(tx, repo).await?;
+    let sql = "UPDATE records SET takedown_ref = $3 WHERE repo_id = $1 AND path = $2";
+    Ok(tx.execute(sql, &[&repo, &path, &reference]).await? > 0)
+}
