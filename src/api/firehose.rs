@@ -76,6 +76,7 @@ async fn stream(socket: &mut WebSocket, mut subscription: Subscription, stall_ma
                 }
                 if socket.has_queued() {
                     if moved_at.elapsed() >= stall_max && subscription.lag() >= BEHIND_MAX {
+                        tracing::info!(lag = subscription.lag(), "dropped a subscriber that is too slow");
                         return refuse(socket, "ConsumerTooSlow", "Stream consumer too slow");
                     }
                 } else if pinged_at.elapsed() >= PING_EVERY {

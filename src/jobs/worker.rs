@@ -88,7 +88,7 @@ impl Worker {
         Self { wake: Some(wake), ..self }
     }
 
-    pub(super) fn start(self, app: &'static App) {
+    pub fn start(self, app: &'static App) {
         let (counters, gauges, name) = (metrics::counters(), metrics::gauges(), [self.name]);
         for result in LABELS {
             counters.worker_runs_total.with_label_values(&[self.name, result]);

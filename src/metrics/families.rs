@@ -27,6 +27,10 @@ macro_rules! families {
         }
 
         impl $set {
+            /// Each family's name, labels and help text.
+            pub const TABLE: &[(&str, &[&str], &str)] =
+                &[$((concat!("atoll_", stringify!($name)), &[$($(stringify!($label)),+)?], $help)),+];
+
             pub(super) fn new() -> Self {
                 let registry = Registry::new();
                 $(

@@ -84,6 +84,9 @@ impl Limiter {
             LimitBackend::Postgres => Backend::Shared(shared::Shared::start(postgres::Postgres::new(db, settings))),
             LimitBackend::Redis => Backend::Shared(shared::Shared::start(redis::Redis::new(settings)?)),
         };
+        for bucket in Bucket::ALL {
+            crate::metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]);
+        }
         Ok(Self { settings, backend })
     }
 

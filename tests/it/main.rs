@@ -3,4 +3,8 @@
 pub mod harness;
 
 mod crypto;
+mod firehose;
 mod lexicons;
+mod limits;
+mod metrics;
+mod server;

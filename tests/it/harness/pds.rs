@@ -203,6 +203,14 @@ impl Pds {
         command
     }
 
+    /// The server's state inside the test process, for what cannot be provoked from outside.
+    pub fn app(&self) -> &'static atoll::app::App {
+        let directory = ("ATOLL_DATA_DIRECTORY".to_owned(), self.dir.display().to_string());
+        let variables = [directory].into_iter().chain(self.variables.clone()).collect();
+        let _tokio = super::RUNTIME.enter();
+        atoll::app::App::new(atoll::config::Config::load(atoll::config::Mode::Dev, variables).unwrap()).unwrap()
+    }
+
     pub fn process(&self) -> &Process {
         self.process.as_ref().expect("the server is not running")
     }

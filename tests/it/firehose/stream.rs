@@ -1,0 +1,159 @@
+use tungstenite::Message;
+
+use super::{age, expect_outdated, next_seq, pad};
+use crate::harness::*;
+
+#[test]
+fn frames_leave_out_what_is_absent() {
+    let pds = Pds::start();
+    let mut firehose = pds.subscribe();
+    let alice = pds.sign_up("alice.test");
+    alice.procedure("com.atproto.server.deactivateAccount", json!({})).ok();
+    let frames = [(); 5].map(|()| firehose.next_frame());
+    let keys = |frame: &Frame| {
+        format!("{} {}", frame.kind, frame.body.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" "))
+    };
+    assert_eq!(
+        frames.each_ref().map(keys),
+        [
+            "#identity did handle seq time",
+            "#account active did seq time",
+            "#commit blobs blocks commit ops rebase repo rev seq since time tooBig",
+            "#sync blocks did rev seq time",
+            "#account active did seq status time",
+        ]
+    );
+    assert_eq!(
+        frames[3].blocks().commit(&Key::of_document(&pds.plc().get(&format!("/{}", alice.did)).ok())).rev,
+        frames[2].body["rev"]
+    );
+}
+
+#[test]
+fn replay_runs_from_the_table_into_the_ring_without_a_seam() {
+    let pds = Pds::builder().env("ATOLL_FIREHOSE_BUFFER_BYTES", 4096).start();
+    let mut live = pds.subscribe();
+    pad(&pds, 1500, 1000);
+    let mut replay = pds.subscribe_from(0);
+    let last = pad(&pds, 1500, 10);
+    for seq in 1..=last {
+        let frame = live.next_frame();
+        assert_eq!(frame.body["seq"], seq);
+        assert!(frame.bytes == replay.next_frame().bytes);
+    }
+}
+
+#[test]
+fn a_stalled_commit_holds_back_later_numbers() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    let other = pds.node().start();
+    let mut far = other.subscribe();
+    let slow = pds.sql();
+    slow.execute("BEGIN; SELECT append_events('{0}', '{3}', ARRAY[body]) FROM events WHERE seq = 1");
+    std::thread::scope(|threads| {
+        threads.spawn(|| alice.create(post("second")).ok());
+        slow.wait_until_blocking();
+        slow.execute("COMMIT");
+    });
+    assert_eq!(far.kinds(2), ["#identity", "#commit"]);
+}
+
+#[test]
+fn cursors_in_the_future_or_past_the_window_are_told_so() {
+    let pds = Pds::start();
+    pad(&pds, 100, 10);
+    let mut future = pds.subscribe_from(101);
+    assert_eq!(future.next_frame().body["error"], "FutureCursor");
+    assert!(future.try_next().is_none());
+    assert_eq!(future.close_code, Some(1008));
+    for query in ["cursor=-1", "cursor=soon"] {
+        assert_eq!(pds.try_subscribe(query).unwrap_err(), 400);
+    }
+    pds.query("com.atproto.sync.subscribeRepos", &[]).fails(400, "InvalidRequest").mentions("WebSocket");
+
+    age(&pds, "seq <= 37");
+    let mut old = pds.subscribe_from(36);
+    expect_outdated(&mut old);
+    assert_eq!(next_seq(&mut old), 38);
+    for cursor in [0, 37] {
+        assert_eq!(next_seq(&mut pds.subscribe_from(cursor)), 38);
+    }
+}
+
+#[test]
+fn a_takedown_withdraws_commits_from_replay_on_every_node_at_once() {
+    let pds = Pds::start();
+    let other = pds.node().start();
+    let mut live = other.subscribe();
+    let alice = pds.sign_up("alice.test");
+    alice.create(post("withdrawn")).ok();
+    assert_eq!(live.kinds(5)[4], "#commit");
+    let set_takedown = |applied: bool| {
+        let subject = json!({ "$type": "com.atproto.admin.defs#repoRef", "did": alice.did });
+        pds.admin()
+            .procedure(
+                "com.atproto.admin.updateSubjectStatus",
+                json!({ "subject": subject, "takedown": { "applied": applied } }),
+            )
+            .ok();
+    };
+    set_takedown(true);
+    assert_eq!(other.subscribe_from(0).kinds(3), ["#identity", "#account", "#account"]);
+    set_takedown(false);
+    assert_eq!(
+        other.subscribe_from(0).kinds(7),
+        ["#identity", "#account", "#commit", "#sync", "#commit", "#account", "#account"]
+    );
+}
+
+#[test]
+fn pings_are_answered_and_an_oversized_message_ends_the_stream() {
+    let pds = Pds::start();
+    let mut firehose = pds.subscribe();
+    firehose.socket.send(Message::text("ignored")).unwrap();
+    firehose.socket.send(Message::Ping("are you there".into())).unwrap();
+    assert_eq!(firehose.socket.read().unwrap(), Message::Pong("are you there".into()));
+    firehose.socket.send(Message::binary(vec![0; 20_000])).unwrap();
+    assert!(firehose.try_next().is_none());
+    assert_eq!(firehose.close_code, Some(1009));
+}
+
+#[test]
+#[ignore = "waits for the server's own ping"]
+fn a_quiet_stream_is_pinged() {
+    let pds = Pds::start();
+    assert!(pds.subscribe().socket.read().unwrap().is_ping());
+}
+
+#[test]
+fn a_reader_is_dropped_only_when_both_far_behind_and_stalled() {
+    let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 2).start();
+    let mut stalled = pds.subscribe();
+    // More than the socket's buffers hold.
+    pad(&pds, 150, 100_000);
+    let last = pad(&pds, 10_000, 10);
+    let mut paused = pds.subscribe_from(last);
+    let last = pad(&pds, 150, 100_000);
+    pds.wait_for_log("too slow");
+
+    assert_eq!(stalled.next_of("error").body["error"], "ConsumerTooSlow");
+    while next_seq(&mut paused) < last {}
+    let mut behind = pds.subscribe_from(150);
+    while next_seq(&mut behind) < 10_150 {}
+}
+
+#[test]
+fn connections_are_limited_per_address_and_per_node() {
+    let limits =
+        Pds::builder().env("ATOLL_FIREHOSE_MAX_CONNECTIONS", 3).env("ATOLL_FIREHOSE_MAX_CONNECTIONS_PER_IP", 2);
+    let pds = limits.env("ATOLL_TRUSTED_PROXY_CIDRS", "127.0.0.1").start();
+    let from = |address| pds.with_header("x-forwarded-for", address).try_subscribe("");
+    let held = [from("2001:db8::1").unwrap(), from("2001:db8::2").unwrap()];
+    assert_eq!(from("2001:db8::3").unwrap_err(), 429);
+    let _third = from("192.0.2.1").unwrap();
+    assert_eq!(from("192.0.2.2").unwrap_err(), 429);
+    // Without a close frame.
+    drop(held);
+    eventually("the seats to be freed", || from("2001:db8::3").is_ok());
+}

@@ -1,0 +1,89 @@
+//! The three backends keep the same promises.
+
+use std::process::Command;
+
+use super::{DESCRIBE, from, limited, remaining};
+use crate::harness::*;
+
+/// Of 80 simultaneous requests spread over `nodes`, whose budget is 25, exactly 25 pass; and at 3 buckets, a new
+/// client is refused while a known one is not.
+fn is_exact_and_bounded(nodes: &[&Pds]) {
+    let passed = std::thread::scope(|threads| {
+        let burst = |client: Client| move || (0..10).filter(|_| client.get(DESCRIBE).send().status == 200).count();
+        let threads: Vec<_> =
+            nodes.iter().cycle().take(8).map(|node| threads.spawn(burst(from(node, "192.0.2.1")))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).sum::<usize>()
+    });
+    assert_eq!(passed, 25);
+    let call = |address: &str| from(nodes[0], address).get(DESCRIBE).send();
+    assert_eq!(remaining(&call("192.0.2.2")), 24);
+    // A node may not have counted its peer's bucket yet.
+    let admitted = (3..10).take_while(|n| call(&format!("192.0.2.{n}")).status == 200).count();
+    assert!((1..=nodes.len()).contains(&admitted), "{admitted} more clients were admitted");
+    assert_eq!(remaining(&call("192.0.2.2").expect(200)), 23);
+}
+
+fn backend(name: &str) -> Builder {
+    limited(25).env("ATOLL_RATE_LIMIT_BACKEND", name).env("ATOLL_RATE_LIMIT_MAX_BUCKETS", 3)
+}
+
+fn fails_closed_and_recovers(pds: &Pds, link: &Link) {
+    let call = from(pds, "192.0.2.2").get(DESCRIBE);
+    for fault in [Link::cut, Link::stall] {
+        fault(link);
+        assert_eq!(call.fails(429, "RateLimitExceeded").header("retry-after"), Some("1"));
+        pds.get("/health").ok();
+        link.cut();
+        link.restore();
+        let resumed =
+            eventually_some("the backend to be used again", || Some(call.send()).filter(|reply| reply.status == 200));
+        assert!(remaining(&resumed) < 23, "the outage granted a fresh budget");
+    }
+}
+
+#[test]
+fn memory_is_exact_across_cores() {
+    is_exact_and_bounded(&[&backend("memory").start()]);
+}
+
+#[test]
+fn postgres_is_exact_across_nodes_and_restarts() {
+    let mut pds = backend("postgres").linked().start();
+    is_exact_and_bounded(&[&pds, &pds.node().start()]);
+    pds.restart();
+    from(&pds, "192.0.2.1").get(DESCRIBE).fails(429, "RateLimitExceeded");
+    assert_eq!(pds.sql().count("rate_buckets WHERE length(digest) <> 32"), 0);
+    fails_closed_and_recovers(&pds, pds.link());
+
+    pds.sql().execute("UPDATE rate_buckets SET closes_at = now()");
+    assert_eq!(remaining(&from(&pds, "192.0.2.1").get(DESCRIBE).send()), 24);
+    eventually("closed buckets to make room", || from(&pds, "192.0.2.99").get(DESCRIBE).send().status == 200);
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn redis_is_exact_across_nodes_and_namespaces_also_over_tls() {
+    let (folder, port, tls_port) = (scratch(), free_port(), free_port());
+    let (certificate, key) = tls::certificate(&["localhost"]);
+    std::fs::write(folder.path().join("tls.pem"), certificate + &key).unwrap();
+    let mut command = Command::new("redis-server");
+    command.current_dir(&folder).args(["--bind", "127.0.0.1", "--save", "", "--requirepass", "p@ss"]);
+    command.args(["--port", &port.to_string(), "--tls-port", &tls_port.to_string(), "--tls-auth-clients", "no"]);
+    command.args(["--tls-cert-file", "tls.pem", "--tls-key-file", "tls.pem"]);
+    let mut server = Process::spawn(command);
+    server.wait_for_port(tls_port);
+
+    let link = Link::to_port(port);
+    let pds = backend("redis").env("ATOLL_REDIS_URL", format!("redis://:p%40ss@127.0.0.1:{}/2", link.port)).start();
+    let over_tls = || pds.node().env("ATOLL_REDIS_URL", format!("rediss://:p%40ss@localhost:{tls_port}/2"));
+    is_exact_and_bounded(&[&pds, &over_tls().start()]);
+    from(&over_tls().env("ATOLL_REDIS_NAMESPACE", "other").start(), "192.0.2.1").get(DESCRIBE).ok();
+    from(&over_tls().unset("SSL_CERT_FILE").start(), "192.0.2.2").get(DESCRIBE).fails(429, "RateLimitExceeded");
+    fails_closed_and_recovers(&pds, &link);
+
+    let mut direct = redis::Client::open(format!("redis://:p%40ss@127.0.0.1:{port}/2")).unwrap();
+    let lifetime: i64 = redis::cmd("TTL").arg("atoll:{atoll:limits}:used").query(&mut direct).unwrap();
+    assert!((1..=300).contains(&lifetime));
+    redis::cmd("DEL").arg("atoll:{atoll:limits}:used").exec(&mut direct).unwrap();
+    from(&pds, "192.0.2.1").get(DESCRIBE).fails(429, "RateLimitExceeded").mentions("cannot be checked");
+}

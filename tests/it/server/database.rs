@@ -1,0 +1,118 @@
+//! Migrations, connections and outages.
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::harness::*;
+
+#[test]
+fn migrations_run_once_however_many_ask_and_the_server_needs_them() {
+    let pds = Pds::builder().production().stopped();
+    pds.refuses_to_start("run `atoll migrate`");
+    let reports = std::thread::scope(|threads| {
+        [(); 3].map(|()| threads.spawn(|| pds.cli(&["migrate"]).ok())).map(|thread| thread.join().unwrap())
+    });
+    let mut applied = reports.each_ref().map(|report| report["applied"].as_array().unwrap().len() as i64);
+    applied.sort_unstable();
+    assert_eq!(applied, [0, 0, reports[0]["version"].as_i64().unwrap()]);
+}
+
+#[test]
+fn a_newer_schema_is_refused_only_once_it_contracts() {
+    let mut pds = Pds::builder().production().start();
+    pds.sql().execute("INSERT INTO schema_migrations (version, name, contracts) VALUES (900, 'adds a column', false)");
+    pds.restart();
+    pds.stop();
+    pds.sql().execute("INSERT INTO schema_migrations (version, name, contracts) VALUES (901, 'drops one', true)");
+    pds.refuses_to_start("upgrade Atoll");
+}
+
+#[test]
+fn a_wrong_master_key_stops_start_up_unless_the_right_one_is_listed() {
+    let mut pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    pds.stop();
+    let original = pds.variable("ATOLL_KEY_ENCRYPTION_KEY").to_owned();
+    pds.set("ATOLL_KEY_ENCRYPTION_KEY", "CQkJCQkJCQkJCQkJCQkJCQkJCQkJCQkJCQkJCQkJCQk=");
+    pds.refuses_to_start("ATOLL_KEY_ENCRYPTION_KEY is not the key");
+    pds.set("ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS", original).restart();
+    alice.create(post("still signed")).ok();
+}
+
+#[test]
+fn without_the_database_requests_get_503_and_service_resumes_by_itself() {
+    let pds = Pds::builder().linked().start();
+    let alice = pds.sign_up("alice.test");
+    let mut firehose = pds.subscribe();
+    let requests = || {
+        let session = alice.query("com.atproto.server.getSession", &[]);
+        [session, alice.create(post("hello")), pds.sign_in_request("alice.test", PASSWORD), pds.get("/health/ready")]
+    };
+    for fault in [Link::cut, Link::stall] {
+        fault(pds.link());
+        std::thread::scope(|threads| {
+            for request in requests() {
+                threads.spawn(move || assert!(request.send().expect(503).header("retry-after").is_some()));
+            }
+            let health = pds.get("/xrpc/_health").fails(503, "Service Unavailable");
+            assert!(health.json()["version"].is_string());
+            pds.get("/health").ok();
+        });
+        pds.link().cut();
+        pds.link().restore();
+        requests().iter().for_each(|request| eventually("service to resume", || request.send().status == 200));
+        assert_eq!(firehose.next_commit().repo, alice.did);
+    }
+}
+
+#[test]
+fn commits_are_flushed_even_where_the_database_would_not() {
+    let builder = Pds::builder().stopped();
+    let name = &builder.database().name;
+    builder.sql().execute(&format!("ALTER DATABASE {name} SET synchronous_commit = off"));
+    let mut pds = builder;
+    pds.restart();
+    pds.sql().execute(
+        "CREATE TABLE seen (setting text);
+         CREATE FUNCTION see() RETURNS trigger LANGUAGE plpgsql AS
+           'BEGIN INSERT INTO seen VALUES (current_setting(''synchronous_commit'')); RETURN NEW; END';
+         CREATE TRIGGER see BEFORE INSERT ON events FOR EACH ROW EXECUTE FUNCTION see()",
+    );
+    pds.sign_up("alice.test").create(post("durable")).ok();
+    assert_eq!((pds.sql().count("seen"), pds.sql().count("seen WHERE setting = 'on'")), (5, 5));
+}
+
+/// Speaks PostgreSQL's TLS negotiation in front of `backend`.
+fn tls_front(backend: u16) -> u16 {
+    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let (port, acceptor) =
+        (listener.local_addr().unwrap().port(), tokio_rustls::TlsAcceptor::from(tls::server_config(&["localhost"])));
+    RUNTIME.spawn(async move {
+        while let Ok((mut client, _)) = listener.accept().await {
+            let acceptor = acceptor.clone();
+            tokio::spawn(async move {
+                client.read_u64().await?;
+                client.write_all(b"S").await?;
+                let mut server = tokio::net::TcpStream::connect(("127.0.0.1", backend)).await?;
+                tokio::io::copy_bidirectional(&mut acceptor.accept(client).await?, &mut server).await
+            });
+        }
+    });
+    port
+}
+
+#[test]
+fn the_database_is_reached_over_verified_tls() {
+    let mut pds = Pds::builder().linked().unset("SSL_CERT_FILE").stopped();
+    let (port, name) = (tls_front(pds.link().port), pds.database().name.clone());
+    let trust = format!("sslrootcert={}", tls::authority().display());
+    for url in [
+        format!("localhost:{port}/{name}?sslmode=require"),
+        format!("127.0.0.1:{port}/{name}?sslmode=verify-full&{trust}"),
+    ] {
+        pds.set("DATABASE_URL", format!("postgres://atoll@{url}")).refuses_to_start("certificate");
+    }
+    pds.set("DATABASE_URL", format!("postgres://atoll@localhost:{port}/{name}?sslmode=verify-full&{trust}")).restart();
+    let alice = pds.sign_up("alice.test");
+    alice.create(post("over TLS")).ok();
+    assert_eq!(alice.export().texts(), ["over TLS"]);
+}

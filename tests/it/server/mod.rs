@@ -1,0 +1,5 @@
+mod connections;
+mod database;
+mod manual;
+mod production;
+mod settings;
