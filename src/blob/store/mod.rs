@@ -70,7 +70,7 @@ pub(super) struct Store {
 impl Store {
     pub fn of(app: &'static App, backend: Backend) -> Result<Self> {
         let place = match backend {
-            Backend::Postgres => Some(Place::Postgres(&app.db)),
+            Backend::Postgres => Some(Place::Postgres(app.db)),
             Backend::S3 => app.blobs.s3.as_ref().map(Place::S3),
             Backend::Disk => app.blobs.disk.as_ref().map(Place::Disk),
         };
