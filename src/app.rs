@@ -19,6 +19,7 @@ use crate::{
     mail::Mailer,
     outbound::{self, Outbound},
     ratelimit::Limiter,
+    repo::read::Readers,
     runtime::{Pool, Spool},
 };
 
@@ -39,6 +40,7 @@ pub struct App {
     pub firehose: Firehose,
     pub identity: identity::Resolver,
     pub lexicons: Lexicons,
+    pub readers: Readers,
 
     stopping: AtomicBool,
 }
@@ -67,6 +69,7 @@ impl App {
             firehose: Firehose::new(&config.firehose),
             identity: identity::Resolver::new(config),
             lexicons: Lexicons::load(config.lexicons.directory.as_deref())?,
+            readers: Readers::new(config.database.pool_size),
 
             stopping: AtomicBool::new(false),
         })))

@@ -31,6 +31,8 @@ settings! {
         blob_upload: u32 = "ATOLL_BLOB_UPLOAD_RATE_LIMIT", default "60";
         /// Repository imports per address in five minutes.
         repo_import: u32 = "ATOLL_REPO_IMPORT_RATE_LIMIT", default "10";
+        /// `getBlocks` requests that have to search a repository's tree, per address in five minutes.
+        tree_scan: u32 = "ATOLL_TREE_SCAN_RATE_LIMIT", default "300";
         /// Operator requests per address in five minutes.
         admin: u32 = "ATOLL_ADMIN_RATE_LIMIT", default "60";
         /// OAuth requests per address in five minutes. A successful token request is not counted.

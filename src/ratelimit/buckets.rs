@@ -36,6 +36,7 @@ buckets! {
     IdentityResolution: identity_resolution per FIVE_MINUTES,
     BlobUpload: blob_upload per FIVE_MINUTES,
     RepoImport: repo_import per FIVE_MINUTES,
+    TreeScan: tree_scan per FIVE_MINUTES,
     Admin: admin per FIVE_MINUTES,
     Oauth: oauth per FIVE_MINUTES,
     AccountLogin: account_login per FIVE_MINUTES,

@@ -3,6 +3,7 @@
 mod commit;
 mod lifecycle;
 mod quota;
+pub mod read;
 mod record;
 
 pub use commit::next_tid;

@@ -8,3 +8,4 @@ mod lexicons;
 mod limits;
 mod metrics;
 mod server;
+mod reads;

@@ -1,4 +1,5 @@
 mod rules;
+mod server;
 mod vectors;
 
 use atoll::lexicon::{Catalog, Lexicons, Status};

@@ -1,0 +1,93 @@
+//! Validation as clients and operators meet it.
+
+use std::{fs, path::Path};
+
+use crate::harness::{POST, Pds, Value, json, post, scratch};
+
+const RECIPE: &str = "com.example.recipe";
+
+fn record_lexicon(id: &str, properties: Value) -> String {
+    let record = json!({ "type": "object", "required": ["title"], "properties": properties });
+    format!(
+        "{:#}",
+        json!({ "lexicon": 1, "id": id, "defs": { "main": { "type": "record", "key": "any", "record": record } } })
+    )
+}
+
+fn save(folder: &Path, name: &str, text: &str) {
+    let path = folder.join(name);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+#[test]
+fn the_validate_flag_has_three_modes_and_none_lifts_the_data_model() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    let (unknown, broken) = (json!({ "$type": RECIPE }), json!({ "$type": POST, "text": 7 }));
+
+    assert_eq!(alice.create(post("fine")).ok()["validationStatus"], "valid");
+    assert_eq!(alice.create(unknown.clone()).ok()["validationStatus"], "unknown");
+    assert_eq!(alice.create(broken.clone()).with("validate", false).ok().get("validationStatus"), None);
+
+    let head = alice.head();
+    alice.create(unknown).with("validate", true).fails(400, "InvalidRequest").mentions("Unknown lexicon type");
+    alice.create(broken).fails(400, "InvalidRequest").mentions("record.text must be a string");
+    alice.put("first", post("keyed")).fails(400, "InvalidRequest").mentions("must be a TID");
+    let deep = "[".repeat(100_000) + &"]".repeat(100_000);
+    for (value, cause) in [
+        ("1.5", "floats"),
+        ("9007199254740992", "integers must be between"),
+        (r#""\ud800""#, "lone surrogate"),
+        (r#"{"a":1,"a":2}"#, "duplicate key"),
+        (&deep, "nested more than"),
+    ] {
+        let input =
+            format!(r#"{{"repo":"{}","collection":"{RECIPE}","validate":false,"record":{{"v":{value}}}}}"#, alice.did);
+        let request = alice.post("/xrpc/com.atproto.repo.createRecord").body("application/json", input);
+        request.fails(400, "InvalidRequest").mentions(cause);
+    }
+    assert_eq!(alice.head(), head);
+}
+
+#[test]
+fn the_operators_files_are_read_as_they_were_saved() {
+    let folder = scratch();
+    let recipe = record_lexicon(RECIPE, json!({ "basedOn": { "type": "ref", "ref": "com.atproto.repo.strongRef" } }));
+    save(folder.path(), "com/example/Recipe.JSON", &format!("\u{feff}{}\r\n\r\n", recipe.replace('\n', "\r\n")));
+    save(folder.path(), "post.json", &record_lexicon(POST, json!({})));
+    save(folder.path(), "README.md", "Not a lexicon");
+    save(folder.path(), ".backup/post.json", "{");
+    let pds = Pds::builder().env("ATOLL_LEXICON_DIRECTORY", folder.path().display()).start();
+    let alice = pds.sign_up("alice.test");
+
+    for collection in [RECIPE, POST] {
+        assert_eq!(alice.create(json!({ "$type": collection, "title": "Soup" })).ok()["validationStatus"], "valid");
+        alice.create(json!({ "$type": collection })).fails(400, "InvalidRequest").mentions("title");
+    }
+    let derived = json!({ "$type": RECIPE, "title": "Stew", "basedOn": { "uri": "at://alice.test" } });
+    alice.create(derived).fails(400, "InvalidRequest").mentions("record.basedOn must have");
+}
+
+#[test]
+fn a_faulty_folder_stops_start_up_and_every_fault_is_named() {
+    let scratch = scratch();
+    let folder = scratch.path().join("lexicons");
+    let pds = Pds::builder().env("ATOLL_LEXICON_DIRECTORY", folder.display()).stopped();
+    assert!(pds.refuses_to_start("ATOLL_LEXICON_DIRECTORY").contains("No such file"));
+
+    save(
+        &folder,
+        "a.json",
+        &record_lexicon(RECIPE, json!({ "by": { "type": "ref", "ref": "com.example.defs#cook" } })),
+    );
+    pds.refuses_to_start("com.example.recipe refers to com.example.defs#cook");
+
+    save(&folder, "b.json", &record_lexicon(RECIPE, json!({})));
+    save(&folder, "c.json", "{\n  \"lexicon\": 1,\n}");
+    save(&folder, "d.json", &record_lexicon("com.example.other", json!({ "weight": { "type": "float" } })));
+    let message = pds.refuses_to_start("b.json both define com.example.recipe");
+    for fault in ["c.json: trailing comma at line 3", "d.json: definition `main`: unknown variant `float`"] {
+        assert!(message.contains(fault), "{message}");
+    }
+}

@@ -1,0 +1,141 @@
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use ipld_core::cid::Cid;
+
+use super::*;
+use crate::harness::{Export, Pds, eventually};
+
+/// Adds a node, then its children and records from left to right.
+fn walk(car: &Car, node: Cid, order: &mut Vec<Cid>) {
+    let link = |value: &Value| value["$link"].as_str().map(|cid| cid.parse::<Cid>().unwrap());
+    order.push(node);
+    let node = car.json(node);
+    link(&node["l"]).into_iter().for_each(|left| walk(car, left, order));
+    for entry in node["e"].as_array().unwrap() {
+        order.extend(link(&entry["v"]));
+        link(&entry["t"]).into_iter().for_each(|right| walk(car, right, order));
+    }
+}
+
+#[track_caller]
+fn assert_streamable(export: &Export) {
+    let mut order = vec![export.commit.cid];
+    walk(&export.car, export.commit.data, &mut order);
+    assert!(export.car.order == order, "the blocks are not exactly the live ones in streamable order");
+}
+
+#[test]
+fn an_export_is_the_live_blocks_in_streamable_order() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    assert_streamable(&alice.export());
+
+    // The last page of a repository is empty if the one before it is exactly full.
+    fill(&alice, keys(1024), 0);
+    assert_streamable(&alice.export());
+
+    fill(&alice, keys(1300).skip(1024), 0);
+    fill(&alice, ["k5-large".to_owned()], 20_000);
+    alice.put("twin", note("k1")).ok();
+    alice.put("k2", note("changed")).ok();
+    alice.delete(NOTE, "k3").ok();
+    let export = alice.export();
+    assert_eq!(export.records.len(), 1301);
+    assert_streamable(&export);
+    assert_eq!(car(sync(&pds, "getCheckout", &alice.did).param("since", &export.commit.rev)).order, export.car.order);
+}
+
+#[test]
+fn since_gives_what_an_older_copy_lacks() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    fill(&alice, keys(300), 0);
+    let old = alice.export();
+    alice.put("new", note("new")).ok();
+    alice.put("k7", note("changed")).ok();
+    alice.delete(NOTE, "k8").ok();
+    let new = alice.export();
+    let since = |rev: &str| sync(&pds, "getRepo", &alice.did).param("since", rev);
+
+    let mut diff = car(since(&old.commit.rev));
+    assert!(diff.order.len() < 30, "{} blocks", diff.order.len());
+    assert!(diff.order.iter().eq(new.car.order.iter().filter(|cid| diff.blocks.contains_key(cid))));
+    diff.blocks.extend(old.car.blocks);
+    assert_eq!(Export::verify(diff, &alice.key()).records, new.records);
+
+    for current in [&new.commit.rev, "jzzzzzzzzzzzz"] {
+        assert_eq!(car(since(current)).order, [new.commit.cid]);
+    }
+    since("yesterday").fails(400, "InvalidRequest").mentions("since");
+    pds.sql().execute("DELETE FROM commits WHERE rev < (SELECT rev FROM repos)");
+    assert_eq!(car(since(&old.commit.rev)).order, new.car.order, "a compacted revision gets everything");
+}
+
+#[test]
+fn exports_and_proofs_each_see_one_commit_while_writes_go_on() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    fill(&alice, keys(1100), 0);
+    let (key, done) = (alice.key(), AtomicBool::new(false));
+
+    let (exports, proofs): (Vec<_>, Vec<_>) = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for version in (0..).take_while(|_| !done.load(Relaxed)) {
+                alice.put("k999", note(&version.to_string())).ok();
+            }
+        });
+        let read = |_| (sync(&pds, "getRepo", &alice.did).try_send(), proof(&pds, &alice.did, "k999").try_send());
+        let replies = (0..4).map(read).collect();
+        done.store(true, Relaxed);
+        replies
+    });
+    for (export, proof) in exports.into_iter().zip(proofs) {
+        assert_eq!(Export::verify(Car::parse(&export.unwrap().expect(200).body), &key).records.len(), 1100);
+        assert!(Car::parse(&proof.unwrap().expect(200).body).prove(&key, &format!("{NOTE}/k999")).is_some());
+    }
+}
+
+/// Asks for an export and reads only its headers. HTTP/1.0 keeps chunk framing out of the body.
+fn stalled_export(pds: &Pds, did: &str) -> TcpStream {
+    let mut socket = TcpStream::connect(("127.0.0.1", pds.port)).unwrap();
+    write!(socket, "GET /xrpc/com.atproto.sync.getRepo?did={did} HTTP/1.0\r\nHost: localhost\r\n\r\n").unwrap();
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") {
+        let mut byte = [0];
+        socket.read_exact(&mut byte).unwrap();
+        head.extend(byte);
+    }
+    assert!(head.starts_with(b"HTTP/1.0 200"), "{}", String::from_utf8_lossy(&head));
+    socket
+}
+
+#[test]
+fn a_stalled_client_holds_no_connection_or_snapshot() {
+    // One export runs at a time, and this one is larger than memory and socket buffers will take.
+    let mut pds = Pds::builder().env("POOL_SIZE", 2).env("ATOLL_CLIENT_TIMEOUT_SECONDS", 300).start();
+    let (alice, bob) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"));
+    fill(&alice, keys(16), 900_000);
+    let head = alice.head();
+
+    let mut stalled = stalled_export(&pds, &alice.did);
+    let sql = pds.sql();
+    eventually("the snapshot to end", || {
+        sql.count("pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid() AND xact_start IS NOT NULL") == 0
+    });
+    assert!(bob.export().records.is_empty());
+    alice.delete(NOTE, "k9").ok();
+    let mut body = Vec::new();
+    stalled.read_to_end(&mut body).unwrap();
+    let export = Export::verify(Car::parse(&body), &alice.key());
+    assert_eq!((export.commit.cid.to_string(), export.records.len()), (head, 16));
+
+    pds.set("ATOLL_SPOOL_MAX_BYTES", 1 << 20).restart();
+    let mut stalled = stalled_export(&pds, &alice.did);
+    assert!(bob.export().records.is_empty());
+    std::io::copy(&mut stalled, &mut std::io::sink()).ok();
+    pds.wait_for_log("no room for more transfers");
+}
