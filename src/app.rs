@@ -18,6 +18,7 @@ use crate::{
     lexicon::Lexicons,
     mail::Mailer,
     outbound::{self, Outbound},
+    proxy,
     ratelimit::Limiter,
     repo::read::Readers,
     runtime::{Pool, Spool},
@@ -90,12 +91,18 @@ pub struct Core {
     /// From 0, below `config.server.thread_count()`.
     pub index: usize,
     pub reads: Reads,
+    pub upstreams: proxy::Pool,
 }
 
 impl Core {
     /// Makes the current monoio thread a core, and starts the tasks that live on it.
     pub fn start(app: &'static App, index: usize) -> &'static Self {
-        let core: &Self = Box::leak(Box::new(Self { app, index, reads: Reads::new(app.db) }));
+        let core: &Self = Box::leak(Box::new(Self {
+            app,
+            index,
+            reads: Reads::new(app.db),
+            upstreams: proxy::Pool::new(app.config),
+        }));
         if index == 0 {
             crate::runtime::spawn(crate::firehose::follow(app));
         }

@@ -23,6 +23,7 @@ pub mod oauth;
 pub mod outbound;
 pub mod proxy;
 pub mod ratelimit;
+pub mod relay;
 pub mod repo;
 pub mod runtime;
 pub mod server;

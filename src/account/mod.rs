@@ -124,6 +124,12 @@ pub async fn by_id(conn: &Conn, id: i64) -> Result<Option<Account>> {
     conn.query_opt(sql, &[&id]).await?.map(|row| Account::from_row(&row, 0)).transpose()
 }
 
+/// The account whose DID sorts next after `did`.
+pub async fn next_after(app: &App, did: &str) -> Result<Option<Account>> {
+    let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE did > $1 AND NOT pending ORDER BY did LIMIT 1");
+    app.db.query_opt(sql, &[&did]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+}
+
 /// Holds off every other change to the account and its repository, and reads it afresh.
 pub async fn lock(tx: &Tx, id: i64) -> Result<Account> {
     repo::lock(tx, id).await?;

@@ -42,7 +42,7 @@ impl Status {
 }
 
 impl Account {
-    pub(super) fn status_event(&self) -> Event {
+    pub fn status_event(&self) -> Event {
         let hosting = match self.status {
             Status::Active => Hosting::Active,
             Status::Pending | Status::Deactivated => Hosting::Deactivated,

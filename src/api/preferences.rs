@@ -5,9 +5,9 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::proxy;
 use crate::{
     account::{self, Access, preferences},
-    config::proxy::ServiceRef,
     error::Result,
     http::{RequestBody, Response},
     oauth::Permission,
@@ -52,8 +52,7 @@ impl Auth for OwnerOrModerator {
 
 /// The owner's account, and whether this session may see the birth date.
 fn permit(call: &Call, caller: Unchecked<Caller>) -> Result<(i64, bool)> {
-    let configured = call.app.config.proxy.appview.as_ref().map(ServiceRef::as_str);
-    let aud = call.header("atproto-proxy").or(configured).unwrap_or(USUAL_APPVIEW);
+    let aud = proxy::audience(call).unwrap_or(USUAL_APPVIEW);
     let caller = caller.require(Permission::Rpc { lxm: call.nsid().unwrap_or_default(), aud })?;
     Ok((caller.account.id, matches!(caller.access, Access::Password)))
 }
@@ -63,8 +62,9 @@ struct Subject {
     did: Did,
 }
 
-async fn get(call: &Call, caller: Option<Unchecked<Caller>>, _body: RequestBody) -> Result<Response> {
+async fn get(call: &Call, caller: Option<Unchecked<Caller>>, body: RequestBody) -> Result<Response> {
     let (account_id, personal) = match caller {
+        Some(caller) if proxy::names_another_appview(call) => return proxy::forward(call, caller, body).await,
         Some(caller) => permit(call, caller)?,
         None => {
             let Subject { did } = Params::of(call)?;
@@ -82,6 +82,9 @@ struct Put<'a> {
 }
 
 async fn put(call: &Call, caller: Unchecked<Caller>, body: RequestBody) -> Result<Response> {
+    if proxy::names_another_appview(call) {
+        return proxy::forward(call, caller, body).await;
+    }
     let (account_id, personal) = permit(call, caller)?;
     let text = JsonText::read(call, body).await?;
     preferences::put(call.app, account_id, &text.parse::<Put>()?.preferences, personal).await?;

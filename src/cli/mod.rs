@@ -1,6 +1,7 @@
 //! The command line. A command prints JSON on standard output, and explains a failure on standard error.
 
 mod accounts;
+mod announce;
 mod blobs;
 mod blocks;
 mod environment;

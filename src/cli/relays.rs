@@ -1,10 +1,48 @@
-use crate::{app::App, error::Result};
+use codec::Did;
+
+use super::print;
+use crate::{
+    app::App,
+    error::{Error, Result},
+    relay::{
+        Relays,
+        crawl::{self, Attempt, Outcome},
+        status,
+    },
+};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Ask each relay in ATOLL_RELAY_URLS to crawl this host. Fails unless all of them accept.
+    RequestCrawl,
+    /// Show each relay's view of this host, its cursor against ours, and how to repair what is wrong.
+    Status {
+        /// Also compare this account's status and revision.
+        #[arg(long)]
+        did: Option<Did>,
+    },
+}
 
 impl Command {
-    pub async fn run(self, _app: &'static App) -> Result<()> {
-        match self {}
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        let relays = Relays::configured(app.config)?;
+        match self {
+            Self::RequestCrawl => request_crawl(app, &relays).await,
+            Self::Status { did } => print(&status::report(app, &relays, did.as_ref()).await?),
+        }
+    }
+}
+
+async fn request_crawl(app: &App, relays: &Relays) -> Result<()> {
+    let unaudited = |what| move |error| Error::invalid(what).caused_by(error);
+    let attempt = Attempt::record(app, relays).await;
+    let attempt = attempt.map_err(unaudited("nothing was sent, as the attempt could not be recorded"))?;
+    let report = crawl::request(app, relays).await;
+    let recorded = attempt.complete(app, &report).await;
+    print(&report)?;
+    recorded.map_err(unaudited("the requests were sent, but their outcome could not be recorded"))?;
+    match report.relays.len() - report.count(Outcome::Accepted) {
+        0 => Ok(()),
+        refusals => Err(Error::invalid(format!("{refusals} of {} relays did not accept", report.relays.len()))),
     }
 }

@@ -147,3 +147,9 @@ impl Position {
 pub async fn position(conn: &Conn) -> Result<Position> {
     Ok(Position::from_row(&conn.query_one(POSITION, &[]).await?))
 }
+
+/// How long ago the first event after `cursor` was written, if there is one.
+pub async fn age_of_next(conn: &Conn, cursor: i64) -> Result<Option<Duration>> {
+    let sql = "SELECT extract(epoch FROM now() - created_at)::int8 FROM events WHERE seq > $1 ORDER BY seq LIMIT 1";
+    Ok(conn.query_opt(sql, &[&cursor]).await?.map(|row| Duration::from_secs(row.get::<_, i64>(0).max(0) as u64)))
+}

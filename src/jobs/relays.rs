@@ -1,6 +1,45 @@
-use super::Worker;
-use crate::app::App;
+use std::time::Duration;
 
-pub fn workers(_app: &'static App) -> Vec<Worker> {
-    vec![]
+use super::{Batch, Outcome, Worker};
+use crate::{
+    app::App,
+    error::Result,
+    relay::{Relays, crawl, status},
+};
+
+/// Ten crawl requests in turn and one round of status queries take 55 seconds at most.
+const DEADLINE: Duration = Duration::from_secs(60);
+
+pub fn workers(app: &'static App) -> Vec<Worker> {
+    let settings = &app.config.relays;
+    if settings.crawl_enabled {
+        status::create_gauges(app.config);
+        if let Err(error) = Relays::configured(app.config) {
+            tracing::warn!(%error, "relay announcements will fail");
+        }
+    }
+    let worker = Worker::new("relay_announcement", settings.crawl_enabled, move || announce(app));
+    vec![worker.every(settings.crawl_interval).deadline(DEADLINE)]
+}
+
+async fn announce(app: &'static App) -> Result<Batch> {
+    let relays = Relays::configured(app.config)?;
+    let report = crawl::request(app, &relays).await;
+    for answer in report.relays.iter().filter(|answer| answer.outcome != crawl::Outcome::Accepted) {
+        tracing::warn!(
+            relay = answer.relay,
+            outcome = answer.outcome.as_str(),
+            "a relay did not accept a crawl request"
+        );
+    }
+    match status::report(app, &relays, None).await {
+        Ok(status) => status.publish(),
+        Err(error) => tracing::warn!(%error, "cannot compare the relays' cursors with ours"),
+    }
+    Ok(Batch {
+        outcome: Outcome::Completed,
+        items: crawl::Outcome::ALL.map(|outcome| (outcome.as_str(), report.count(outcome) as u64)).into(),
+        failed_items: (report.relays.len() - report.count(crawl::Outcome::Accepted)) as u64,
+        ..Batch::default()
+    })
 }

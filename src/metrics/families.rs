@@ -142,6 +142,8 @@ families! {
         relay_lag_events: IntGaugeVec [relay = LATER];
         /// 1 for the state in which a relay last reported this host, by its place in ATOLL_RELAY_URLS.
         relay_host_status: IntGaugeVec [relay = LATER, status = LATER];
+        /// 0 if `atoll relays status` would name a problem with a relay, by its place in ATOLL_RELAY_URLS.
+        relay_healthy: IntGaugeVec [relay = LATER];
     }
 }
 

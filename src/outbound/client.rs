@@ -29,9 +29,11 @@ use url::{Position, Url};
 
 use super::{Error, Trust, dns::Dns};
 
-const USER_AGENT: &str = concat!("atoll/", env!("CARGO_PKG_VERSION"));
+pub const USER_AGENT: &str = concat!("atoll/", env!("CARGO_PKG_VERSION"));
 /// Requests at once, for each kind of trust; more wait, within their timeout.
 const IN_FLIGHT_MAX: usize = 256;
+/// For the operator's own destinations: relays and the directory.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const HEAD_MAX: usize = 64 * 1024;
 /// Below the five seconds after which Node.js closes a connection, lest a request race that.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -104,6 +106,7 @@ impl Client {
         let mut tcp = HttpConnector::new_with_resolver(resolver.clone());
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
+        tcp.set_connect_timeout((trust == Trust::Operator).then_some(CONNECT_TIMEOUT));
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls.clone())
             .https_or_http()

@@ -14,7 +14,7 @@ use url::{Host, Url};
 
 use self::{client::Client, dns::Dns};
 pub use self::{
-    client::Request,
+    client::{Request, USER_AGENT},
     guard::{Policy, Trust},
 };
 

@@ -66,6 +66,12 @@ pub async fn resign(tx: &Tx, id: i64, did: &Did, key: &SigningKey) -> Result<Eve
     Ok(Event::sync(id, did, signed.head.rev, &signed.block))
 }
 
+/// The `#sync` of a locked repository's head.
+pub async fn sync_event(tx: &Tx, id: i64, did: &Did) -> Result<Event> {
+    let row = tx.query_opt("SELECT rev, commit FROM repos WHERE id = $1", &[&id]).await?.ok_or_else(not_found)?;
+    Ok(Event::sync(id, did, Tid::from(row.get::<_, i64>(0) as u64), row.get(1)))
+}
+
 /// Makes `signed` the head of a locked repository. `growth` is what changed besides. Returns the usage then.
 pub(super) async fn advance(tx: &Tx, id: i64, signed: &Signed, mut growth: Usage) -> Result<Usage> {
     let Signed { head, block } = signed;

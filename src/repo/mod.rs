@@ -4,10 +4,11 @@ mod commit;
 mod lifecycle;
 mod quota;
 pub mod read;
+pub mod recent;
 mod record;
 
 pub use commit::next_tid;
-pub use lifecycle::{Summary, create, delete, lock, resign, summary};
+pub use lifecycle::{Summary, create, delete, lock, resign, summary, sync_event};
 pub use quota::near_quota;
 pub use record::{cid_key, record_takedown, set_record_takedown};
 

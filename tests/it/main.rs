@@ -7,5 +7,7 @@ mod firehose;
 mod lexicons;
 mod limits;
 mod metrics;
-mod server;
+mod proxy;
 mod reads;
+mod relays;
+mod server;

@@ -1,0 +1,52 @@
+//! `atoll repos announce`.
+
+use std::io::IsTerminal;
+
+use codec::Did;
+use serde_json::json;
+
+use super::{limit, print};
+use crate::{
+    app::App,
+    error::Result,
+    relay::announce::{self, Revision},
+};
+
+#[derive(clap::Args)]
+pub struct Announce {
+    /// The account.
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "after"])]
+    did: Option<Did>,
+    /// Every account, in the order of their DIDs.
+    #[arg(long)]
+    all: bool,
+    /// With --all, go on after this account.
+    #[arg(long, value_name = "DID")]
+    after: Option<Did>,
+    /// With --all, the most accounts in a second. Each makes three events, and relays limit those.
+    #[arg(long, default_value_t = 10, value_parser = limit(1000))]
+    per_second: u32,
+    /// Sign the repository again at a fresh revision, for relays that have seen commits which were since lost.
+    #[arg(long)]
+    resign: bool,
+}
+
+impl Announce {
+    pub async fn run(self, app: &App) -> Result<()> {
+        let revision = if self.resign { Revision::Fresh } else { Revision::Current };
+        let on_terminal = std::io::stderr().is_terminal();
+        let progress = |count| {
+            if on_terminal {
+                eprint!("{count} announced\r");
+            }
+        };
+        let announced = match &self.did {
+            Some(did) => announce::one(app, did, revision).await.map(|()| 1),
+            None => announce::all(app, self.after.as_ref(), revision, self.per_second, progress).await,
+        };
+        if on_terminal && self.all {
+            eprintln!();
+        }
+        print(&json!({ "announced": announced? }))
+    }
+}

@@ -1,0 +1,131 @@
+//! From a service's name to the start of its reply.
+
+use std::{error::Error as _, pin::pin, time::Duration};
+
+use http::{Method, StatusCode, header};
+use hyper::body::Incoming;
+
+use super::{
+    Reply, Request, Response,
+    connection::Connection,
+    headers,
+    pool::{IDLE_MAX, Place},
+    upstream_failure,
+};
+use crate::{
+    app::Core,
+    config::proxy::ServiceRef,
+    error::{Error, Result},
+    identity::{self, Freshness},
+};
+
+/// A procedure cannot be sent twice, so it takes no connection that its service might be about to close.
+const PROCEDURE_IDLE_MAX: Duration = Duration::from_secs(1);
+
+/// Sends `request`, and returns once the reply's body has begun. Any status is a reply, not an error.
+pub async fn send(core: &'static Core, service: &ServiceRef, request: Request) -> Result<Response> {
+    let (limit, turn) = (core.config.proxy.reply_timeout, request.upload.turn());
+    let mut exchange = pin!(exchange(core, service, request));
+    let mut left = limit;
+    while !left.is_zero() {
+        if let Ok(outcome) = monoio::time::timeout(left, &mut exchange).await {
+            return outcome;
+        }
+        // A slow upload is not the service's fault, and the client's own limits end it.
+        left = match turn.as_ref().map(|turn| turn.get()) {
+            Some(Some(since)) => limit.saturating_sub(since.elapsed()),
+            Some(None) => limit,
+            None => Duration::ZERO,
+        };
+    }
+    Err(upstream_failure("Upstream service did not reply in time").caused_by(service.to_string()))
+}
+
+async fn exchange(core: &'static Core, service: &ServiceRef, mut request: Request) -> Result<Response> {
+    let mut place = locate(core, service, Freshness::Cached).await?;
+    let repeatable = request.method != Method::POST;
+    let mut idle_max = if repeatable { IDLE_MAX } else { PROCEDURE_IDLE_MAX };
+    loop {
+        let (mut connection, reused) = match place.reuse(idle_max) {
+            Some(connection) => (connection, true),
+            None => (Box::pin(connect(core, service, &mut place)).await?, false),
+        };
+        let mut attempt = http::Request::new(std::mem::take(&mut request.upload));
+        *attempt.method_mut() = request.method.clone();
+        *attempt.uri_mut() = request.target.clone().into();
+        *attempt.headers_mut() = request.headers.clone();
+        attempt.headers_mut().insert(header::HOST, place.host());
+        let mut failure = match connection.send(attempt).await {
+            Ok(response) => return accept(core, &request.method, response, connection, place).await,
+            Err(failure) => failure,
+        };
+        match failure.take_message() {
+            Some(unsent) if reused => request.upload = unsent.into_body(),
+            // The service may have closed the connection just as we wrote. One more try, on a new one.
+            None if reused && repeatable && !failure.error().is_parse() => idle_max = Duration::ZERO,
+            _ => return Err(blame(service, failure.into_error())),
+        }
+    }
+}
+
+/// Finds the service in its DID document, and takes a place there.
+async fn locate(core: &'static Core, service: &ServiceRef, freshness: Freshness) -> Result<Place> {
+    let configured = core.config.proxy.configured().any(|known| known == service);
+    let not_found = |why: String| match configured {
+        true => upstream_failure("The service that this server is set to use cannot be found").caused_by(why),
+        false => Error::invalid(why),
+    };
+    let document = match identity::resolve_did(core.app, service.did(), freshness).await {
+        Ok(document) => document,
+        Err(error) if error.kind().status().is_client_error() => {
+            return Err(not_found(format!("Could not resolve the service {service}: {}", error.message())));
+        }
+        Err(error) => return Err(error),
+    };
+    let entry = document.service(service.id());
+    let entry = entry.ok_or_else(|| not_found(format!("The DID document names no service {service}")))?;
+    core.upstreams.admit(&entry.endpoint, configured)
+}
+
+/// If nobody answers at `place`, the service may have moved since its DID document was cached.
+async fn connect(core: &'static Core, service: &ServiceRef, place: &mut Place) -> Result<Connection> {
+    let mut opened = Connection::open(&core.outbound, place.url()).await;
+    if opened.is_err()
+        && place.first_doubt()
+        && let Ok(current) = locate(core, service, Freshness::Fresh).await
+        && current.url() != place.url()
+    {
+        *place = current;
+        opened = Connection::open(&core.outbound, place.url()).await;
+    }
+    opened.map_err(|error| unreachable(service, &error))
+}
+
+async fn accept(
+    core: &'static Core,
+    method: &Method,
+    response: http::Response<Incoming>,
+    connection: Connection,
+    place: Place,
+) -> Result<Response> {
+    let (head, body) = response.into_parts();
+    let status = match head.status {
+        status if status.is_informational() => return Err(upstream_failure("Upstream service left HTTP")),
+        // A 500 would say that this server is at fault.
+        StatusCode::INTERNAL_SERVER_ERROR => StatusCode::BAD_GATEWAY,
+        status => status,
+    };
+    let mut response = Response::new(Reply::begin(&core.app.config.proxy, body, connection, place).await?);
+    (*response.status_mut(), *response.headers_mut()) = (status, headers::homeward(method, &head.headers));
+    Ok(response)
+}
+
+/// An exchange also fails when the client's own body does.
+fn blame(service: &ServiceRef, error: hyper::Error) -> Error {
+    let clients = error.source().and_then(|cause| cause.downcast_ref::<Error>());
+    clients.cloned().unwrap_or_else(|| unreachable(service, &error))
+}
+
+fn unreachable(service: &ServiceRef, cause: &dyn std::error::Error) -> Error {
+    upstream_failure("Upstream service unreachable").caused_by(format!("{service}: {cause}"))
+}

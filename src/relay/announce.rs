@@ -1,0 +1,90 @@
+//! Telling the network about repositories again, for a relay that has lost track of them.
+
+use std::time::Duration;
+
+use codec::Did;
+use serde_json::json;
+use tokio::time::MissedTickBehavior;
+
+use crate::{
+    account::{self, Account},
+    app::App,
+    error::{Error, Kind, Result},
+    firehose::{self, Event},
+    moderation::audit::{self, Actor},
+    repo,
+};
+
+const OPERATION: &str = "atoll.repos.announce";
+
+/// Which commit `#sync` carries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Revision {
+    Current,
+    /// The same records, signed again. A relay ignores a revision that is older than one it has seen.
+    Fresh,
+}
+
+pub async fn one(app: &App, did: &Did, revision: Revision) -> Result<()> {
+    let account = account::get(&app.db.conn().await?, did.as_str()).await?;
+    announce(app, account.id, revision, Some(&Actor::Operator)).await
+}
+
+/// Every account after `after`, in the order of their DIDs, `per_second` at most. Returns how many there were.
+pub async fn all(
+    app: &App,
+    after: Option<&Did>,
+    revision: Revision,
+    per_second: u32,
+    progress: impl Fn(u64),
+) -> Result<u64> {
+    let (mut last, mut count) = (after.map(Did::to_string).unwrap_or_default(), 0);
+    let start = json!({ "phase": "attempt", "after": after, "resign": revision == Revision::Fresh });
+    let attempt = audit::record_alone(app, &Actor::Operator, OPERATION, start).await?;
+    let mut pace = tokio::time::interval(Duration::from_secs(1) / per_second);
+    pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let announce_all = async {
+        while let Some(Account { id, did, .. }) = account::next_after(app, &last).await? {
+            pace.tick().await;
+            match announce(app, id, revision, None).await {
+                Ok(()) => count += 1,
+                // Deleted meanwhile.
+                Err(error) if error.kind() == Kind::AccountNotFound => {}
+                Err(error) => return Err(error),
+            }
+            last = did.to_string();
+            progress(count);
+        }
+        Ok(())
+    };
+    let outcome = tokio::select! {
+        outcome = announce_all => outcome,
+        _ = tokio::signal::ctrl_c() => Err(Error::invalid("interrupted")),
+    };
+    match outcome {
+        Err(error) if last.is_empty() => return Err(error),
+        Err(error) => return Err(Error::invalid(format!("{error}; go on with --all --after {last}"))),
+        Ok(()) => {}
+    }
+    let end = json!({ "phase": "completion", "attemptId": attempt, "announced": count });
+    audit::record_alone(app, &Actor::Operator, OPERATION, end).await.map(|_| count)
+}
+
+/// The lock keeps a write from coming between the head that is read and its `#sync`.
+async fn announce(app: &App, id: i64, revision: Revision, actor: Option<&Actor>) -> Result<()> {
+    let tx = app.db.begin().await?;
+    let account = account::lock(&tx, id).await?;
+    let did = &account.did;
+    let mut events = vec![Event::identity(id, did, Some(&account.handle)), account.status_event()];
+    // The commit of an inactive account is not public.
+    if account.status.is_active() {
+        events.push(match revision {
+            Revision::Current => repo::sync_event(&tx, id, did).await?,
+            Revision::Fresh => repo::resign(&tx, id, did, &*account.signing_key(app)?).await?,
+        });
+    }
+    if let Some(actor) = actor {
+        audit::record(&tx, actor, OPERATION, Some(did), json!({ "resign": revision == Revision::Fresh })).await?;
+    }
+    firehose::commit(app, tx, &events).await
+}

@@ -1,0 +1,97 @@
+//! `com.atproto.sync.requestCrawl`, as this host sends it.
+
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::{Relays, ask, is_error, url_of};
+use crate::{
+    app::App,
+    config::Origin,
+    error::Result,
+    metrics,
+    moderation::audit::{self, Actor},
+    outbound::Request,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Accepted,
+    HostBanned,
+    Unavailable,
+    Rejected,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 4] = [Self::Accepted, Self::HostBanned, Self::Unavailable, Self::Rejected];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::HostBanned => "host_banned",
+            Self::Unavailable => "unavailable",
+            Self::Rejected => "rejected",
+        }
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    hostname: &'static str,
+    pub relays: Vec<Answer>,
+}
+
+#[derive(Serialize)]
+pub struct Answer {
+    pub relay: &'static str,
+    pub outcome: Outcome,
+}
+
+impl Report {
+    pub fn count(&self, outcome: Outcome) -> usize {
+        self.relays.iter().filter(|answer| answer.outcome == outcome).count()
+    }
+}
+
+/// Asks each relay once, in turn.
+pub async fn request(app: &App, relays: &Relays) -> Report {
+    let mut report = Report { hostname: relays.hostname, relays: Vec::new() };
+    for &relay in &relays.origins {
+        let outcome = request_one(app, relay, relays.hostname).await;
+        metrics::counters().relay_crawls_total.with_label_values(&[outcome.as_str()]).inc();
+        report.relays.push(Answer { relay: relay.as_str(), outcome });
+    }
+    report
+}
+
+async fn request_one(app: &App, relay: &Origin, hostname: &str) -> Outcome {
+    match ask(app, Request::post_json(url_of(relay, "requestCrawl"), &json!({ "hostname": hostname }))).await {
+        Some(answer) if answer.status().is_success() => Outcome::Accepted,
+        Some(answer) if is_error(&answer, "HostBanned") => Outcome::HostBanned,
+        Some(answer) if !answer.status().is_server_error() => Outcome::Rejected,
+        _ => Outcome::Unavailable,
+    }
+}
+
+/// An operator's request, whose audit entry has committed before anything is sent.
+pub struct Attempt(i64);
+
+impl Attempt {
+    pub async fn record(app: &App, relays: &Relays) -> Result<Self> {
+        let origins: Vec<_> = relays.origins.iter().map(|origin| origin.as_str()).collect();
+        record(app, json!({ "phase": "attempt", "hostname": relays.hostname, "relays": origins })).await.map(Self)
+    }
+
+    pub async fn complete(self, app: &App, report: &Report) -> Result<()> {
+        record(app, json!({ "phase": "completion", "attemptId": self.0, "outcomes": report.relays })).await.map(drop)
+    }
+}
+
+async fn record(app: &App, details: Value) -> Result<i64> {
+    audit::record_alone(app, &Actor::Operator, "atoll.relays.requestCrawl", details).await
+}

@@ -1,0 +1,71 @@
+use super::*;
+
+const OPERATION: &str = "atoll.repos.announce";
+
+#[test]
+fn announcing_repeats_identity_status_and_head() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    let commit = alice.create(post("kept")).ok()["commit"].take();
+    let mut firehose = pds.subscribe();
+
+    assert_eq!(pds.cli(&["repos", "announce", &alice.did]).ok(), json!({ "announced": 1 }));
+    let frames = [(); 3].map(|()| firehose.next_frame());
+    assert_eq!(frames.each_ref().map(|frame| frame.kind.as_str()), ["#identity", "#account", "#sync"]);
+    assert!(frames.iter().all(|frame| frame.body["did"] == alice.did));
+    let [identity, account, sync] = frames;
+    assert_eq!((&identity.body["handle"], &account.body["active"]), (&json!("alice.test"), &json!(true)));
+    assert_eq!((&sync.body["rev"], json!(sync.blocks().roots[0].to_string())), (&commit["rev"], commit["cid"].clone()));
+    assert_eq!(alice.head(), commit["cid"]);
+
+    pds.cli(&["repos", "announce", &alice.did, "--resign"]).ok();
+    let sync = firehose.next_of("#sync");
+    assert!(text(&sync.body["rev"]) > text(&commit["rev"]));
+    assert_eq!(sync.blocks().roots[0].to_string(), alice.head());
+    alice.create(post("next")).ok();
+    assert_eq!(firehose.next_frame().body["since"], sync.body["rev"]);
+    assert_eq!(alice.export().texts(), ["kept", "next"]);
+    assert_eq!(audited(&pds, OPERATION, Some(&alice.did)), [json!({ "resign": false }), json!({ "resign": true })]);
+
+    let events = pds.sql().count("events");
+    pds.cli(&["repos", "announce", "did:web:nobody.example.com"]).fails("not found");
+    pds.cli(&["repos", "announce"]).fails("required");
+    pds.cli(&["repos", "announce", &alice.did, "--all"]).fails("cannot be used");
+    pds.sql().execute("ALTER TABLE audit_log ADD CHECK (false) NOT VALID");
+    pds.cli(&["repos", "announce", &alice.did]).fails("audit_log");
+    pds.cli(&["repos", "announce", "--all"]).fails("audit_log");
+    assert_eq!(pds.sql().count("events"), events);
+}
+
+#[test]
+fn announcing_all_is_paced_resumable_and_keeps_inactive_commits_private() {
+    let pds = Pds::start();
+    let mut accounts = ["alice.test", "bob.test", "carol.test"].map(|handle| pds.sign_up(handle));
+    accounts.sort_by(|a, b| a.did.cmp(&b.did));
+    accounts[1].procedure("com.atproto.server.deactivateAccount", json!({})).ok();
+    let mut firehose = pds.subscribe();
+
+    let started = std::time::Instant::now();
+    assert_eq!(pds.cli(&["repos", "announce", "--all", "--per-second", "2"]).ok()["announced"], 3);
+    assert!(started.elapsed().as_secs() >= 1, "three accounts at two a second");
+    for (account, kinds) in accounts.iter().zip([3, 2, 3]) {
+        for kind in &["#identity", "#account", "#sync"][..kinds] {
+            let frame = firehose.next_frame();
+            assert_eq!((frame.kind.as_str(), &frame.body["did"]), (*kind, &json!(account.did)));
+            assert_eq!(frame.body["status"] == "deactivated", kinds == 2 && *kind == "#account");
+        }
+    }
+    let entries = audited(&pds, OPERATION, None);
+    assert_eq!(
+        (pluck(&json!(entries), "phase"), &entries[1]["announced"]),
+        (vec![json!("attempt"), json!("completion")], &json!(3))
+    );
+
+    let last: i64 = pds.sql().value("SELECT id FROM accounts WHERE did = $1", &[&accounts[2].did]);
+    pds.sql().execute(&format!("ALTER TABLE events ADD CONSTRAINT fault CHECK (account_id <> {last}) NOT VALID"));
+    pds.cli(&["repos", "announce", "--all"]).fails(&format!("--after {}", accounts[1].did));
+    firehose.kinds(5);
+    pds.sql().execute("ALTER TABLE events DROP CONSTRAINT fault");
+    assert_eq!(pds.cli(&["repos", "announce", "--all", "--after", &accounts[1].did]).ok()["announced"], 1);
+    assert_eq!(firehose.next_frame().body["did"], accounts[2].did);
+}

@@ -1,0 +1,85 @@
+use super::*;
+
+#[test]
+fn status_sets_each_relays_cursor_against_ours_and_names_the_repair() {
+    let relay = Mock::start(|_| Reply::status(500));
+    let pds = with_relays([&relay]).start();
+    pds.sign_up("alice.test").create(post("hello")).ok();
+    let newest: i64 = pds.sql().value("SELECT max(seq) FROM events", &[]);
+    let view = |status: u16, answer: Value| {
+        relay.answer(move |_| Reply::json(status, answer.clone()));
+        let mut report = pds.cli(&["relays", "status"]).ok();
+        assert_eq!(report["healthy"], report["relays"][0]["repair"].is_null());
+        report["relays"][0].take()
+    };
+    let host = |status: &str, seq: i64| view(200, json!({ "status": status, "seq": seq, "accountCount": 1 }));
+    let advises = |view: Value, words: &str| assert!(text(&view["repair"]).contains(words), "{view}");
+
+    let level = json!({ "relay": relay.url, "status": "active", "cursor": newest - 1, "lag": 1, "accountCount": 1 });
+    assert_eq!(host("active", newest - 1), level);
+    let asked = relay.next_request();
+    assert_eq!(
+        (asked.path.as_str(), asked.param("hostname")),
+        ("/xrpc/com.atproto.sync.getHostStatus", Some(HOSTNAME.into()))
+    );
+    advises(host("offline", newest), "atoll relays request-crawl");
+    advises(host("throttled", newest), "higher limits");
+    advises(host("banned", newest), "lift the ban");
+    advises(host("active", i64::MAX), "reset");
+    advises(view(404, json!({ "error": "HostNotFound" })), "atoll relays request-crawl");
+    assert_eq!(view(200, json!({ "status": "\u{1b}[31m", "seq": -1 }))["status"], "other");
+    for (status, answer) in [(501, json!({})), (200, json!("nonsense")), (200, json!({ "pad": "x".repeat(4096) }))] {
+        assert_eq!(view(status, answer)["status"], "unavailable");
+    }
+    pds.sql().execute("UPDATE events SET created_at = now() - interval '1 hour'");
+    advises(host("active", newest - 1), "WebSockets");
+    assert!(host("active", newest)["repair"].is_null());
+    pds.sql().execute("UPDATE events SET created_at = now() - interval '8 days'");
+    advises(host("active", newest - 1), "atoll repos announce --all");
+
+    let ahead = host("idle", 1000);
+    assert_eq!(ahead["lag"], newest - 1000);
+    assert_eq!(pds.subscribe_from(1000).next_frame().body["error"], "FutureCursor");
+    advises(ahead, "atoll events advance --to 1000");
+    pds.cli(&["events", "advance", "--to", "1000"]).ok();
+    assert_eq!(host("active", 1000)["lag"], 0);
+    pds.cli(&["repos", "announce", "--all", "--resign"]).ok();
+    assert_eq!(pds.subscribe_from(1000).kinds(3), ["#identity", "#account", "#sync"]);
+    assert!(relay.requests().iter().all(|request| request.method == "GET"));
+}
+
+#[test]
+fn status_compares_one_account() {
+    let relay = Mock::start(|_| Reply::status(500));
+    let pds = with_relays([&relay]).start();
+    let alice = pds.sign_up("alice.test");
+    let rev = alice.create(post("hello")).ok()["commit"]["rev"].take();
+    let view = |status: u16, answer: Value| {
+        let did = alice.did.clone();
+        relay.answer(move |request| match request.param("did") == Some(did.clone()) {
+            true => Reply::json(status, answer.clone()),
+            false => Reply::json(200, json!({ "status": "active" })),
+        });
+        let mut report = pds.cli(&["relays", "status", "--did", &alice.did]).ok();
+        assert_eq!(report["healthy"], report["relays"][0]["account"]["repair"].is_null());
+        assert_eq!(report["account"]["did"], alice.did);
+        report["relays"][0]["account"].take()
+    };
+    let advises = |view: Value, words: &str| assert!(text(&view["repair"]).contains(words), "{view}");
+    let announce = format!("atoll repos announce {}", alice.did);
+
+    assert_eq!(view(200, json!({ "active": true, "rev": rev })), json!({ "status": "active", "rev": rev }));
+    advises(view(404, json!({ "error": "RepoNotFound" })), &announce);
+    advises(view(200, json!({ "active": false, "status": "desynchronized" })), &announce);
+    advises(view(200, json!({ "active": false, "status": "throttled" })), "account limit");
+    advises(view(200, json!({ "active": true, "rev": "7777777777777" })), &format!("{announce} --resign"));
+    let older = json!({ "active": true, "rev": "3222222222222" });
+    assert!(view(200, older.clone())["repair"].is_null(), "the commit is only seconds old");
+    pds.sql().execute("UPDATE repos SET rev = rev - 3600000000 * 1024");
+    advises(view(200, older), &announce);
+
+    alice.procedure("com.atproto.server.deactivateAccount", json!({})).ok();
+    advises(view(200, json!({ "active": true, "rev": rev })), &announce);
+    assert!(view(200, json!({ "active": false, "status": "deactivated" }))["repair"].is_null());
+    pds.cli(&["relays", "status", "--did", "did:web:nobody.example.com"]).fails("not found");
+}
