@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     account,
+    api::proxy,
     error::{Error, Kind, Result},
     http::Response,
     identity::{self, Freshness},
@@ -35,6 +36,7 @@ async fn get_record(call: &Call, (): (), Params(input): Params<GetRecord>) -> Re
         Found::Record(json) => Ok(json_response(StatusCode::OK, json)),
         // Boxed, so that the common case does not carry these futures' state.
         Found::Absent { id, did } => Box::pin(old_version(call, id, &did, &input)).await,
+        Found::Elsewhere if call.app.config.proxy.appview.is_some() => Box::pin(proxy::forward_anonymously(call)).await,
         Found::Elsewhere => Err(Error::invalid("Could not locate record")),
     }
 }
