@@ -17,12 +17,19 @@ CREATE INDEX events_account ON events (account_id, seq);
 -- Accounts whose commits are left out of replay.
 CREATE TABLE withheld_accounts (account_id bigint PRIMARY KEY);
 
+-- Differs after a failover, a point-in-time recovery, or a restore into another database.
+CREATE FUNCTION current_lineage() RETURNS text LANGUAGE sql AS $$
+    SELECT concat_ws(':', system_identifier, left(pg_walfile_name(pg_current_wal_lsn()), 8), oid)
+    FROM pg_control_system(), pg_database WHERE datname = current_database()
+$$;
+
 CREATE TABLE firehose (
     only_row bool PRIMARY KEY DEFAULT true CHECK (only_row),
     -- The highest sequence number that retention has deleted.
     floor bigint NOT NULL DEFAULT 0,
     -- The number that the sequence was last moved forward to. Cursors up to it are not in the future.
-    advanced_to bigint NOT NULL DEFAULT 0
+    advanced_to bigint NOT NULL DEFAULT 0,
+    lineage text NOT NULL DEFAULT current_lineage()
 );
 INSERT INTO firehose DEFAULT VALUES;
 
@@ -65,3 +72,13 @@ CREATE FUNCTION advance_event_sequence(target bigint) RETURNS void LANGUAGE sql 
     SELECT lock_event_sequence();
     SELECT setval('event_seq', target) FROM event_seq WHERE last_value <= target;
 $$;
+
+-- Every new connection calls this. In a new lineage, subscribers may have seen numbers that the database has lost.
+-- Unix microseconds pass them all, as no host makes a million events a second.
+CREATE FUNCTION note_lineage() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE firehose SET lineage = current_lineage() WHERE lineage <> current_lineage();
+    IF FOUND THEN
+        PERFORM advance_event_sequence((extract(epoch FROM clock_timestamp()) * 1000000)::bigint);
+    END IF;
+END $$;

@@ -50,7 +50,7 @@ impl App {
     /// Connects to nothing yet. It must be called within the Tokio runtime.
     pub fn new(config: Config) -> Result<&'static Self> {
         let config: &Config = Box::leak(Box::new(config));
-        let db: &Db = Box::leak(Box::new(Db::new(&config.database)?));
+        let db: &Db = Box::leak(Box::new(Db::new(&config.database, config.operations.read_only)?));
         let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
         let previous_session_keys: Vec<_> = config.keys.previous_session.iter().map(|key| key.0).collect();
         let spool_directory = config.server.data_directory.clone().unwrap_or_else(|| "/var/tmp".into());

@@ -31,11 +31,18 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const TCP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// No session waits without bound, and none acknowledges a commit that is not flushed.
-pub(super) const SESSION: &str = "
+const SESSION: &str = "
     SET lock_timeout = '5s'; SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '30s';
     SET tcp_user_timeout = '10s'; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 2;
     SET default_transaction_isolation = 'read committed'; SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
+
+/// A standby is refused: were it promoted later, this session could write before the lineage was noted.
+const WRITER_SESSION: &str = "
+    DO $$ BEGIN
+        IF pg_is_in_recovery() THEN RAISE 'the server is a standby' USING ERRCODE = 'cannot_connect_now'; END IF;
+        IF to_regproc('note_lineage') IS NOT NULL THEN PERFORM note_lineage(); END IF;
+    END $$;";
 
 pub(super) type Driver = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -43,10 +50,12 @@ pub(super) type Driver = Pin<Box<dyn Future<Output = ()>>>;
 pub(super) struct Target {
     pub config: tokio_postgres::Config,
     pub tls: MakeRustlsConnect,
+    /// The statements that start a session.
+    pub session: &'static str,
 }
 
 impl Target {
-    pub fn new(url: &DatabaseUrl) -> Result<Self> {
+    pub fn new(url: &DatabaseUrl, read_only: bool) -> Result<Self> {
         let mut config = url.connection.clone();
         config.connect_timeout(CONNECT_TIMEOUT).tcp_user_timeout(TCP_TIMEOUT).keepalives_idle(TCP_TIMEOUT);
         if config.get_application_name().is_none() {
@@ -57,7 +66,8 @@ impl Target {
             None if config.get_ssl_mode() == tokio_postgres::config::SslMode::Disable => tls::trusting([]),
             None => tls::client_config().as_ref().clone(),
         };
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
+        let session = if read_only { SESSION } else { [SESSION, WRITER_SESSION].concat().leak() };
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls), session })
     }
 
     /// Connects from the current core to the first host that will do. The caller must run the driver.

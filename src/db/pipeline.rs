@@ -10,11 +10,7 @@ use std::{
 use futures_util::future::{AbortHandle, abortable};
 use tokio_postgres::{Client, Row, Statement, error::SqlState};
 
-use super::{
-    Db, Params,
-    connect::{CONNECT_TIMEOUT, SESSION},
-    errors::silent,
-};
+use super::{Db, Params, connect::CONNECT_TIMEOUT, errors::silent};
 use crate::{
     error::{Error, Result},
     metrics, runtime,
@@ -89,7 +85,7 @@ impl Pipelined {
         let (driver, handle) = abortable(driver);
         runtime::spawn(async move { driver.await.unwrap_or_default() });
         let mut conn = Self { client, backend: Default::default(), statements: RefCell::default(), driver: handle };
-        let set_up = [SESSION, HOT_SESSION].concat();
+        let set_up = [db.target.session, HOT_SESSION].concat();
         let replies = monoio::time::timeout(CONNECT_TIMEOUT, conn.client.simple_query(&set_up)).await;
         let backend = replies.map_err(|_| silent())??.iter().rev().find_map(|reply| match reply {
             tokio_postgres::SimpleQueryMessage::Row(row) => Some((row.get(0)?.parse().ok()?, row.get(1)?.to_owned())),

@@ -12,7 +12,7 @@ use tokio_postgres::{Row, Statement};
 
 use super::{
     Params,
-    connect::{CONNECT_TIMEOUT, SESSION, Target},
+    connect::{CONNECT_TIMEOUT, Target},
     errors::{down, silent},
 };
 use crate::{
@@ -31,15 +31,19 @@ pub struct Db {
 }
 
 impl Db {
-    pub fn new(settings: &Database) -> Result<Self> {
-        let target = Target::new(&settings.url)?;
+    pub fn new(settings: &Database, read_only: bool) -> Result<Self> {
+        let target = Target::new(&settings.url, read_only)?;
+        let session = target.session;
         let pool = Pool::builder(Manager::new(target.config.clone(), target.tls.clone()))
             .max_size(settings.pool_size)
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(Duration::from_secs(5)))
             .create_timeout(Some(CONNECT_TIMEOUT * target.config.get_hosts().len() as u32))
-            .post_create(Hook::async_fn(|client, _| {
-                Box::pin(async move { client.batch_execute(SESSION).await.map_err(HookError::Backend) })
+            .post_create(Hook::async_fn(move |client, _| {
+                Box::pin(async move {
+                    let started = tokio::time::timeout(CONNECT_TIMEOUT, client.batch_execute(session)).await;
+                    started.map_err(|_| HookError::message("no answer in time"))?.map_err(HookError::Backend)
+                })
             }))
             .build()
             .map_err(Error::internal)?;
@@ -50,7 +54,7 @@ impl Db {
     pub async fn conn(&self) -> Result<Conn> {
         let started = Instant::now();
         let object = self.pool.get().await.map_err(|error| match error {
-            PoolError::Backend(error) => down().caused_by(error),
+            PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => down().caused_by(error),
             other => down().caused_by(other.to_string()),
         });
         metrics::pool_wait(started.elapsed());

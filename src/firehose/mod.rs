@@ -67,7 +67,13 @@ impl Firehose {
     }
 
     /// Returns whether more may be waiting.
-    async fn read_on(&self, db: &Pipeline) -> Result<bool> {
+    async fn read_on(&self, db: &Pipeline, backend: &mut (i32, String)) -> Result<bool> {
+        let conn = db.get().await?;
+        if *backend != conn.backend {
+            // After a failover, the ring may hold events that the database has lost.
+            backend.clone_from(&conn.backend);
+            self.ring.send_modify(|ring| *ring = ring.as_ref().map(|ring| Ring::starting_at(ring.head)));
+        }
         let head = self.ring.borrow().as_ref().map(|ring| ring.head);
         let Some(head) = head else {
             let newest = Position::from_row(&db.query(POSITION, &[]).await?[0]).stored;
@@ -89,13 +95,14 @@ impl Firehose {
 /// The node's reader. It runs on one core, for ever.
 pub async fn follow(app: &'static App) {
     let (firehose, db) = (&app.firehose, Pipeline::new(app.db));
+    let mut backend = Default::default();
     loop {
         if firehose.ring.receiver_count() == 0 {
             firehose.ring.send_replace(None);
             firehose.news.notified().await;
             continue;
         }
-        match runtime::isolate(firehose.read_on(&db)).await {
+        match runtime::isolate(firehose.read_on(&db, &mut backend)).await {
             Ok(true) => {}
             Ok(false) => drop(monoio::time::timeout(POLL, firehose.news.notified()).await),
             Err(error) => {

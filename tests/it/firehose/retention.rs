@@ -101,3 +101,22 @@ fn the_sequence_moves_forward_and_never_back() {
     assert_eq!([&mut live, &mut relay, &mut level].map(next_seq), [1001; 3]);
     assert_eq!(audited(&pds, "atoll.events.advance").len(), 1);
 }
+
+#[test]
+fn in_a_restored_database_the_sequence_jumps_past_what_subscribers_saw() {
+    let pds = Pds::builder().linked().start();
+    let alice = pds.sign_up("alice.test");
+    let mut relay = pds.subscribe();
+    let seen = pad(&pds, 100, 10);
+    while next_seq(&mut relay) < seen {}
+    pds.link().cut();
+    pds.sql().execute(
+        "DELETE FROM events WHERE seq > 4; SELECT setval('event_seq', 4); UPDATE firehose SET lineage = 'old'",
+    );
+    pds.link().restore();
+
+    eventually("a write", || alice.create(post("after")).send().status == 200);
+    let first = next_seq(&mut relay);
+    assert!(first > 1_700_000_000_000_000);
+    assert_eq!([seen, 4].map(|cursor| next_seq(&mut pds.subscribe_from(cursor))), [first; 2]);
+}
