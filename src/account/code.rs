@@ -11,6 +11,7 @@ use crate::{
     db::{Row, Tx},
     error::{Kind, Result},
     mail::{self, Letter},
+    ratelimit::{Bucket, Meter},
 };
 
 const LIFETIME_MINUTES: u64 = 15;
@@ -49,8 +50,18 @@ fn digest(app: &App, purpose: Purpose, code: &str) -> Vec<u8> {
     hmac::sign(&key, text.as_bytes()).as_ref().to_vec()
 }
 
+/// Mails a code, within the account's budget for codes of that purpose.
+pub async fn send_metered(app: &App, meter: &Meter, account: &Account, purpose: Purpose) -> Result<()> {
+    charge(meter, account.did.as_str(), purpose).await?;
+    send(app, account, purpose).await
+}
+
+pub(super) async fn charge(meter: &Meter, recipient: &str, purpose: Purpose) -> Result<()> {
+    meter.charge(Bucket::MAIL, &format!("{} {recipient}", purpose.as_str()), 1).await
+}
+
 /// Mails a new code, which replaces any earlier one for the same purpose.
-pub async fn send(app: &App, account: &Account, purpose: Purpose) -> Result<()> {
+pub(super) async fn send(app: &App, account: &Account, purpose: Purpose) -> Result<()> {
     let (code, lifetime) = (random::code(2, 5), Duration::from_secs(LIFETIME_MINUTES * 60));
     let tx = app.db.begin().await?;
     // Under the lock, no code goes to an address that the account has just left.

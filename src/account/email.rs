@@ -57,7 +57,7 @@ pub async fn set(app: &App, account: &Account, email: &str, actor: Option<&Actor
     super::lock(&tx, account.id).await?;
     replace(&tx, account.id, &email).await?;
     // The log outlives the account, so it names neither address.
-    audit(&tx, actor, "account.email", Some(&account.did), json!({})).await?;
+    audit(&tx, actor, "atoll.accounts.email", Some(&account.did), json!({})).await?;
     tx.commit().await
 }
 

@@ -96,7 +96,7 @@ pub async fn create(app: &App, owners: &[Did], count: u32, uses: u32, actor: &Ac
     for owner in owners {
         let codes = insert(app, &tx, owner, ADMIN, count.into(), uses as i32, false).await?;
         let details = json!({ "count": count, "uses": uses });
-        audit(&tx, Some(actor), "invites.create", owner.parse().ok().as_ref(), details).await?;
+        audit(&tx, Some(actor), "atoll.invites.create", owner.parse().ok().as_ref(), details).await?;
         issued.push(Issued { account: owner.to_owned(), codes });
     }
     tx.commit().await?;
@@ -198,7 +198,7 @@ pub async fn disable(app: &App, codes: &[&str], owners: &[&str], actor: Option<&
     }
     let tx = app.db.begin().await?;
     let disabled = disable_in(&tx, codes, owners).await?;
-    audit(&tx, actor, "invites.disable", None, json!({ "accounts": owners, "disabled": disabled })).await?;
+    audit(&tx, actor, "atoll.invites.disable", None, json!({ "accounts": owners, "disabled": disabled })).await?;
     tx.commit().await
 }
 
@@ -221,7 +221,7 @@ pub async fn set_disabled_for(
     let sql = "UPDATE accounts SET invites_disabled = $2, invite_note = $3 WHERE id = $1";
     tx.execute(sql, &[&account.id, &disabled, &note]).await?;
     let details = json!({ "disabled": disabled, "note": note });
-    audit(&tx, actor, "account.invites", Some(&account.did), details).await?;
+    audit(&tx, actor, "atoll.accounts.invites", Some(&account.did), details).await?;
     tx.commit().await
 }
 

@@ -11,6 +11,7 @@ pub mod password;
 pub mod preferences;
 pub mod reserved_key;
 pub mod session;
+pub mod signup;
 pub mod status;
 pub mod token;
 pub mod view;

@@ -19,6 +19,7 @@ use crate::{
     error::{Error, Kind, Result},
     mail,
     moderation::audit::Actor,
+    ratelimit::{Bucket, Meter},
     runtime::Pool,
 };
 
@@ -66,7 +67,9 @@ fn refused() -> Error {
 
 /// The one password check, by DID, handle or address. An unknown account is refused like a wrong password, after the
 /// same work. The account's status and second factors are for the caller to check.
-pub async fn check(app: &App, identifier: &str, password: &str) -> Result<SignedIn> {
+pub async fn check_metered(app: &App, meter: &Meter, identifier: &str, password: &str) -> Result<SignedIn> {
+    let identifier = super::normalize(identifier);
+    meter.charge(Bucket::SIGN_IN, &format!("{} {identifier}", meter.network()), 1).await?;
     if password.chars().count() > OFFERED_MAX_CHARS {
         return Err(Kind::AuthenticationRequired.because("Password too long. Consider resetting your password."));
     }
@@ -76,7 +79,7 @@ pub async fn check(app: &App, identifier: &str, password: &str) -> Result<Signed
         " FROM accounts a WHERE $1 IN (did, handle, email) AND NOT pending"
     );
     let conn = app.db.conn().await?;
-    let row = conn.query_opt(sql, &[&super::normalize(identifier)]).await?;
+    let row = conn.query_opt(sql, &[&identifier]).await?;
     let account = row.as_ref().map(|row| Account::from_row(row, 1)).transpose()?;
     let app_password = app_password::matching(&conn, account.as_ref(), password).await?;
     drop(conn);
@@ -117,14 +120,17 @@ pub async fn set(app: &App, account: &Account, password: &str, actor: Option<&Ac
     let tx = app.db.begin().await?;
     super::lock(&tx, account.id).await?;
     replace(&tx, account.id, &hash).await?;
-    audit(&tx, actor, "account.password", Some(&account.did), json!({})).await?;
+    audit(&tx, actor, "atoll.accounts.password", Some(&account.did), json!({})).await?;
     tx.commit().await
 }
 
 /// Mails a reset code if an account has this address. Neither the outcome nor its timing tells whether one does.
-pub async fn request_reset(app: &App, email: &str) -> Result<()> {
+pub async fn request_reset(app: &App, meter: &Meter, email: &str) -> Result<()> {
     mail::require_available(app)?;
-    let (email, done) = (super::email::parse(email)?, tokio::time::Instant::now() + RESET_REQUEST_TIME);
+    let email = super::email::parse(email)?;
+    // By address, so that the budget runs out alike whether or not an account has it.
+    code::charge(meter, &email, Purpose::ResetPassword).await?;
+    let done = tokio::time::Instant::now() + RESET_REQUEST_TIME;
     let account = super::find(&app.db.conn().await?, &email).await?;
     if let Some(account) = account
         && let Err(error) = code::send(app, &account, Purpose::ResetPassword).await

@@ -210,7 +210,7 @@ pub async fn prune(app: &App, actor: &Actor, limit: u32) -> Result<u64> {
     let deleted = tx.execute(sql, &[&i64::from(limit)]).await?;
     // An idle worker would fill the log.
     let actor = Some(actor).filter(|&actor| deleted > 0 || *actor != Actor::Worker);
-    audit(&tx, actor, "sessions.prune", None, json!({ "limit": limit, "deleted": deleted })).await?;
+    audit(&tx, actor, "atoll.sessions.prune", None, json!({ "limit": limit, "deleted": deleted })).await?;
     tx.commit().await?;
     Ok(deleted)
 }

@@ -1,15 +1,29 @@
 //! Whether an account is served: deactivation, takedown and deletion. Each change is announced as it commits.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Account, app_password, audit, session, words};
+use super::{
+    Account, app_password, audit,
+    code::{self, Purpose},
+    password::SignedIn,
+    session, words,
+};
 use crate::{
     app::App,
+    db::Tx,
     error::{Kind, Result},
     firehose::{self, Event, Hosting},
+    identity,
     moderation::audit::Actor,
+    repo,
 };
+
+const DELETE_LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+/// Long enough for millions of records.
+const DELETE_STATEMENT_TIMEOUT: Duration = Duration::from_secs(600);
 
 words! {
     pub enum Status {
@@ -50,6 +64,10 @@ impl Account {
         };
         Event::account(self.id, &self.did, hosting)
     }
+
+    pub(super) fn identity_event(&self) -> Event {
+        Event::identity(self.id, &self.did, Some(&self.handle))
+    }
 }
 
 #[derive(Default)]
@@ -70,8 +88,30 @@ pub async fn deactivate(app: &App, account: &Account, how: Deactivation, actor: 
         session::end_of_kinds(&tx, account.id, &[session::Kind::Oauth]).await?;
         app_password::revoke_all(&tx, account.id).await?;
     }
-    audit(&tx, actor, "account.deactivate", Some(&account.did), json!({})).await?;
+    audit(&tx, actor, "atoll.accounts.deactivate", Some(&account.did), json!({})).await?;
     firehose::commit(app, tx, &[account.status_event()]).await
+}
+
+/// Lifts a deactivation. The owner's DID must point here; an operator may go ahead regardless.
+pub async fn activate(app: &App, account: &Account, actor: Option<&Actor>) -> Result<()> {
+    if actor.is_none() {
+        identity::check_points_here(app, &account.did, &account.signing_key(app)?.public()).await?;
+    }
+    let tx = app.db.begin().await?;
+    let mut account = super::lock(&tx, account.id).await?;
+    if actor.is_none() && account.status == Status::Takendown {
+        return Err(super::not_found());
+    }
+    let sql = "UPDATE accounts SET deactivated_at = NULL, delete_after = NULL WHERE id = $1 RETURNING status";
+    account.status = tx.query_one(sql, &[&account.id]).await?.get(0);
+    let mut events = vec![account.status_event()];
+    if account.status.is_active() {
+        // An imported repository may still bear its old host's signature.
+        let sync = repo::resign(&tx, account.id, &account.did, &*account.signing_key(app)?).await?;
+        events.extend([account.identity_event(), sync]);
+    }
+    audit(&tx, actor, "atoll.accounts.activate", Some(&account.did), json!({})).await?;
+    firehose::commit(app, tx, &events).await
 }
 
 /// Takes the account down under `reference`, or with `None` restores it.
@@ -84,8 +124,37 @@ pub async fn set_takedown(app: &App, account: &Account, reference: Option<&str>,
     if reference.is_some() {
         session::wind_down(&tx, account.id).await?;
     }
-    let operation = if reference.is_some() { "account.takedown" } else { "account.restore" };
+    let operation = if reference.is_some() { "atoll.accounts.takedown" } else { "atoll.accounts.restore" };
     let details = json!({ "ref": reference, "before": before, "after": account.status });
     audit(&tx, actor, operation, Some(&account.did), details).await?;
     firehose::commit(app, tx, &[account.status_event()]).await
+}
+
+/// The owner's deletion, which takes the main password and a mailed code.
+pub async fn delete_own(app: &App, signed_in: SignedIn, offered: &str) -> Result<()> {
+    let signed_in = signed_in.require_main()?;
+    let tx = begin_deletion(app).await?;
+    let account = signed_in.confirm(&tx).await?;
+    code::spend(app, &tx, account.id, Purpose::DeleteAccount, offered).await?;
+    erase(app, tx, &account).await
+}
+
+pub async fn delete(app: &App, account: &Account, actor: Option<&Actor>) -> Result<()> {
+    let tx = begin_deletion(app).await?;
+    let account = super::lock(&tx, account.id).await?;
+    audit(&tx, actor, "atoll.accounts.delete", Some(&account.did), json!({ "before": account.status })).await?;
+    erase(app, tx, &account).await
+}
+
+async fn begin_deletion(app: &App) -> Result<Tx> {
+    app.db.begin_within(DELETE_LOCK_TIMEOUT, DELETE_STATEMENT_TIMEOUT).await
+}
+
+/// The DID stays in its directory, and one `#account` event stays in the firehose.
+async fn erase(app: &App, tx: Tx, account: &Account) -> Result<()> {
+    repo::delete(&tx, account.id).await?;
+    firehose::purge(&tx, account.id).await?;
+    super::invite::disable_in(&tx, &[], &[account.did.as_str()]).await?;
+    tx.execute("DELETE FROM accounts WHERE id = $1", &[&account.id]).await?;
+    firehose::commit(app, tx, &[Event::account(account.id, &account.did, Hosting::Deleted)]).await
 }

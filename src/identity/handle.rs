@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use codec::{Did, Handle};
 
+pub use super::journal::ensure_unclaimed;
 use super::{Freshness, resolve};
 use crate::{
     app::App,

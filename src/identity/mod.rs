@@ -3,13 +3,23 @@
 mod cache;
 pub mod directory;
 mod document;
+mod effect;
 pub mod handle;
 pub mod host;
+pub mod journal;
 pub mod plc;
+mod publish;
+pub mod refresh;
+pub mod relocation;
 mod resolve;
 mod service_token;
 
 pub use document::{Document, Service};
+pub use journal::settle;
+pub use publish::{
+    Changes, Genesis, check_points_here, recommended_credentials, sign_operation, submit_operation, update_handle,
+    update_signing_key,
+};
 pub use resolve::{
     Freshness, Identity, Resolver, Unresolved, resolve_did, resolve_handle, resolve_identifier, resolve_identity,
 };

@@ -3,7 +3,6 @@ use serde_json::{Value, json};
 
 use crate::{
     account::{
-        self, Account,
         code::{self, Purpose},
         email, password,
     },
@@ -29,18 +28,8 @@ pub fn endpoints() -> Vec<Endpoint> {
     ]
 }
 
-/// Mails a code, within the account's budget for codes of that purpose.
-pub async fn send_code(call: &Call, account: &Account, purpose: Purpose) -> Result<()> {
-    charge(call, account.did.as_str(), purpose).await?;
-    code::send(call.app, account, purpose).await
-}
-
-async fn charge(call: &Call, recipient: &str, purpose: Purpose) -> Result<()> {
-    call.meter.charge(Bucket::MAIL, &format!("{} {recipient}", purpose.as_str()), 1).await
-}
-
 async fn request_confirmation(call: &Call, caller: Caller, (): ()) -> Result<()> {
-    send_code(call, &caller.account, Purpose::ConfirmEmail).await
+    code::send_metered(call.app, &call.meter, &caller.account, Purpose::ConfirmEmail).await
 }
 
 #[derive(Deserialize)]
@@ -55,7 +44,7 @@ async fn confirm(call: &Call, caller: Caller, Json(input): Json<Confirm>) -> Res
 
 async fn request_update(call: &Call, Caller { account, .. }: Caller, (): ()) -> Result<Json<Value>> {
     if account.email_confirmed {
-        send_code(call, &account, Purpose::UpdateEmail).await?;
+        code::send_metered(call.app, &call.meter, &account, Purpose::UpdateEmail).await?;
     }
     Ok(Json(json!({ "tokenRequired": account.email_confirmed })))
 }
@@ -76,9 +65,7 @@ struct RequestReset {
 }
 
 async fn request_reset(call: &Call, (): (), Json(input): Json<RequestReset>) -> Result<()> {
-    // By address, so that the budget runs out alike whether or not an account has it.
-    charge(call, &account::normalize(&input.email), Purpose::ResetPassword).await?;
-    password::request_reset(call.app, &input.email).await
+    password::request_reset(call.app, &call.meter, &input.email).await
 }
 
 #[derive(Deserialize)]

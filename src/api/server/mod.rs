@@ -3,8 +3,10 @@
 mod app_passwords;
 mod email;
 mod invites;
+mod lifecycle;
 mod service_auth;
 mod sessions;
+mod signup;
 
 use crate::xrpc::Endpoint;
 
@@ -12,6 +14,13 @@ use crate::xrpc::Endpoint;
 const BODY_MAX: u64 = 16 * 1024;
 
 pub fn endpoints() -> Vec<Endpoint> {
-    let small = [sessions::endpoints(), app_passwords::endpoints(), email::endpoints(), service_auth::endpoints()];
+    let small = [
+        signup::endpoints(),
+        sessions::endpoints(),
+        app_passwords::endpoints(),
+        email::endpoints(),
+        lifecycle::endpoints(),
+        service_auth::endpoints(),
+    ];
     small.into_iter().flatten().map(|endpoint| endpoint.body_max(BODY_MAX)).chain(invites::endpoints()).collect()
 }

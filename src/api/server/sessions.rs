@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     account::{
-        self, Account, Status, password, session,
+        Account, Status, password, session,
         token::{RefreshToken, Tokens},
     },
     error::Result,
@@ -69,9 +69,7 @@ struct CreateSession {
 }
 
 async fn create_session(call: &Call, (): (), Json(input): Json<CreateSession>) -> Result<Json<Opened>> {
-    let attempt = format!("{} {}", call.meter.network(), account::normalize(&input.identifier));
-    call.meter.charge(Bucket::SIGN_IN, &attempt, 1).await?;
-    let signed_in = password::check(call.app, &input.identifier, &input.password).await?;
+    let signed_in = password::check_metered(call.app, &call.meter, &input.identifier, &input.password).await?;
     if input.allow_takendown != Some(true) {
         signed_in.account.status.refuse_takedown()?;
     }

@@ -1,0 +1,94 @@
+use codec::{Did, Handle};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use super::sessions::Opened;
+use crate::{
+    account::{
+        reserved_key, session,
+        signup::{self, NewAccount},
+    },
+    crypto::PublicKey,
+    error::{Error, Kind, Result},
+    ratelimit::Bucket,
+    xrpc::{
+        Anyone, Call, Endpoint, Json,
+        auth::{Caller, MaybeServiceToken, Oauth, User},
+    },
+};
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        Endpoint::query("com.atproto.server.describeServer", Anyone, describe_server),
+        Endpoint::procedure("com.atproto.server.createAccount", MaybeServiceToken, create_account).rate(Bucket::Login),
+        Endpoint::procedure("com.atproto.server.reserveSigningKey", Anyone, reserve_signing_key).rate(Bucket::Login),
+        Endpoint::query("com.atproto.temp.checkSignupQueue", User::standard(Oauth::Refused), check_signup_queue)
+            .rate(Bucket::Session),
+    ]
+}
+
+async fn describe_server(call: &Call, (): (), (): ()) -> Result<Json<Value>> {
+    let (config, settings) = (call.app.config, &call.app.config.accounts);
+    let mut server = json!({
+        "did": config.server.did,
+        "availableUserDomains": config.identity.user_domains,
+        "inviteCodeRequired": settings.invite_required,
+        "blobUploadLimit": config.blobs.max_bytes,
+        "links": {},
+        "contact": {},
+    });
+    for (name, url) in [("privacyPolicy", &settings.privacy_policy), ("termsOfService", &settings.terms_of_service)] {
+        if let Some(url) = url {
+            server["links"][name] = url.as_str().into();
+        }
+    }
+    if let Some(address) = &settings.contact_email {
+        server["contact"]["email"] = address.to_string().into();
+    }
+    Ok(Json(server))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CreateAccount {
+    handle: String,
+    email: String,
+    password: String,
+    invite_code: Option<String>,
+    recovery_key: Option<PublicKey>,
+    did: Option<Did>,
+    plc_op: Option<IgnoredAny>,
+}
+
+async fn create_account(call: &Call, holder: Option<Did>, Json(input): Json<CreateAccount>) -> Result<Json<Opened>> {
+    if input.plc_op.is_some() {
+        return Err(Error::invalid("Unsupported input: \"plcOp\""));
+    }
+    if let Some(did) = input.did.as_ref().filter(|&did| Some(did) != holder.as_ref()) {
+        return Err(Kind::AuthenticationRequired.because(format!("Missing auth to create account with did: {did}")));
+    }
+    let new = NewAccount {
+        handle: input.handle.parse::<Handle>().map_err(|error| Kind::InvalidHandle.because(error.to_string()))?,
+        email: &input.email,
+        password: &input.password,
+        invite_code: input.invite_code.as_deref(),
+        recovery_key: input.recovery_key,
+        did: input.did,
+    };
+    let signed_in = signup::create(call.app, new, None).await?;
+    Ok(Json(session::start(call.app, &signed_in).await?.into()))
+}
+
+#[derive(Deserialize)]
+struct ReserveSigningKey {
+    did: Option<Did>,
+}
+
+async fn reserve_signing_key(call: &Call, (): (), Json(input): Json<ReserveSigningKey>) -> Result<Json<Value>> {
+    Ok(Json(json!({ "signingKey": reserved_key::reserve(call.app, input.did.as_ref()).await? })))
+}
+
+/// There is no queue: whoever has a session is in.
+async fn check_signup_queue(_: &Call, _: Caller, (): ()) -> Result<Json<Value>> {
+    Ok(Json(json!({ "activated": true })))
+}

@@ -1,0 +1,173 @@
+//! PLC operations on their way to the directory, at most one for each account.
+//!
+//! An operation is stored with its local effect, then sent. The effect is applied only when the directory is known to
+//! have the operation, by whoever learns it first: the request, a later one, or a worker on any node.
+
+use std::time::Duration;
+
+use codec::{Did, Handle};
+use serde_json::json;
+
+use super::{
+    effect::Effect,
+    plc::{
+        Operation,
+        client::{self, Reply},
+    },
+};
+use crate::{
+    account::{self, Account},
+    app::App,
+    db::{Conn, Tx},
+    error::{Error, Kind, Result},
+    moderation::audit::{self, Actor},
+};
+
+pub enum Outcome {
+    /// The directory has the operation, or there was none.
+    Published,
+    /// The operation is gone, and with it a sign-up's account.
+    Dropped(Error),
+    /// The operation stays in the journal.
+    Unknown(Error),
+}
+
+impl Outcome {
+    fn unknown(why: String) -> Self {
+        let message = "The PLC directory has not confirmed the operation; the server will keep trying";
+        Self::Unknown(Kind::UpstreamFailure.because(message).caused_by(why))
+    }
+}
+
+pub(super) async fn store(tx: &Tx, account_id: i64, operation: &Operation, effect: &Effect) -> Result<()> {
+    let sql =
+        "INSERT INTO plc_operations (account_id, operation, effect, handle, signing_key) VALUES ($1, $2, $3, $4, $5)";
+    let text = serde_json::to_string(operation).map_err(Error::internal)?;
+    let (name, handle, sealed_key) = effect.to_columns();
+    let stored = tx.execute(sql, &[&account_id, &text, &name, &handle.map(Handle::as_str), &sealed_key]).await;
+    stored.map(drop).map_err(|error| match (error.constraint(), handle) {
+        (Some("plc_operations_pkey"), _) => Error::unavailable("Another change to this identity is under way"),
+        (Some("plc_operations_handle_key"), Some(handle)) => account::handle_taken(handle),
+        _ => error,
+    })
+}
+
+/// Refuses a handle that an unsettled change is waiting to take.
+pub async fn ensure_unclaimed(conn: &Conn, handle: &Handle) -> Result<()> {
+    match conn.query_opt("SELECT FROM plc_operations WHERE handle = $1", &[&handle.as_str()]).await? {
+        Some(_) => Err(account::handle_taken(handle)),
+        None => Ok(()),
+    }
+}
+
+/// Sends the account's stored operation, if it has one, and fails unless the directory then has it.
+///
+/// It is safe to repeat, also on two nodes at once.
+pub async fn settle(app: &'static App, account_id: i64) -> Result<()> {
+    match attempt(app, account_id, None).await? {
+        Outcome::Published => Ok(()),
+        Outcome::Dropped(error) | Outcome::Unknown(error) => Err(error),
+    }
+}
+
+/// As [`settle`]. A sign-up older than `signup_age_max` is not sent again, and is dropped unless the directory has it.
+pub async fn attempt(app: &'static App, account_id: i64, signup_age_max: Option<Duration>) -> Result<Outcome> {
+    let signup_age_max = signup_age_max.map(|age| age.as_secs_f64());
+    let Some(row) = app.db.query_opt(include_str!("journal_attempt.sql"), &[&account_id, &signup_age_max]).await?
+    else {
+        return Ok(Outcome::Published);
+    };
+    let pending = Pending {
+        account_id,
+        did: row.get::<_, &str>("did").parse().map_err(Error::internal)?,
+        text: row.get("operation"),
+        expired: row.get("expired"),
+        effect: Effect::from_columns(row.get("effect"), row.get("handle"), row.get("signing_key"))?,
+    };
+    let operation: Operation = serde_json::from_str(pending.text).map_err(Error::internal)?;
+    let reply = match pending.expired {
+        true => Reply::Refused("it was not taken in time".into()),
+        false => client::submit(app, &pending.did, &operation).await,
+    };
+    if matches!(reply, Reply::Accepted) {
+        return pending.complete(app).await;
+    }
+    // The directory also refuses an operation that it already has, so even a refusal is checked against the log.
+    match (client::has(app, &pending.did, operation.cid).await, reply) {
+        (Ok(false), Reply::Refused(why)) => pending.abandon(app, &why).await,
+        (Ok(false), Reply::Unclear(why)) => Ok(Outcome::unknown(why)),
+        (Ok(_), _) => pending.complete(app).await,
+        (Err(error), _) => Ok(Outcome::unknown(error.to_string())),
+    }
+}
+
+struct Pending<'a> {
+    account_id: i64,
+    did: Did,
+    text: &'a str,
+    expired: bool,
+    effect: Effect,
+}
+
+impl Pending<'_> {
+    async fn complete(self, app: &'static App) -> Result<Outcome> {
+        app.identity.forget(&self.did);
+        if let Some((tx, account)) = self.remove(app).await? {
+            self.effect.apply(app, tx, account).await?;
+        }
+        Ok(Outcome::Published)
+    }
+
+    async fn abandon(self, app: &App, why: &str) -> Result<Outcome> {
+        if let Some((tx, _)) = self.remove(app).await? {
+            if matches!(self.effect, Effect::SignUp(_)) {
+                account::signup::abandon(&tx, self.account_id).await?;
+                if self.expired {
+                    audit::record(&tx, &Actor::Worker, "atoll.accounts.cleanup_signups", Some(&self.did), json!({}))
+                        .await?;
+                }
+            }
+            tx.commit().await?;
+            tracing::warn!(did = %self.did, why, "dropped a PLC operation");
+        }
+        Ok(Outcome::Dropped(Error::invalid(format!("The PLC directory refused the operation: {why}"))))
+    }
+
+    /// The open transaction that takes the operation out of the journal; none if somebody else has done so.
+    async fn remove(&self, app: &App) -> Result<Option<(Tx, Account)>> {
+        let tx = app.db.begin().await?;
+        let account = account::lock(&tx, self.account_id).await?;
+        let sql = "DELETE FROM plc_operations WHERE account_id = $1 AND operation = $2";
+        Ok((tx.execute(sql, &[&self.account_id, &self.text]).await? == 1).then_some((tx, account)))
+    }
+}
+
+/// Which accounts' operations a worker takes up.
+#[derive(Clone, Copy)]
+pub enum Backlog {
+    /// Those whose pause since the last attempt is over.
+    Due,
+    /// Sign-ups that have not been tried for this long.
+    SignUpsIdle(Duration),
+    /// Sign-ups of at least this age.
+    SignUpsOlder(Duration),
+}
+
+impl Backlog {
+    /// Those that were tried longest ago come first, so that none blocks the rest.
+    pub async fn accounts(self, app: &App, limit: i64) -> Result<Vec<i64>> {
+        let (condition, period) = match self {
+            Self::Due => ("due_at", Duration::ZERO),
+            Self::SignUpsIdle(period) => ("effect = 'signup' AND attempted_at", period),
+            Self::SignUpsOlder(period) => ("effect = 'signup' AND created_at", period),
+        };
+        let sql = format!(
+            "SELECT account_id FROM plc_operations WHERE {condition} <= now() - make_interval(secs => $1)
+             ORDER BY attempted_at LIMIT $2"
+        );
+        let tx = app.db.begin_batch().await?;
+        let rows = tx.query(&sql, &[&period.as_secs_f64(), &limit]).await?;
+        tx.commit().await?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+}

@@ -1,0 +1,259 @@
+//! Creating and changing the identities of our accounts.
+
+use std::collections::BTreeMap;
+
+use codec::{Did, Handle};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Freshness, Service, document,
+    effect::{self, Effect},
+    handle::{self, Reserved},
+    journal::{self, Outcome},
+    plc::{Data, Operation, RotationKeys, client},
+    resolve_did,
+};
+use crate::{
+    account::{self, Account},
+    app::App,
+    crypto::PublicKey,
+    db::Tx,
+    error::{Error, Result},
+    moderation::audit::{self, Actor},
+};
+
+/// The first operation of a new `did:plc`. Store it with the account, commit, and then call [`super::settle`].
+pub struct Genesis {
+    pub did: Did,
+    handle: Handle,
+    operation: Operation,
+}
+
+impl Genesis {
+    pub async fn new(
+        app: &App,
+        handle: &Handle,
+        signing_key: PublicKey,
+        recovery_key: Option<PublicKey>,
+    ) -> Result<Self> {
+        let keys = RotationKeys::load(app).await?;
+        let data = hosted_data(app, keys.recommended(app, recovery_key), signing_key, handle);
+        let operation = keys.sign(None, &data, &data)?;
+        Ok(Self { did: operation.did(), handle: handle.clone(), operation })
+    }
+
+    pub async fn store(&self, tx: &Tx, account_id: i64) -> Result<()> {
+        journal::store(tx, account_id, &self.operation, &Effect::SignUp(self.handle.clone())).await
+    }
+}
+
+fn hosted_data(app: &App, rotation_keys: Vec<String>, signing_key: PublicKey, handle: &Handle) -> Data {
+    Data::new(rotation_keys, signing_key.to_string(), handle.as_str(), app.config.server.public_url.as_str())
+}
+
+/// What the account's DID should say in order to be hosted here.
+pub async fn recommended_credentials(app: &App, account: &Account) -> Result<Data> {
+    let rotation_keys = RotationKeys::load(app).await?.recommended(app, None);
+    Ok(hosted_data(app, rotation_keys, account.signing_key(app)?.public(), &account.handle))
+}
+
+/// Refuses unless the DID names this server, the account's signing key and, for `did:plc`, a rotation key of ours.
+pub async fn check_points_here(app: &App, did: &Did, signing_key: &PublicKey) -> Result<()> {
+    app.identity.forget(did);
+    if is_plc(did) {
+        return check_hosted_data(app, &client::head(app, did).await?.1, signing_key).await;
+    }
+    let document = resolve_did(app, did, Freshness::Fresh).await?;
+    check_host_and_key(app, document.pds(), document.key(document::SIGNING_KEY), signing_key)
+}
+
+async fn check_hosted_data(app: &App, data: &Data, signing_key: &PublicKey) -> Result<()> {
+    if RotationKeys::load(app).await?.listed_in(data).is_none() {
+        return Err(Error::invalid("Rotation keys do not include server's rotation key"));
+    }
+    let key = data.verification_methods.get(document::SIGNING_KEY).and_then(|key| key.parse().ok());
+    check_host_and_key(app, data.pds(), key, signing_key)
+}
+
+fn check_host_and_key(app: &App, pds: Option<&str>, key: Option<PublicKey>, signing_key: &PublicKey) -> Result<()> {
+    let here = app.config.server.public_url.as_str();
+    if pds.map(|pds| pds.trim_end_matches('/')) != Some(here) {
+        let expected = format!("Incorrect atproto_pds service: it must be an {} at {here}", document::PDS_TYPE);
+        return Err(Error::invalid(expected));
+    }
+    if key.as_ref() != Some(signing_key) {
+        return Err(Error::invalid(format!("Incorrect signing key: the account signs with {signing_key}")));
+    }
+    Ok(())
+}
+
+fn is_plc(did: &Did) -> bool {
+    did.method() == "plc"
+}
+
+/// Gives the account a handle, hosted or its own domain. Giving it the one that it has announces it again.
+pub async fn update_handle(app: &'static App, account: &Account, handle: &Handle, actor: Option<&Actor>) -> Result<()> {
+    let reserved = if actor.is_some() || *handle == account.handle { Reserved::Allow } else { Reserved::Refuse };
+    handle::check(app, handle, Some(&account.did), reserved).await?;
+    let operation = if is_plc(&account.did) {
+        next_operation(app, account, |data| data.set_handle(handle.as_str())).await?
+    } else if resolve_did(app, &account.did, Freshness::Fresh).await?.handle() == Some(handle) {
+        None
+    } else {
+        return Err(Error::invalid("DID is not properly configured for handle: add it to the DID document first"));
+    };
+
+    let tx = app.db.begin().await?;
+    let account = account::lock(&tx, account.id).await?;
+    journal::ensure_unclaimed(&tx, handle).await?;
+    let effect = Effect::Handle(handle.clone());
+    store(&tx, &account, operation.as_ref(), &effect).await?;
+    // After the claim is stored, so that a sign-up either sees the claim or is seen here.
+    if effect::is_anothers(&tx, handle, &account).await? {
+        return Err(account::handle_taken(handle));
+    }
+    let details = json!({"before": account.handle, "after": handle});
+    record(&tx, actor, "com.atproto.admin.updateAccountHandle", &account, details).await?;
+    finish(app, tx, account, operation, effect).await
+}
+
+/// Puts `key` into the account's DID document. If it was reserved here, the account also starts to sign with it.
+pub async fn update_signing_key(
+    app: &'static App,
+    account: &Account,
+    key: PublicKey,
+    actor: Option<&Actor>,
+) -> Result<()> {
+    let operation = if is_plc(&account.did) {
+        let change =
+            |data: &mut Data| drop(data.verification_methods.insert(document::SIGNING_KEY.into(), key.to_string()));
+        next_operation(app, account, change).await?
+    } else if resolve_did(app, &account.did, Freshness::Fresh).await?.key(document::SIGNING_KEY) == Some(key) {
+        None
+    } else {
+        return Err(Error::invalid("This server cannot edit a did:web: add the key to the DID document first"));
+    };
+
+    let tx = app.db.begin().await?;
+    let account = account::lock(&tx, account.id).await?;
+    let effect = match account::reserved_key::take(app, &tx, &key).await? {
+        Some(secret) => Effect::SigningKey(app.vault.seal_key(&secret, &account.did)),
+        None => Effect::Announce,
+    };
+    store(&tx, &account, operation.as_ref(), &effect).await?;
+    let details = json!({"before": account.signing_key(app)?.public(), "after": key});
+    record(&tx, actor, "com.atproto.admin.updateAccountSigningKey", &account, details).await?;
+    finish(app, tx, account, operation, effect).await
+}
+
+/// The parts of a DID's state to replace.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Changes {
+    rotation_keys: Option<Vec<String>>,
+    also_known_as: Option<Vec<String>>,
+    verification_methods: Option<BTreeMap<String, String>>,
+    services: Option<BTreeMap<String, Service>>,
+}
+
+/// Signs whatever the owner asks for in exchange for a mailed code, and leaves it to them to publish.
+pub async fn sign_operation(app: &'static App, account: &Account, code: &str, changes: Changes) -> Result<Operation> {
+    clear_journal(app, account).await?;
+    let (prev, current) = client::head(app, &account.did).await?;
+    let kept = current.clone();
+    let next = Data {
+        rotation_keys: changes.rotation_keys.unwrap_or(kept.rotation_keys),
+        also_known_as: changes.also_known_as.unwrap_or(kept.also_known_as),
+        verification_methods: changes.verification_methods.unwrap_or(kept.verification_methods),
+        services: changes.services.unwrap_or(kept.services),
+    };
+    let operation = RotationKeys::load(app).await?.sign(Some(prev), &current, &next)?;
+    // Spent last, so that a mistake in the request or an outage of the directory does not cost the code.
+    let tx = app.db.begin().await?;
+    account::code::spend(app, &tx, account.id, account::code::Purpose::PlcOperation, code).await?;
+    tx.commit().await.map(|()| operation)
+}
+
+/// Publishes an operation that somebody else signed, unless it would leave the account unusable here.
+pub async fn submit_operation(app: &'static App, account: &Account, operation: Operation) -> Result<()> {
+    clear_journal(app, account).await?;
+    operation.check_limits().map_err(|error| Error::invalid(error.to_string()))?;
+    let data = operation.data.as_ref().ok_or_else(|| Error::invalid("Invalid operation: it is a tombstone"))?;
+    // An earlier change may just have been settled.
+    let account = account::get(&app.db.conn().await?, account.did.as_str()).await?;
+    check_hosted_data(app, data, &account.signing_key(app)?.public()).await?;
+    if data.also_known_as.first() != Some(&format!("at://{}", account.handle)) {
+        return Err(Error::invalid(format!(
+            "Incorrect handle in alsoKnownAs: at://{} must come first",
+            account.handle
+        )));
+    }
+    announce(app, app.db.begin().await?, &account, operation).await
+}
+
+/// Commits `tx` with the operation, and publishes it.
+pub(super) async fn announce(app: &'static App, tx: Tx, account: &Account, operation: Operation) -> Result<()> {
+    journal::store(&tx, account.id, &operation, &Effect::Announce).await?;
+    tx.commit().await?;
+    journal::settle(app, account.id).await
+}
+
+/// The operation that makes `change` to the account's `did:plc`; none if that would change nothing.
+pub(super) async fn next_operation(
+    app: &'static App,
+    account: &Account,
+    change: impl FnOnce(&mut Data),
+) -> Result<Option<Operation>> {
+    clear_journal(app, account).await?;
+    let (prev, current) = client::head(app, &account.did).await?;
+    let mut next = current.clone();
+    change(&mut next);
+    if next == current {
+        return Ok(None);
+    }
+    RotationKeys::load(app).await?.sign(Some(prev), &current, &next).map(Some)
+}
+
+/// Settles an earlier operation, since the next must know what it follows.
+async fn clear_journal(app: &'static App, account: &Account) -> Result<()> {
+    if !is_plc(&account.did) {
+        return Err(Error::invalid("The account's DID is not a did:plc; edit its document instead"));
+    }
+    match journal::attempt(app, account.id, None).await? {
+        Outcome::Unknown(cause) => {
+            Err(cause.kind().because("The PLC directory has yet to confirm an earlier change").caused_by(cause))
+        }
+        Outcome::Published | Outcome::Dropped(_) => Ok(()),
+    }
+}
+
+async fn store(tx: &Tx, account: &Account, operation: Option<&Operation>, effect: &Effect) -> Result<()> {
+    match operation {
+        Some(operation) => journal::store(tx, account.id, operation, effect).await,
+        None => Ok(()),
+    }
+}
+
+async fn record(tx: &Tx, actor: Option<&Actor>, operation: &str, account: &Account, details: Value) -> Result<()> {
+    match actor {
+        Some(actor) => audit::record(tx, actor, operation, Some(&account.did), details).await.map(drop),
+        None => Ok(()),
+    }
+}
+
+/// Without an operation the document is as it should be already, and the effect is immediate.
+async fn finish(
+    app: &'static App,
+    tx: Tx,
+    account: Account,
+    operation: Option<Operation>,
+    effect: Effect,
+) -> Result<()> {
+    if operation.is_none() {
+        app.identity.forget(&account.did);
+        return effect.apply(app, tx, account).await;
+    }
+    tx.commit().await?;
+    journal::settle(app, account.id).await
+}
