@@ -2,6 +2,7 @@
 
 pub mod harness;
 
+mod accounts;
 mod crypto;
 mod firehose;
 mod lexicons;

@@ -15,6 +15,7 @@ mod client;
 mod database;
 mod firehose;
 mod link;
+pub mod mail;
 mod mock;
 mod pds;
 mod process;
