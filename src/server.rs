@@ -11,6 +11,7 @@ use crate::{
     app::{App, Core},
     error::{Error, Result},
     http::listener,
+    identity::relocation,
     jobs, metrics, runtime, web,
     xrpc::{Dispatcher, Endpoint, Router},
 };
@@ -28,6 +29,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_err(Error::internal)?;
 
     let listeners = listener::bind(settings, settings.thread_count())?;
+    relocation::check_public_url(app).await?;
     jobs::start(app);
     if app.config.operations.metrics_enabled {
         tokio::spawn(jobs::sampler::sample_node(app));

@@ -158,7 +158,13 @@ fn not_found() -> Error {
     Kind::AccountNotFound.because("Account not found")
 }
 
-async fn audit(tx: &Tx, actor: Option<&Actor>, operation: &str, did: Option<&Did>, details: Value) -> Result<()> {
+pub(crate) async fn audit(
+    tx: &Tx,
+    actor: Option<&Actor>,
+    operation: &str,
+    did: Option<&Did>,
+    details: Value,
+) -> Result<()> {
     if let Some(actor) = actor {
         audit::record(tx, actor, operation, did, details).await?;
     }

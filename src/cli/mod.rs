@@ -6,6 +6,7 @@ mod blobs;
 mod blocks;
 mod environment;
 mod events;
+mod identity;
 mod invites;
 mod mail;
 mod moderation;
@@ -80,6 +81,8 @@ operations! {
     Blocks: blocks,
     /// Trim the firehose's log, or move its sequence forward.
     Events: events,
+    /// Update the DIDs of hosted accounts.
+    Identity: identity,
     /// Make invite codes.
     Invites: invites,
     /// Check that mail goes out.

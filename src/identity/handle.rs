@@ -61,6 +61,10 @@ fn check_hosted(app: &App, handle: &Handle, label: &str, reserved: Reserved) -> 
     }
 }
 
+pub fn not_found() -> Error {
+    Kind::HandleNotFound.because("Unable to resolve handle")
+}
+
 /// What comes before the longest of our domains that `name` is under.
 fn hosted_label<'a>(app: &App, name: &'a str) -> Option<&'a str> {
     app.config.identity.user_domains.iter().filter_map(|domain| domain.strip_from(name)).min_by_key(|label| label.len())

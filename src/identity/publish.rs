@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use codec::{Did, Handle};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     Freshness, Service, document,
@@ -20,7 +20,7 @@ use crate::{
     crypto::PublicKey,
     db::Tx,
     error::{Error, Result},
-    moderation::audit::{self, Actor},
+    moderation::audit::Actor,
 };
 
 /// The first operation of a new `did:plc`. Store it with the account, commit, and then call [`super::settle`].
@@ -114,7 +114,7 @@ pub async fn update_handle(app: &'static App, account: &Account, handle: &Handle
         return Err(account::handle_taken(handle));
     }
     let details = json!({"before": account.handle, "after": handle});
-    record(&tx, actor, "com.atproto.admin.updateAccountHandle", &account, details).await?;
+    account::audit(&tx, actor, "atoll.accounts.handle", Some(&account.did), details).await?;
     finish(app, tx, account, operation, effect).await
 }
 
@@ -143,7 +143,7 @@ pub async fn update_signing_key(
     };
     store(&tx, &account, operation.as_ref(), &effect).await?;
     let details = json!({"before": account.signing_key(app)?.public(), "after": key});
-    record(&tx, actor, "com.atproto.admin.updateAccountSigningKey", &account, details).await?;
+    account::audit(&tx, actor, "atoll.accounts.signing_key", Some(&account.did), details).await?;
     finish(app, tx, account, operation, effect).await
 }
 
@@ -231,13 +231,6 @@ async fn clear_journal(app: &'static App, account: &Account) -> Result<()> {
 async fn store(tx: &Tx, account: &Account, operation: Option<&Operation>, effect: &Effect) -> Result<()> {
     match operation {
         Some(operation) => journal::store(tx, account.id, operation, effect).await,
-        None => Ok(()),
-    }
-}
-
-async fn record(tx: &Tx, actor: Option<&Actor>, operation: &str, account: &Account, details: Value) -> Result<()> {
-    match actor {
-        Some(actor) => audit::record(tx, actor, operation, Some(&account.did), details).await.map(drop),
         None => Ok(()),
     }
 }

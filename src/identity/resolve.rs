@@ -215,10 +215,7 @@ impl Identity {
 pub async fn resolve_identifier(app: &App, identifier: &AtIdentifier, freshness: Freshness) -> Result<Did> {
     match identifier {
         AtIdentifier::Did(did) => Ok(did.clone()),
-        AtIdentifier::Handle(handle) => {
-            let did = resolve_handle(app, handle, freshness).await?;
-            did.ok_or_else(|| Kind::HandleNotFound.because("Unable to resolve handle"))
-        }
+        AtIdentifier::Handle(handle) => resolve_handle(app, handle, freshness).await?.ok_or_else(handle::not_found),
     }
 }
 

@@ -2,7 +2,139 @@
 
 mod web;
 
-pub use web::endpoints;
+use codec::{AtIdentifier, Did, Handle};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    account::code::{self, Purpose},
+    error::{Error, Kind, Result},
+    identity::{
+        self, Changes, Freshness, Identity, handle,
+        plc::{Data, Operation},
+        refresh,
+    },
+    oauth::Permission,
+    proxy,
+    ratelimit::Bucket,
+    xrpc::{
+        Anyone, Call, Endpoint, Json, Params,
+        auth::{Caller, Oauth, User},
+    },
+};
 
 /// Twice the largest operation that the directory takes.
 const OPERATION_BODY_MAX: u64 = 16 * 1024;
+
+pub fn endpoints() -> Vec<Endpoint> {
+    let owner = || User::full(Oauth::Needs(Permission::Identity)).or_taken_down();
+    let resolution = [
+        Endpoint::query("com.atproto.identity.resolveHandle", Anyone, resolve_handle),
+        Endpoint::query("com.atproto.identity.resolveDid", Anyone, resolve_did),
+        Endpoint::query("com.atproto.identity.resolveIdentity", Anyone, resolve_identity),
+    ];
+    let changes = [
+        Endpoint::procedure("com.atproto.identity.refreshIdentity", User::standard(Oauth::Any), refresh_identity),
+        Endpoint::procedure(
+            "com.atproto.identity.updateHandle",
+            User::standard(Oauth::Needs(Permission::Handle)),
+            update_handle,
+        ),
+        Endpoint::procedure("com.atproto.identity.signPlcOperation", owner(), sign_operation),
+        Endpoint::procedure(
+            "com.atproto.identity.submitPlcOperation",
+            User::standard(Oauth::Needs(Permission::Identity)),
+            submit_operation,
+        ),
+    ];
+    let preparation = [
+        Endpoint::query("com.atproto.identity.getRecommendedDidCredentials", User::standard(Oauth::Any), credentials),
+        Endpoint::procedure("com.atproto.identity.requestPlcOperationSignature", owner(), request_signature),
+    ];
+    let mut endpoints = web::endpoints();
+    endpoints.extend(resolution.map(|endpoint| endpoint.rate(Bucket::IdentityResolution)));
+    endpoints.extend(changes.map(|endpoint| endpoint.rate(Bucket::Login).body_max(OPERATION_BODY_MAX)));
+    endpoints.extend(preparation.map(|endpoint| endpoint.rate(Bucket::Session)));
+    endpoints
+}
+
+#[derive(Deserialize)]
+struct ByHandle<T> {
+    handle: T,
+}
+
+#[derive(Deserialize)]
+struct ByDid {
+    did: Did,
+}
+
+#[derive(Deserialize)]
+struct ByIdentifier {
+    identifier: AtIdentifier,
+}
+
+async fn resolve_handle(call: &Call, (): (), Params(input): Params<ByHandle<Handle>>) -> Result<Json<Value>> {
+    let did = match identity::resolve_handle(call.app, &input.handle, Freshness::Cached).await? {
+        // The AppView may still know a handle whose domain does not answer us. Its own faults change nothing.
+        None if !handle::is_hosted(call.app, input.handle.as_str()) => {
+            proxy::resolve_handle(call.core, &input.handle).await.unwrap_or(None)
+        }
+        did => did,
+    };
+    Ok(Json(json!({"did": did.ok_or_else(handle::not_found)?})))
+}
+
+async fn resolve_did(call: &Call, (): (), Params(input): Params<ByDid>) -> Result<Json<Value>> {
+    Ok(Json(json!({"didDoc": identity::resolve_did(call.app, &input.did, Freshness::Cached).await?})))
+}
+
+async fn resolve_identity(call: &Call, (): (), Params(input): Params<ByIdentifier>) -> Result<Json<Identity>> {
+    let did = identity::resolve_identifier(call.app, &input.identifier, Freshness::Cached).await?;
+    identity::resolve_identity(call.app, did, Freshness::Cached).await.map(Json)
+}
+
+/// Only one's own identity is announced if it has changed.
+async fn refresh_identity(call: &Call, caller: Caller, Json(input): Json<ByIdentifier>) -> Result<Json<Identity>> {
+    let did = identity::resolve_identifier(call.app, &input.identifier, Freshness::Fresh).await?;
+    if did == caller.account.did {
+        refresh::refresh(call.app, &caller.account).await.map(Json)
+    } else {
+        identity::resolve_identity(call.app, did, Freshness::Fresh).await.map(Json)
+    }
+}
+
+async fn update_handle(call: &Call, caller: Caller, Json(input): Json<ByHandle<String>>) -> Result<()> {
+    let handle = input.handle.parse::<Handle>().map_err(|error| Kind::InvalidHandle.because(error.to_string()))?;
+    call.meter.charge(Bucket::HANDLE_CHANGE, caller.account.did.as_str(), 1).await?;
+    identity::update_handle(call.app, &caller.account, &handle, None).await
+}
+
+async fn credentials(call: &Call, caller: Caller, (): ()) -> Result<Json<Data>> {
+    identity::recommended_credentials(call.app, &caller.account).await.map(Json)
+}
+
+async fn request_signature(call: &Call, caller: Caller, (): ()) -> Result<()> {
+    code::send_metered(call.app, &call.meter, &caller.account, Purpose::PlcOperation).await
+}
+
+#[derive(Deserialize)]
+struct SignOperation {
+    token: Option<String>,
+    #[serde(flatten)]
+    changes: Changes,
+}
+
+async fn sign_operation(call: &Call, caller: Caller, Json(input): Json<SignOperation>) -> Result<Json<Value>> {
+    let code = input.token.ok_or_else(|| Error::invalid("email confirmation token required to sign PLC operations"))?;
+    let operation = identity::sign_operation(call.app, &caller.account, &code, input.changes).await?;
+    Ok(Json(json!({"operation": operation})))
+}
+
+#[derive(Deserialize)]
+struct SubmitOperation {
+    operation: Operation,
+}
+
+async fn submit_operation(call: &Call, caller: Caller, Json(input): Json<SubmitOperation>) -> Result<()> {
+    identity::submit_operation(call.app, &caller.account, input.operation).await
+}
