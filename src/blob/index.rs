@@ -8,6 +8,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::{Backend, backend_of, cid_of, store::Store};
 use crate::{
+    account::Status,
     app::{App, Core},
     db::{Conn, Lookup, Tx},
     error::Result,
@@ -41,16 +42,13 @@ static FIND: Lookup<(String, String)> = Lookup::new(
      LEFT JOIN blobs b ON b.account_id = a.id AND b.cid = k.cid AND b.cited AND b.takedown_ref IS NULL",
 );
 
-/// The account's status and its blob, in one probe. `None` if there is no such account.
-pub async fn find(core: &'static Core, did: &Did, cid: Cid) -> Result<Option<(String, Option<Public>)>> {
-    let Some(row) = core.reads.lookup(&FIND, (did.to_string(), cid.to_string())).await?.pop() else { return Ok(None) };
-    let blob = match row.get("mime_type") {
-        Some(mime_type) => {
-            Some(Public { cid, mime_type, size: row.get::<_, i64>("size") as u64, backend: backend_of(&row)? })
-        }
-        None => None,
-    };
-    Ok(Some((row.get("status"), blob)))
+/// The account's status and its blob, if there are such, in one probe.
+pub async fn find(core: &'static Core, did: &Did, cid: Cid) -> Result<(Option<Status>, Option<Public>)> {
+    let rows = core.reads.lookup(&FIND, (did.to_string(), cid.to_string())).await?;
+    let Some(row) = rows.first() else { return Ok((None, None)) };
+    let Some(mime_type) = row.get("mime_type") else { return Ok((row.get("status"), None)) };
+    let blob = Public { cid, mime_type, size: row.get::<_, i64>("size") as u64, backend: backend_of(row)? };
+    Ok((row.get("status"), Some(blob)))
 }
 
 /// The type and size of a blob that the account may cite.
@@ -94,6 +92,18 @@ pub async fn counts(conn: &Conn, account_id: i64) -> Result<Counts> {
                       (SELECT count(*) FROM blobs WHERE account_id = $1 AND cited)";
     let row = conn.query_one(sql, &[&account_id]).await?;
     Ok(Counts { expected: row.get(0), imported: row.get(1) })
+}
+
+/// What counts toward an account's quota.
+#[derive(Default, serde::Serialize)]
+pub struct Usage {
+    count: i64,
+    bytes: i64,
+}
+
+pub async fn usage(conn: &Conn, account_id: i64) -> Result<Usage> {
+    let row = conn.query_opt("SELECT count, bytes FROM blob_usage WHERE account_id = $1", &[&account_id]).await?;
+    Ok(row.map(|row| Usage { count: row.get(0), bytes: row.get(1) }).unwrap_or_default())
 }
 
 /// How many accounts have used nine tenths of either blob quota.

@@ -13,7 +13,7 @@ mod store;
 mod upload;
 
 pub use index::{
-    Counts, Missing, Public, counts, describe, find, list, list_missing, near_quota, set_takedown, takedown,
+    Counts, Missing, Public, counts, describe, find, list, list_missing, near_quota, set_takedown, takedown, usage,
 };
 pub use store::{Stores, probe};
 pub use upload::{Uploaded, upload};

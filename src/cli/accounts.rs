@@ -1,10 +1,191 @@
-use crate::{app::App, error::Result};
+use std::io::{BufRead, IsTerminal, Read, stdin};
+
+use codec::Handle;
+use serde_json::{Value, json};
+
+use super::{limit, print};
+use crate::{
+    account::{
+        self, Account, password,
+        signup::{self, NewAccount},
+        status,
+        view::{self, AccountView},
+    },
+    app::App,
+    blob,
+    crypto::random,
+    error::{Error, Result},
+    moderation::{
+        audit::Actor,
+        subject::{self, Measure, Standing, Subject},
+    },
+    repo,
+    xrpc::page,
+};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// List accounts in order of email address.
+    List {
+        /// Only addresses that start with this.
+        #[arg(long, value_name = "PREFIX")]
+        email: Option<String>,
+        /// The most accounts to list.
+        #[arg(long, default_value_t = 100, value_parser = limit(1000))]
+        limit: u32,
+        /// The cursor of the previous page.
+        #[arg(long)]
+        cursor: Option<String>,
+    },
+    /// Show an account, its invites and what it stores.
+    Show(Which),
+    /// Create an account. It needs no invite, and may have a reserved handle.
+    Create {
+        /// Its handle, under one of this server's domains.
+        #[arg(long)]
+        handle: Handle,
+        /// Its email address.
+        #[arg(long)]
+        email: String,
+        #[command(flatten)]
+        password: Password,
+    },
+    /// Hide an account and stop it from writing, at once and on every node.
+    Takedown {
+        #[command(flatten)]
+        which: Which,
+        /// A case number or note, which is kept with the takedown.
+        #[arg(long = "ref", value_name = "TEXT")]
+        reference: Option<String>,
+    },
+    /// Lift a takedown.
+    Restore(Which),
+    /// Set a new password, and end every session.
+    ResetPassword {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        password: Password,
+    },
+    /// Delete an account with its records, blobs and events. This cannot be undone.
+    Delete {
+        #[command(flatten)]
+        which: Which,
+        /// Do not ask first. Without a terminal, nothing is asked anyway.
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// A DID, handle or email address.
+    account: String,
+}
+
+#[derive(clap::Args)]
+pub struct Password {
+    /// Read the password from the first line of standard input, instead of making one up and printing it.
+    #[arg(long)]
+    password_stdin: bool,
+}
 
 impl Command {
-    pub async fn run(self, _app: &'static App) -> Result<()> {
-        match self {}
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        let operator = Some(&Actor::Operator);
+        match self {
+            Self::List { email, limit, cursor } => {
+                let views =
+                    view::search(&app.db.conn().await?, email.as_deref(), cursor.as_deref(), limit.into()).await?;
+                let accounts: Vec<_> = views.iter().map(with_status).collect();
+                print(&page("accounts", &accounts, limit.into(), |last| last["email"].clone()))
+            }
+            Self::Show(which) => show(app, &which.find(app).await?).await,
+            Self::Create { handle, email, password: source } => {
+                let password = source.get()?;
+                let new = NewAccount {
+                    handle,
+                    email: &email,
+                    password: &password,
+                    invite_code: None,
+                    recovery_key: None,
+                    did: None,
+                };
+                source.report(&signup::create(app, new, operator).await?.account, &password)
+            }
+            Self::Takedown { which, reference } => {
+                set_takedown(app, &which, Measure { applied: true, reference }).await
+            }
+            Self::Restore(which) => set_takedown(app, &which, Measure { applied: false, reference: None }).await,
+            Self::ResetPassword { which, password: source } => {
+                let (account, password) = (which.find(app).await?, source.get()?);
+                password::set(app, &account, &password, operator).await?;
+                source.report(&account, &password)
+            }
+            Self::Delete { which, yes } => {
+                let account = which.find(app).await?;
+                if !yes && stdin().is_terminal() {
+                    confirm_deletion(&account)?;
+                }
+                status::delete(app, &account, operator).await?;
+                print(&json!({ "did": account.did, "handle": account.handle, "status": "deleted" }))
+            }
+        }
     }
+}
+
+impl Which {
+    async fn find(&self, app: &App) -> Result<Account> {
+        account::get(&app.db.conn().await?, &self.account).await
+    }
+}
+
+impl Password {
+    fn get(&self) -> Result<String> {
+        if self.password_stdin { read_line() } else { Ok(random::token::<24>()) }
+    }
+
+    fn report(&self, account: &Account, password: &str) -> Result<()> {
+        let mut report = json!({ "did": account.did, "handle": account.handle });
+        if !self.password_stdin {
+            report["password"] = password.into();
+        }
+        print(&report)
+    }
+}
+
+fn read_line() -> Result<String> {
+    Ok(stdin().lock().take(4096).lines().next().transpose()?.unwrap_or_default())
+}
+
+fn confirm_deletion(account: &Account) -> Result<()> {
+    eprint!("This deletes {} ({}) for good. Type its handle to go on: ", account.handle, account.did);
+    let confirmed = account::normalize(&read_line()?) == account.handle.as_str();
+    confirmed.then_some(()).ok_or_else(|| Error::invalid("nothing was deleted"))
+}
+
+fn with_status(view: &AccountView) -> Value {
+    let mut shown = json!(view);
+    shown["status"] = json!(view.status);
+    if let Some(reference) = &view.takedown_ref {
+        shown["takedownRef"] = json!(reference);
+    }
+    shown
+}
+
+async fn show(app: &App, account: &Account) -> Result<()> {
+    let conn = app.db.conn().await?;
+    let view = view::by_dids(&conn, &[account.did.as_str()]).await?.pop();
+    let mut shown = with_status(&view.ok_or_else(|| Error::invalid("the account has just been deleted"))?);
+    let repo = repo::summary(&conn, account.id).await?;
+    shown["repo"] = json!({ "rev": repo.rev, "records": repo.records, "blocks": repo.blocks, "bytes": repo.bytes });
+    shown["blobs"] = json!(blob::usage(&conn, account.id).await?);
+    print(&shown)
+}
+
+async fn set_takedown(app: &App, which: &Which, takedown: Measure) -> Result<()> {
+    let account = which.find(app).await?;
+    let subject = Subject::Account { did: account.did.clone() };
+    subject::update(app, &Standing { subject, takedown: Some(takedown), deactivated: None }, &Actor::Operator).await?;
+    show(app, &account).await
 }

@@ -21,7 +21,7 @@ use crate::{
 /// How long a letter without a code is worth retrying.
 const NOTICE_LIFETIME: Duration = Duration::from_secs(3 * 24 * 60 * 60);
 
-/// A message in plain text.
+/// A message, in plain text unless it says otherwise.
 #[derive(Serialize, Deserialize)]
 pub struct Letter {
     /// The same in every attempt, so that a receiver can drop a duplicate.
@@ -29,12 +29,13 @@ pub struct Letter {
     to: String,
     subject: String,
     text: String,
+    pub is_html: bool,
 }
 
 impl Letter {
     pub fn new(to: &str, subject: &str, text: &str) -> Self {
         let subject = subject.replace(char::is_control, " ");
-        Self { id: random::hex::<16>(), to: to.to_owned(), subject, text: text.to_owned() }
+        Self { id: random::hex::<16>(), to: to.to_owned(), subject, text: text.to_owned(), is_html: false }
     }
 }
 
@@ -88,8 +89,8 @@ pub fn require_available(app: &App) -> Result<()> {
 }
 
 /// Queues a letter and commits `tx`.
-pub async fn send(app: &App, tx: Tx, to: &str, subject: &str, text: &str) -> Result<()> {
-    send_within(app, tx, Letter::new(to, subject, text), NOTICE_LIFETIME).await
+pub async fn send(app: &App, tx: Tx, letter: Letter) -> Result<()> {
+    send_within(app, tx, letter, NOTICE_LIFETIME).await
 }
 
 /// As [`send`], for a letter that is useless after `lifetime`.

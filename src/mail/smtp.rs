@@ -79,7 +79,7 @@ impl Smtp {
             .from(self.from.clone())
             .to(Mailbox::new(None, to))
             .subject(&letter.subject)
-            .header(ContentType::TEXT_PLAIN)
+            .header(if letter.is_html { ContentType::TEXT_HTML } else { ContentType::TEXT_PLAIN })
             .body(letter.text.clone())
             .map_err(Failure::lasting)?;
         match tokio::time::timeout(TIMEOUT, self.transport.send(message)).await {

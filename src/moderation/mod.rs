@@ -1,3 +1,6 @@
 //! What an operator does to accounts and their content, and the record of it.
 
 pub mod audit;
+pub mod history;
+pub mod notice;
+pub mod subject;

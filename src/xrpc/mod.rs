@@ -12,4 +12,4 @@ pub use call::Call;
 pub use dispatch::{Dispatcher, Router};
 pub use endpoint::{Anyone, Auth, Endpoint};
 pub use input::{Input, Json, JsonText, Limit, Params};
-pub use output::{Output, json_response};
+pub use output::{Output, json_response, page};

@@ -2,6 +2,7 @@
 
 use http::{HeaderValue, StatusCode, header};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::Json;
 use crate::{
@@ -32,6 +33,15 @@ impl<T: Serialize> Output for Json<T> {
         serde_json::to_writer(&mut text, &self.0).map_err(Error::internal)?;
         Ok(json_response(StatusCode::OK, text))
     }
+}
+
+/// A page of `items` under `name`. A full page has the cursor that its last item gives.
+pub fn page<T: Serialize>(name: &str, items: &[T], limit: i64, cursor: impl Fn(&T) -> Value) -> Value {
+    let mut page = serde_json::json!({ name: items });
+    if let Some(last) = items.last().filter(|_| items.len() as i64 == limit) {
+        page["cursor"] = cursor(last);
+    }
+    page
 }
 
 /// A response whose body is JSON text already.

@@ -1,5 +1,12 @@
-use crate::xrpc::Endpoint;
+//! `com.atproto.admin`. A moderation service may judge and inform; only the operator may change credentials.
+
+mod accounts;
+mod invites;
+mod subjects;
+
+use crate::{ratelimit::Bucket, xrpc::Endpoint};
 
 pub fn endpoints() -> Vec<Endpoint> {
-    vec![]
+    let all = [accounts::endpoints(), invites::endpoints(), subjects::endpoints()];
+    all.into_iter().flatten().map(|endpoint| endpoint.rate(Bucket::Admin)).collect()
 }
