@@ -1,0 +1,127 @@
+//! The accounts and posts that workloads act on.
+
+use std::iter::repeat_with;
+use std::sync::LazyLock;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use codec::{Cid, Tid, car, cbor};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::Result;
+use crate::http::{Host, end_head, text};
+use crate::measure::exchange;
+
+pub const POST: &str = "app.bsky.feed.post";
+pub const PASSWORD: &str = "load generator password";
+pub const SMALL_ACCOUNTS: usize = 64;
+pub const SMALL_POSTS: usize = 1_000;
+pub const LARGE_POSTS: usize = 100_000;
+const CREATED_AT: &str = "2025-01-01T00:00:00.000Z";
+const FIRST_POST_MICROS: u64 = 1_700_000_000_000_000;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Account {
+    pub did: String,
+    pub posts: usize,
+    /// The `authorization` line.
+    #[serde(skip)]
+    pub auth: String,
+}
+
+impl Account {
+    pub async fn sign_up(host: &Host, domain: &str) -> Result<Self> {
+        // Digits, so that no filter of words objects.
+        let name = format!("load{}", fastrand::u64(..10_000_000_000_000));
+        let input = json!({ "handle": name.clone() + domain, "email": name + "@example.com", "password": PASSWORD });
+        let session = host.procedure("com.atproto.server.createAccount", "", &input).await?;
+        Ok(Self { did: text(&session, "did")?, posts: 0, auth: authorization(&session)? })
+    }
+
+    pub async fn sign_in(&mut self, host: &Host) -> Result<()> {
+        let input = json!({ "identifier": self.did, "password": PASSWORD });
+        self.auth = authorization(&host.procedure("com.atproto.server.createSession", "", &input).await?)?;
+        Ok(())
+    }
+}
+
+fn authorization(session: &serde_json::Value) -> Result<String> {
+    Ok(format!("authorization: Bearer {}\r\n", text(session, "accessJwt")?))
+}
+
+/// The small accounts, and last the large one.
+pub async fn seed(host: &Host, domain: &str) -> Result<Vec<Account>> {
+    let mut accounts = Vec::new();
+    for posts in [SMALL_POSTS; SMALL_ACCOUNTS].into_iter().chain([LARGE_POSTS]) {
+        let account = Account { posts, ..Account::sign_up(host, domain).await? };
+        let archive = Archive::of(posts)?;
+        exchange(&mut host.connect().await?, &archive.import(host, &account), &archive.blocks, None).await??;
+        // An empty batch puts the server's own signature on the imported tree.
+        host.procedure("com.atproto.repo.applyWrites", &account.auth, &json!({ "repo": account.did, "writes": [] }))
+            .await?;
+        accounts.push(account);
+    }
+    Ok(accounts)
+}
+
+/// The record key of an account's `n`th seeded post.
+pub fn post_key(n: usize) -> Tid {
+    let n = n as u64;
+    Tid::new(FIRST_POST_MICROS + n * 10_000_000 + n * 7_919 % 1_000_000, (n % 32) as u16)
+}
+
+pub fn now() -> Tid {
+    Tid::new(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64, 0)
+}
+
+/// 20 to 240 random characters.
+pub fn post_text() -> &'static str {
+    static CHARACTERS: LazyLock<String> = LazyLock::new(|| repeat_with(fastrand::alphanumeric).take(1 << 22).collect());
+    &CHARACTERS[fastrand::usize(..CHARACTERS.len() - 240)..][..fastrand::usize(20..=240)]
+}
+
+/// Appends a new post as JSON.
+pub fn write_post(out: &mut String) {
+    out.extend([r#"{"$type":""#, POST, r#"","createdAt":""#, CREATED_AT, r#"","text":""#, post_text(), r#""}"#]);
+}
+
+/// A repository of posts, which lacks only its commit.
+pub struct Archive {
+    root: Cid,
+    pub blocks: Vec<u8>,
+}
+
+impl Archive {
+    pub fn of(posts: usize) -> Result<Self> {
+        let (mut blocks, mut records, mut record) = (Vec::new(), Vec::new(), Vec::new());
+        let mut tree = mst::Builder::new(|_, cid: &Cid, node: &[u8]| car::write_block(&mut blocks, cid, node));
+        for n in 0..posts {
+            record.clear();
+            let mut fields = cbor::Writer::new(&mut record);
+            fields.map(3).text("text").text(post_text()).text("$type").text(POST).text("createdAt").text(CREATED_AT);
+            let cid = Cid::of_cbor(&record);
+            car::write_block(&mut records, &cid, &record);
+            tree.push(&format!("{POST}/{}", post_key(n)), cid)?;
+        }
+        let root = tree.finish()?.root();
+        blocks.extend(records);
+        Ok(Self { root, blocks })
+    }
+
+    /// An `importRepo` request, to be followed by `blocks`. The signature is a former host's, which the new host has no
+    /// key to check, so it is filler.
+    pub fn import(&self, host: &Host, account: &Account) -> Vec<u8> {
+        let (mut commit, mut opening) = (Vec::new(), Vec::new());
+        let mut fields = cbor::Writer::new(&mut commit);
+        fields.map(6).text("did").text(&account.did).text("rev").text(&now().to_string()).text("sig").bytes(&[1; 64]);
+        fields.text("data").link(&self.root).text("prev").null().text("version").int(3);
+        let cid = Cid::of_cbor(&commit);
+        car::write_header(&mut opening, Some(&cid));
+        car::write_block(&mut opening, &cid, &commit);
+        let mut request =
+            host.post_head("/xrpc/com.atproto.repo.importRepo", &account.auth, "application/vnd.ipld.car");
+        end_head(&mut request, opening.len() + self.blocks.len());
+        request.extend(opening);
+        request
+    }
+}

@@ -1,0 +1,118 @@
+//! A load generator for any PDS, and the comparison behind `make bench`.
+
+mod data;
+mod firehose;
+mod http;
+mod measure;
+mod oauth;
+mod report;
+mod servers;
+mod session;
+mod stand_in;
+mod usage;
+mod workloads;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::builder::PossibleValuesParser;
+use clap::{ArgGroup, Parser};
+
+use crate::http::Host;
+use crate::measure::Timing;
+use crate::report::Report;
+use crate::servers::Program;
+use crate::session::Session;
+use crate::stand_in::StandIn;
+
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
+
+/// Seeds Personal Data Servers, measures them one after the other, and compares them.
+#[derive(Parser)]
+#[command(group(ArgGroup::new("servers").required(true).multiple(true)))]
+struct Options {
+    /// The workloads to run. By default, all.
+    #[arg(value_parser = PossibleValuesParser::new(workloads::ALL.iter().map(|workload| workload.name)))]
+    workloads: Vec<String>,
+    /// Start this binary as `atoll dev`.
+    #[arg(long, value_name = "BINARY", group = "servers")]
+    atoll: Option<PathBuf>,
+    /// Start the reference PDS that is installed in this folder.
+    #[arg(long, value_name = "DIR", group = "servers")]
+    reference: Option<PathBuf>,
+    /// Measure your own running server, such as http://localhost:3000. It needs open sign-up and no rate limits, and
+    /// keeps the accounts and records that the run makes.
+    #[arg(long, group = "servers", conflicts_with = "atoll", value_parser = host)]
+    url: Option<Host>,
+    /// That server's process, for its CPU time and memory.
+    #[arg(long, requires = "url")]
+    pid: Option<u32>,
+    /// The loopback port of the PLC directory and AppView, for a server at --url to be pointed at.
+    #[arg(long, value_name = "PORT", default_value_t = 0)]
+    stand_in_port: u16,
+    /// The length of each measurement.
+    #[arg(long, default_value = "3", value_parser = seconds)]
+    seconds: Duration,
+    /// The length of the warm-up before it.
+    #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = seconds)]
+    warm_up: Duration,
+    /// The folder for seeded data, the servers' files and logs, and `results.json`. It should be on a real disk.
+    #[arg(long, value_name = "DIR")]
+    cache: PathBuf,
+}
+
+fn host(url: &str) -> Result<Host, &'static str> {
+    let authority =
+        url.strip_prefix("http://").map(|rest| rest.trim_end_matches('/')).filter(|rest| rest.contains(':'));
+    Ok(Host(authority.ok_or("expected http://HOST:PORT")?.to_owned()))
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (0.1..=600.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected a number from 0.1 to 600")
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    run(Options::parse()).await.map_or_else(
+        |error| {
+            eprintln!("atoll-load: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+async fn run(options: Options) -> Result<()> {
+    let cache = &std::path::absolute(&options.cache)?;
+    fs::create_dir_all(cache)?;
+    let lock = File::open(cache)?;
+    lock.try_lock().map_err(|_| format!("another run is using {}", cache.display()))?;
+
+    let chosen = |name: &str| options.workloads.is_empty() || options.workloads.iter().any(|wanted| wanted == name);
+    let workloads: &Vec<_> = &workloads::ALL.iter().filter(|workload| chosen(workload.name)).collect();
+    let timing = Timing { warm_up: options.warm_up, window: options.seconds };
+    let session = Session { workloads, timing, cache, stand_in: StandIn::start(options.stand_in_port)? };
+    let mut report = Report { workloads, timing, subject: None, reference: None };
+    eprintln!("{}", report::HEADING);
+    if let Some(host) = &options.url {
+        report.subject = Some(session.external(host, options.pid).await?);
+    }
+    if let Some(binary) = options.atoll {
+        report.subject = Some(session.managed(&Program::Atoll(binary)).await?);
+    }
+    if let Some(folder) = options.reference {
+        report.reference = Some(session.managed(&Program::Reference(folder)).await?);
+    }
+
+    report.print();
+    let file = cache.join("results.json");
+    fs::write(&file, format!("{:#}\n", report.json()))?;
+    println!("The figures are in {}.", file.display());
+    if report.servers().any(report::Results::has_errors) {
+        return Err(format!("there were errors; the servers' logs are in {}", cache.display()).into());
+    }
+    Ok(())
+}

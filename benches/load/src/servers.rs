@@ -1,0 +1,164 @@
+//! Starts and stops the servers under test.
+
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::Result;
+use crate::http::Host;
+use crate::stand_in::{APPVIEW, StandIn};
+
+const START_LIMIT: Duration = Duration::from_secs(120);
+
+pub enum Program {
+    /// The binary.
+    Atoll(PathBuf),
+    /// The folder with `start.mjs` and its modules.
+    Reference(PathBuf),
+}
+
+/// Variables beyond the defaults.
+pub type Settings = &'static [(&'static str, &'static str)];
+
+impl Program {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Atoll(_) => "atoll",
+            Self::Reference(_) => "reference",
+        }
+    }
+
+    pub fn version(&self) -> Result<String> {
+        match self {
+            Self::Atoll(binary) => {
+                let output = Command::new(binary).arg("--version").output();
+                Ok(crate::http::lossy(
+                    output.map_err(|error| format!("{}: {error}", binary.display()))?.stdout.trim_ascii(),
+                ))
+            }
+            Self::Reference(folder) => {
+                let manifest = folder.join("node_modules/@atproto/pds/package.json");
+                let manifest = fs::read(&manifest).map_err(|error| format!("{}: {error}", manifest.display()))?;
+                crate::http::text(&serde_json::from_slice(&manifest)?, "version")
+                    .map(|version| format!("pds {version}"))
+            }
+        }
+    }
+
+    /// Starts it on `port` with its data in `dir`, and waits until it answers.
+    pub async fn start(&self, dir: &Path, port: u16, stand_in: &StandIn, settings: Settings) -> Result<Server> {
+        fs::create_dir_all(dir)?;
+        let certificate = dir.with_extension("pem");
+        fs::write(&certificate, &stand_in.certificate)?;
+        let mut command = match self {
+            Self::Atoll(binary) => atoll(binary, dir, port, stand_in),
+            Self::Reference(folder) => reference(folder, dir, port, stand_in),
+        };
+        command
+            .env("SSL_CERT_FILE", &certificate)
+            .env("NODE_EXTRA_CA_CERTS", &certificate)
+            .envs(settings.iter().copied());
+        let mut redis = None;
+        if settings.contains(&("ATOLL_RATE_LIMIT_BACKEND", "redis")) {
+            let (mut server, port) = (Command::new("redis-server"), free_port()?.to_string());
+            server.args(["--bind", "127.0.0.1", "--save", "", "--port", &port]);
+            let mut process = Process::spawn(server, &dir.with_extension("redis.log"))?;
+            let host = Host(format!("127.0.0.1:{port}"));
+            process.wait_for(async || host.connect().await.is_ok()).await?;
+            command.env("ATOLL_REDIS_URL", format!("redis://{}", host.0));
+            redis = Some(process);
+        }
+        let (mut process, host) =
+            (Process::spawn(command, &dir.with_extension("log"))?, Host(format!("localhost:{port}")));
+        process.wait_for(async || host.query("_health").await.is_ok()).await?;
+        Ok(Server { pid: process.child.id(), host, settings, _processes: (process, redis) })
+    }
+}
+
+fn atoll(binary: &Path, dir: &Path, port: u16, stand_in: &StandIn) -> Command {
+    let mut command = Command::new(binary);
+    command.arg("dev").arg("--data-dir").arg(dir).env("PORT", port.to_string());
+    // A run must never fill a developer's own database.
+    command.env_remove("DATABASE_URL").env("ATOLL_PLC_DIRECTORY_URL", &stand_in.url);
+    command.env("ATOLL_APPVIEW_PROXY", format!("{APPVIEW}#bsky_appview"));
+    command
+}
+
+fn reference(folder: &Path, dir: &Path, port: u16, stand_in: &StandIn) -> Command {
+    let mut command = Command::new("node");
+    command.arg(folder.join("start.mjs")).env("PDS_DATA_DIRECTORY", dir);
+    command.env("PDS_BLOBSTORE_DISK_LOCATION", dir.join("blobs")).envs([
+        ("NODE_ENV", "production"),
+        ("PDS_HOSTNAME", "localhost"),
+        ("PDS_PORT", &port.to_string()),
+        ("PDS_VERSION", "bench"),
+        // These two allow plain HTTP and loopback neighbours.
+        ("PDS_DEV_MODE", "true"),
+        ("PDS_DISABLE_SSRF_PROTECTION", "true"),
+        ("PDS_DID_PLC_URL", &stand_in.url),
+        ("PDS_BSKY_APP_VIEW_URL", &stand_in.url),
+        ("PDS_BSKY_APP_VIEW_DID", APPVIEW),
+        ("PDS_SERVICE_HANDLE_DOMAINS", ".test"),
+        ("PDS_INVITE_REQUIRED", "false"),
+        ("PDS_ADMIN_PASSWORD", "bench"),
+        ("PDS_JWT_SECRET", "bench"),
+        ("PDS_PLC_ROTATION_KEY_K256_PRIVATE_KEY_HEX", &"5a".repeat(32)),
+    ]);
+    command
+}
+
+pub fn free_port() -> Result<u16> {
+    Ok(std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+}
+
+/// A running server, stopped on drop.
+pub struct Server {
+    pub host: Host,
+    pub pid: u32,
+    pub settings: Settings,
+    _processes: (Process, Option<Process>),
+}
+
+struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    fn spawn(mut command: Command, log: &Path) -> Result<Self> {
+        let file = File::options().create(true).append(true).open(log)?;
+        command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
+        // SAFETY: the closure is one system call, which takes no pointer.
+        unsafe {
+            command.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                Ok(())
+            });
+        }
+        let child = command.spawn().map_err(|error| format!("cannot run {:?}: {error}", command.get_program()))?;
+        Ok(Self { child, log: log.to_owned() })
+    }
+
+    async fn wait_for(&mut self, ready: impl AsyncFn() -> bool) -> Result<()> {
+        let start = Instant::now();
+        while !ready().await {
+            if self.child.try_wait()?.is_some() || start.elapsed() > START_LIMIT {
+                return Err(format!("a server did not start:\n{}", fs::read_to_string(&self.log)?).into());
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            // SAFETY: no pointer is involved, and the id is that of our child, which has not been reaped.
+            unsafe { libc::kill(self.child.id() as libc::pid_t, libc::SIGTERM) };
+            let _ = self.child.wait();
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The workloads and their targets. They run in this order, so that reads see the data as it was seeded.
+
+mod reads;
+mod writes;
+
+use std::cell::Cell;
+
+use futures_util::future::LocalBoxFuture;
+
+use crate::Result;
+use crate::data::{Account, SMALL_ACCOUNTS};
+use crate::http::Host;
+use crate::measure::{Load, Run, Sample, Timing};
+use crate::oauth::Grant;
+use crate::servers::Settings;
+use crate::stand_in::StandIn;
+
+pub struct Workload {
+    pub name: &'static str,
+    pub run: for<'a> fn(&'a Bench<'a>) -> LocalBoxFuture<'a, Result<Sample>>,
+    /// The least multiple of the reference's speed that is good enough.
+    pub target: Option<f64>,
+    /// Whether speed is the median time rather than the rate.
+    pub timed: bool,
+    /// Another workload on the same server, to show what this one adds to it.
+    pub baseline: Option<&'static str>,
+    /// Set for a workload that only Atoll runs: the settings that it needs.
+    pub atoll: Option<Settings>,
+}
+
+macro_rules! workloads {
+    ($($name:ident: $run:path $(, $field:ident = $value:expr)*;)+) => {
+        pub const ALL: &[Workload] = &[$({
+            let workload = Workload {
+                name: stringify!($name),
+                run: |bench| Box::pin($run(bench)),
+                target: None,
+                timed: false,
+                baseline: None,
+                atoll: None,
+            };
+            $(let workload = Workload { $field: $value, ..workload };)*
+            workload
+        }),+];
+    };
+}
+
+const FORWARDED: (&str, &str) = ("ATOLL_TRUSTED_PROXY_CIDRS", "127.0.0.1/32");
+
+macro_rules! limits {
+    ($backend:literal) => {
+        Some(&[FORWARDED, ("ATOLL_METRICS_ENABLED", "true"), ("ATOLL_RATE_LIMIT_BACKEND", $backend)])
+    };
+}
+
+workloads! {
+    limits_off: reads::forwarded, atoll = Some(&[FORWARDED, ("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "0.0.0.0/0")]);
+    limits_memory: reads::forwarded, atoll = limits!("memory"), baseline = Some("limits_off");
+    limits_postgres: reads::forwarded, atoll = limits!("postgres"), baseline = Some("limits_off");
+    limits_redis: reads::forwarded, atoll = limits!("redis"), baseline = Some("limits_off");
+    get_record: reads::get_record, target = Some(50.0);
+    list_records: reads::list_records, target = Some(20.0);
+    proof: reads::proof, target = Some(25.0);
+    get_session: reads::get_session, target = Some(20.0);
+    proxy: reads::proxy, target = Some(18.0);
+    proxy_tls: reads::proxy_tls, baseline = Some("proxy");
+    proxy_oauth: reads::proxy_oauth, atoll = Some(&[]), baseline = Some("proxy");
+    proxy_own_writes: reads::proxy_own_writes, baseline = Some("proxy");
+    export: reads::export, target = Some(12.0), timed = true;
+    blob_get: reads::blob_get, target = Some(12.0);
+    write_serial: writes::write_serial, target = Some(12.0);
+    write_to_frame: writes::write_to_frame, target = Some(7.0), timed = true;
+    write_many: writes::write_many, target = Some(40.0);
+    write_many_oauth: writes::write_many_oauth, atoll = Some(&[]), baseline = Some("write_many");
+    write_big: writes::write_big, target = Some(35.0);
+    fan_out: writes::fan_out, target = Some(15.0);
+    apply_200: writes::apply_200, target = Some(40.0);
+    import: writes::import, target = Some(12.0), timed = true;
+    blob_put: writes::blob_put, target = Some(5.0);
+    import_million: writes::import_million, timed = true, atoll = Some(&[("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", "10000000")]);
+}
+
+/// A seeded server.
+pub struct Bench<'a> {
+    pub host: &'a Host,
+    pub pid: Option<u32>,
+    pub domain: &'a str,
+    pub accounts: &'a [Account],
+    pub stand_in: &'a StandIn,
+    pub timing: Timing,
+}
+
+impl Bench<'_> {
+    fn small(&self) -> &[Account] {
+        &self.accounts[..SMALL_ACCOUNTS]
+    }
+
+    fn large(&self) -> &Account {
+        &self.accounts[SMALL_ACCOUNTS]
+    }
+
+    async fn measure(&self, load: Load<'_, impl Fn(usize, &mut Vec<u8>)>) -> Result<Sample> {
+        let run = Run::begin(self.timing);
+        tokio::try_join!(load.drive(&run), run.watch_cpu(self.pid))?;
+        Ok(run.finish())
+    }
+
+    async fn closed_loop(&self, connections: usize, build: impl Fn(usize, &mut Vec<u8>)) -> Result<Sample> {
+        self.measure(Load::open(self.host, connections, build).await?).await
+    }
+
+    /// Sends any of `requests`, at random.
+    async fn any_of(&self, connections: usize, requests: &[Vec<u8>]) -> Result<Sample> {
+        self.closed_loop(connections, |_, out| out.extend(&requests[fastrand::usize(..requests.len())])).await
+    }
+
+    /// A connection for each small account, whose requests `build` makes with the account's OAuth grant.
+    async fn under_oauth(&self, build: impl Fn(&Account, &Grant, &mut Vec<u8>)) -> Result<Sample> {
+        let (nonce, mut grants) = (Cell::default(), Vec::new());
+        for account in self.small() {
+            grants.push(Grant::obtain(self.host, account, &nonce).await?);
+        }
+        let load = Load::open(self.host, grants.len(), |n, out| build(&self.accounts[n], &grants[n], out)).await?;
+        self.measure(load.with_nonce(&nonce)).await
+    }
+}
+
+fn random_blob() -> Vec<u8> {
+    let mut blob = vec![0; 512 * 1024];
+    fastrand::fill(&mut blob);
+    // So that no server takes it for a kind of media.
+    blob[..8].copy_from_slice(b"a blob: ");
+    blob
+}
