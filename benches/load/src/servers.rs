@@ -102,6 +102,7 @@ fn reference(folder: &Path, dir: &Path, port: u16, stand_in: &StandIn) -> Comman
         ("PDS_BSKY_APP_VIEW_DID", APPVIEW),
         ("PDS_SERVICE_HANDLE_DOMAINS", ".test"),
         ("PDS_INVITE_REQUIRED", "false"),
+        ("PDS_MAX_REPO_IMPORT_SIZE", "1073741824"),
         ("PDS_ADMIN_PASSWORD", "bench"),
         ("PDS_JWT_SECRET", "bench"),
         ("PDS_PLC_ROTATION_KEY_K256_PRIVATE_KEY_HEX", &"5a".repeat(32)),

@@ -1,0 +1,64 @@
+# docs/development.md describes these targets.
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/atoll
+export CARGO_TARGET_DIR ?= $(CACHE)/target
+export PATH := $(PATH):$(HOME)/.cargo/bin
+TOOLS := PATH="$(CACHE)/tools/bin:$$PATH"
+INSTALL := $(TOOLS) ops/install-tools "$(CACHE)/tools"
+TEST := $(TOOLS) cargo test --locked --no-fail-fast --workspace --exclude atoll-load
+MODULES := $(patsubst %/package.json,%/node_modules/.installed,$(wildcard tests/*/package.json))
+
+# For `make bench`: another binary to measure, and the reference PDS's folder. Empty leaves that server out.
+BUILT := $(CARGO_TARGET_DIR)/release/atoll
+ATOLL ?= $(BUILT)
+REFERENCE ?= $(CACHE)/reference
+
+.PHONY: run test test-all lint docs bench node
+.NOTPARALLEL:
+
+run:
+	@$(INSTALL) rust postgres
+	cargo run --locked --release -- dev $(ARGS)
+
+test:
+	@$(INSTALL) rust postgres
+	$(TEST) -- $(ARGS)
+
+test-all: test $(MODULES)
+	@$(INSTALL) node redis chromium caddy promtool systemd seaweedfs
+	$(TEST) -- --ignored $(if $(ATOLL_TEST_VECTORS),,--skip vectors) $(ARGS)
+	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
+
+lint:
+	@$(INSTALL) rust shellcheck
+	cargo fmt --all --check
+	cargo check --locked --workspace
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci ops | xargs shellcheck
+
+docs:
+	@$(INSTALL) rust postgres
+	ATOLL_TEST_UPDATE_DOCS=1 $(TEST) --test it -- manual::
+
+bench: $(if $(REFERENCE),$(REFERENCE)/start.mjs)
+	@$(INSTALL) rust postgres redis
+	$(if $(filter $(BUILT),$(ATOLL)),cargo build --locked --release)
+	cargo build --locked --release --package atoll-load
+	$(TOOLS) "$(CARGO_TARGET_DIR)/release/atoll-load" --cache "$(CACHE)/bench" \
+		$(if $(ATOLL),--atoll "$(ATOLL)") $(if $(REFERENCE),--reference "$(REFERENCE)") $(ARGS)
+
+node:
+	@$(INSTALL) rust node
+
+tests/%/node_modules/.installed: tests/%/package.json | node
+	cd tests/$* && $(TOOLS) npm install --ignore-scripts --no-audit --no-fund
+	touch $@
+
+# SQLite is the one module that has to be compiled, against the headers that came with Node.
+$(REFERENCE)/start.mjs: benches/load/reference/package.json benches/load/reference/start.mjs | node
+	mkdir -p "$(REFERENCE)"
+	cp $< "$(REFERENCE)"
+	cd "$(REFERENCE)" && export $(TOOLS) && npm install --ignore-scripts --no-audit --no-fund && \
+		{ node -e 'new (require("better-sqlite3"))(":memory:")' 2>/dev/null || \
+		npm_config_nodedir="$$(node -p 'path.resolve(process.execPath, "../..")')" npm rebuild better-sqlite3; }
+	cp benches/load/reference/start.mjs "$@"
