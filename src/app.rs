@@ -20,7 +20,7 @@ use crate::{
     outbound::{self, Outbound},
     proxy,
     ratelimit::Limiter,
-    repo::read::Readers,
+    repo::{read::Readers, write},
     runtime::{Pool, Spool},
 };
 
@@ -39,6 +39,7 @@ pub struct App {
     pub outbound: Outbound,
 
     pub firehose: Firehose,
+    pub writes: write::Inboxes,
     pub identity: identity::Resolver,
     pub lexicons: Lexicons,
     pub readers: Readers,
@@ -68,6 +69,7 @@ impl App {
             outbound: Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()),
 
             firehose: Firehose::new(&config.firehose),
+            writes: write::Inboxes::new(config.server.thread_count()),
             identity: identity::Resolver::new(config),
             lexicons: Lexicons::load(config.lexicons.directory.as_deref())?,
             readers: Readers::new(config.database.pool_size),
@@ -103,6 +105,7 @@ impl Core {
             reads: Reads::new(app.db),
             upstreams: proxy::Pool::new(app.config),
         }));
+        crate::runtime::spawn(write::serve(core));
         if index == 0 {
             crate::runtime::spawn(crate::firehose::follow(app));
         }

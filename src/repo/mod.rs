@@ -6,6 +6,7 @@ mod quota;
 pub mod read;
 pub mod recent;
 mod record;
+pub mod write;
 
 pub use commit::next_tid;
 pub use lifecycle::{Summary, create, delete, lock, resign, summary, sync_event};

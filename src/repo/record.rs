@@ -1,11 +1,34 @@
 //! The columns of a record that are worked out from it, and its takedown.
 
-use codec::Cid;
+use codec::{Cid, cbor::Reader};
+use sha2::{Digest, Sha256};
 
 use crate::{
     db::{Conn, Tx},
-    error::Result,
+    error::{Error, Result},
 };
+
+/// What a like, repost, follow or block is of, hashed with its collection.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Subject([u8; 16]);
+
+impl Subject {
+    pub fn of(collection: &str, record: &[u8]) -> Option<Self> {
+        let subject = || Reader::lenient(record).field("subject");
+        let mut subject = match collection {
+            "app.bsky.graph.follow" | "app.bsky.graph.block" => subject()?,
+            "app.bsky.feed.like" | "app.bsky.feed.repost" => subject()?.field("uri")?,
+            _ => return None,
+        };
+        let hash = Sha256::new().chain_update(collection).chain_update(" ").chain_update(subject.text_bytes().ok()?);
+        hash.finalize().first_chunk().copied().map(Self)
+    }
+
+    /// As its column holds it.
+    pub fn stored(self, repo: i64) -> Vec<u8> {
+        [&repo.to_be_bytes()[..], &self.0].concat()
+    }
+}
 
 /// What the indexes hold of a CID. Other CIDs may share it, so compare the whole too.
 pub fn cid_key(cid: &Cid) -> i64 {
@@ -16,7 +39,7 @@ pub fn cid_key(cid: &Cid) -> i64 {
 pub async fn record_takedown(conn: &Conn, repo: i64, path: &str) -> Result<Option<(Cid, Option<String>)>> {
     let sql = "SELECT cid, takedown_ref FROM records WHERE repo_id = $1 AND path = $2";
     let Some(row) = conn.query_opt(sql, &[&repo, &path]).await? else { return Ok(None) };
-    Ok(Some((Cid::from_bytes(row.get(0)).map_err(crate::error::Error::internal)?, row.get(1))))
+    Ok(Some((Cid::from_bytes(row.get(0)).map_err(Error::internal)?, row.get(1))))
 }
 
 /// Takes a record down, or restores it, and says whether it exists. A takedown outlasts updates of the record.

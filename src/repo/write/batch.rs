@@ -1,0 +1,270 @@
+//! Group commit: what a core's repositories have waiting goes out as one statement, in one round trip.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    rc::Rc,
+    time::Duration,
+};
+
+use codec::Cid;
+use futures_util::future::join;
+use tokio::sync::{Mutex, MutexGuard, oneshot};
+use tokio_postgres::error::SqlState;
+
+use super::{
+    chain::Chain,
+    rows::{Rows, WRITE_BATCH},
+};
+use crate::{
+    account::{Status, session},
+    app::App,
+    db::{Pipeline, Pipelined, Row},
+    error::{Error, Kind, Result},
+    log, metrics,
+    repo::{commit::stored, quota},
+    runtime,
+};
+
+const CHAINS_MAX: usize = 256;
+const BYTES_MAX: usize = 2 << 20;
+
+/// What became of a chain. Unless it is `Stored`, none of it was.
+#[derive(Clone)]
+pub enum Verdict {
+    Stored,
+    /// The head or the key is no longer the one that was cached.
+    Stale,
+    /// Something else holds the repository's row.
+    Locked,
+    /// Records that a new like, repost, follow or block must delete first.
+    Duplicates(Vec<Duplicate>),
+    /// At least one write earns this.
+    Refused(Error),
+    /// Every write earns this. Only here may the outcome be unknown, and the error then says so.
+    Failed(Error),
+}
+
+#[derive(Clone)]
+pub struct Duplicate {
+    pub path: String,
+    pub cid: Cid,
+    pub subject: Vec<u8>,
+}
+
+type Reply = oneshot::Sender<(Chain, Verdict)>;
+
+pub struct Batcher {
+    app: &'static App,
+    pipeline: Pipeline,
+    waiting: RefCell<VecDeque<(Chain, Reply)>>,
+    draining: Cell<bool>,
+    /// For one contended repository at a time, so that a batch never waits for a row.
+    contended: Mutex<Pipeline>,
+}
+
+impl Batcher {
+    pub fn new(app: &'static App) -> Self {
+        let (pipeline, contended) = (Pipeline::new(app.db), Mutex::new(Pipeline::new(app.db)));
+        Self { app, pipeline, waiting: RefCell::default(), draining: Cell::new(false), contended }
+    }
+
+    /// There is no timer: a batch is whatever arrived while the last was in flight.
+    pub fn submit(&'static self, chain: Chain) -> oneshot::Receiver<(Chain, Verdict)> {
+        let (reply, verdict) = oneshot::channel();
+        self.waiting.borrow_mut().push_back((chain, reply));
+        if !self.draining.replace(true) {
+            runtime::spawn(self.drain());
+        }
+        verdict
+    }
+
+    /// Waits briefly for a repository's row, so that a writer that keeps losing to another node gets its turn.
+    pub async fn hold(&self, repo: i64) -> Result<Option<Held<'_>>> {
+        let turn = self.contended.lock().await;
+        let mut held = Held { app: self.app, conn: turn.get().await?, ended: false, _turn: turn };
+        let sql = format!(
+            "BEGIN; SET LOCAL lock_timeout = '100ms'; SELECT FROM repos WHERE id = {repo} FOR UPDATE;
+            SET LOCAL lock_timeout = '5s'"
+        );
+        match held.conn.timed(held.conn.client.batch_execute(&sql)).await {
+            Ok(()) => Ok(Some(held)),
+            Err(error) if error.sql_state() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                held.conn.timed(held.conn.client.batch_execute("ROLLBACK")).await?;
+                held.ended = true;
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn drain(&self) {
+        loop {
+            let (chains, replies) = self.take_batch();
+            if chains.is_empty() {
+                return self.draining.set(false);
+            }
+            let verdicts = self.flush(&chains).await;
+            for (reply, outcome) in replies.into_iter().zip(chains.into_iter().zip(verdicts)) {
+                drop(reply.send(outcome));
+            }
+        }
+    }
+
+    fn take_batch(&self) -> (Vec<Chain>, Vec<Reply>) {
+        let mut waiting = self.waiting.borrow_mut();
+        let mut bytes = 0;
+        let fits = |(chain, _): &&(Chain, Reply)| {
+            let has_room = bytes < BYTES_MAX;
+            bytes += chain.bytes;
+            has_room
+        };
+        let count = waiting.iter().take(CHAINS_MAX).take_while(fits).count();
+        waiting.drain(..count).unzip()
+    }
+
+    async fn flush(&self, chains: &[Chain]) -> Vec<Verdict> {
+        let attempt = async { store(self.app, &*self.pipeline.get().await?, chains, false).await };
+        match runtime::isolate(attempt).await {
+            Ok(verdicts) => verdicts,
+            // One repository may be at fault, and its neighbours must not pay for it.
+            Err(error) if chains.len() > 1 && error.kind() != Kind::ServiceUnavailable => {
+                let (left, right) = chains.split_at(chains.len() / 2);
+                [Box::pin(self.flush(left)).await, Box::pin(self.flush(right)).await].concat()
+            }
+            Err(error) => vec![Verdict::of_error(error); chains.len()],
+        }
+    }
+}
+
+/// An open transaction that holds one repository's row.
+pub struct Held<'a> {
+    app: &'static App,
+    conn: Rc<Pipelined>,
+    ended: bool,
+    _turn: MutexGuard<'a, Pipeline>,
+}
+
+impl Held<'_> {
+    pub async fn flush(mut self, chain: &Chain) -> Verdict {
+        let verdicts = store(self.app, &self.conn, std::slice::from_ref(chain), true).await;
+        self.ended = verdicts.is_ok();
+        verdicts.map_or_else(Verdict::of_error, |mut verdicts| verdicts.remove(0))
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        if !self.ended {
+            self.conn.close();
+        }
+    }
+}
+
+/// An error means that nothing was written.
+async fn store(app: &App, conn: &Pipelined, chains: &[Chain], in_transaction: bool) -> Result<Vec<Verdict>> {
+    let mut rows = Rows::default();
+    chains.iter().try_for_each(|chain| rows.add(chain))?;
+    let (statement, limits) = (conn.prepare(WRITE_BATCH).await?, quota::limits(app));
+    let params = rows.params(&limits);
+    let batch = conn.client.query(&statement, &params);
+    let faults = if in_transaction {
+        conn.timed(async {
+            let (faults, committed) = join(batch, conn.client.batch_execute("COMMIT")).await;
+            faults.and_then(|faults| committed.map(|()| faults))
+        })
+        .await
+    } else {
+        conn.timed(batch).await
+    };
+    let verdicts: Vec<_> = match faults {
+        Ok(faults) => chains.iter().map(|chain| Verdict::of_faults(app, chain, &faults)).collect(),
+        Err(error) if leaves_outcome_unknown(&error) => Box::pin(find_out(app, conn, chains, error)).await,
+        Err(error) => return Err(error),
+    };
+    let stored = chains.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::Stored));
+    let commits: usize = stored.map(|(chain, _)| chain.commits().count()).sum();
+    if commits > 0 {
+        app.firehose.wake();
+        metrics::counters().commit_batch_size.observe(commits as f64);
+    }
+    Ok(verdicts)
+}
+
+/// A connection that broke, or a backend that was told to exit, may have committed first.
+fn leaves_outcome_unknown(error: &Error) -> bool {
+    let is_fatal = |state: &SqlState| state.code().starts_with("08") || state.code().starts_with("57P");
+    error.kind() == Kind::ServiceUnavailable && error.sql_state().is_none_or(is_fatal)
+}
+
+/// Ends the old backend, which could otherwise still commit, and then looks for the commits in history.
+async fn find_out(app: &App, conn: &Pipelined, chains: &[Chain], cause: Error) -> Vec<Verdict> {
+    const END: &str = "
+        SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity
+        WHERE pid = $1 AND backend_start = $2::text::timestamptz";
+    const FIND: &str = "
+        SELECT (SELECT block FROM commits WHERE repo_id = c.repo AND rev = c.rev)
+        FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY c (repo, rev, n) ORDER BY n";
+    log::sparingly("committing writes", &cause);
+    conn.close();
+    let tips = chains.iter().map(|chain| (chain.tip.signer.id, stored(chain.tip.head.rev)));
+    let (repos, revs): (Vec<_>, Vec<_>) = tips.unzip();
+    let search = async {
+        // Pooled connections may have broken with this one.
+        for _ in 0..5 {
+            if app.db.query(END, &[&conn.backend.0, &conn.backend.1]).await.is_ok_and(|living| living.is_empty())
+                && let Ok(found) = app.db.query(FIND, &[&repos, &revs]).await
+            {
+                return Some(found);
+            }
+        }
+        None
+    };
+    let Ok(Some(found)) = monoio::time::timeout(Duration::from_secs(4), search).await else {
+        let error = Error::unavailable("The database went away during the write; check for it before you try again");
+        return vec![Verdict::Failed(error.caused_by(cause)); chains.len()];
+    };
+    let verdict = |(chain, row): (&Chain, Row)| {
+        let found = row.get::<_, Option<&[u8]>>(0);
+        let is_stored = chain.commits().next_back().is_some_and(|(_, last)| found == Some(&last.signed.block));
+        if is_stored { Verdict::Stored } else { Verdict::Stale }
+    };
+    chains.iter().zip(found).map(verdict).collect()
+}
+
+impl Verdict {
+    fn of_error(error: Error) -> Self {
+        match error.kind() {
+            _ if error.sql_state() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Locked,
+            Kind::ServiceUnavailable => Self::Failed(error),
+            _ => Self::Refused(error),
+        }
+    }
+
+    /// The first fault of a repository decides, as the later ones may follow from it.
+    fn of_faults(app: &App, chain: &Chain, faults: &[Row]) -> Self {
+        let mut faults = faults.iter().filter(|row| row.get::<_, i64>(0) == chain.tip.signer.id).peekable();
+        let Some(&first) = faults.peek() else { return Self::Stored };
+        let blob = |kind: Kind, why: &str| Self::Refused(kind.because(format!("{why}: {}", first.get::<_, &str>(2))));
+        match first.get(1) {
+            "stale" => Self::Stale,
+            "locked" => Self::Locked,
+            "session" => Self::Refused(session::revoked()),
+            "quota" => Self::Refused(quota::exceeded(app)),
+            "BlobNotFound" => blob(Kind::BlobNotFound, "Could not find blob"),
+            "InvalidMimeType" => blob(Kind::InvalidMimeType, "Referenced Mimetype does not match stored blob"),
+            "InvalidSize" => blob(Kind::InvalidSize, "Referenced Size does not match stored blob"),
+            "duplicate" => {
+                let duplicate = |row: &Row| {
+                    let cid = Cid::from_bytes(row.get(3)).map_err(Error::internal)?;
+                    Ok(Duplicate { path: row.get(2), cid, subject: row.get(4) })
+                };
+                faults.map(duplicate).collect::<Result<_>>().map_or_else(Self::Failed, Self::Duplicates)
+            }
+            _ => {
+                let inactive = first.try_get::<_, Status>(1).map_err(Error::from).and_then(Status::require_active);
+                inactive.map_or_else(Self::Failed, |()| Self::Stale)
+            }
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! The arguments of the SQL function `write_batch`.
+
+use std::error::Error as StdError;
+
+use bytes::{BufMut, BytesMut};
+use tokio_postgres::types::{IsNull, Kind, ToSql, Type, to_sql_checked};
+
+use super::{
+    Op,
+    chain::{Chain, Commit},
+};
+use crate::{
+    error::Result,
+    repo::{cid_key, commit::stored, quota::Usage},
+};
+
+pub const WRITE_BATCH: &str = "SELECT * FROM write_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+
+/// How many of a commit's paths its history row names.
+const WRITTEN_MAX: usize = 10;
+
+/// Declares structs that are sent as the composite types of the migration, field for field.
+macro_rules! composites {
+    ($(struct $name:ident { $($field:ident: $type:ty),+ $(,)? })+) => {$(
+        #[derive(Clone, Debug, Default)]
+        struct $name<'a> { $($field: $type),+ }
+
+        impl ToSql for $name<'_> {
+            fn to_sql(&self, kind: &Type, out: &mut BytesMut) -> Result<IsNull, Box<dyn StdError + Send + Sync>> {
+                let mut fields = open(kind, [$(stringify!($field)),+].len(), out)?;
+                $(put_field(fields.next().ok_or("too few fields")?, &self.$field, out)?;)+
+                Ok(IsNull::No)
+            }
+
+            fn accepts(kind: &Type) -> bool {
+                matches!(kind.kind(), Kind::Composite(_))
+            }
+
+            to_sql_checked!();
+        }
+    )+};
+}
+
+fn open<'a>(
+    kind: &'a Type,
+    count: usize,
+    out: &mut BytesMut,
+) -> Result<impl Iterator<Item = &'a Type> + use<'a>, &'static str> {
+    let Kind::Composite(fields) = kind.kind() else { return Err("not a composite type") };
+    out.put_i32(count as i32);
+    Ok(fields.iter().map(|field| field.type_()))
+}
+
+fn put_field(kind: &Type, value: &impl ToSql, out: &mut BytesMut) -> Result<(), Box<dyn StdError + Send + Sync>> {
+    out.put_u32(kind.oid());
+    out.put_i32(-1);
+    let start = out.len();
+    if matches!(value.to_sql(kind, out)?, IsNull::No) {
+        let length = i32::try_from(out.len() - start)?;
+        out[start - 4..start].copy_from_slice(&length.to_be_bytes());
+    }
+    Ok(())
+}
+
+composites! {
+    struct HeadWrite {
+        repo: i64, old_head: &'a [u8], signing_key: &'a [u8], sessions: Vec<i64>,
+        head: &'a [u8], rev: i64, root: &'a [u8], root_layer: i16, commit: Option<&'a [u8]>,
+        records: i64, blocks: i64, bytes: i64, charged: bool,
+    }
+    struct CommitWrite { repo: i64, rev: i64, block: &'a [u8], written: String, event: &'a [u8] }
+    struct NodeWrite { repo: i64, rev: i64, layer: i16, left_key: &'a str, block: &'a [u8] }
+    struct RecordWrite {
+        repo: i64, rev: i64, path: &'a str, cid: &'a [u8], cid_key: i64, block: &'a [u8], subject: Option<Vec<u8>>,
+    }
+    struct BlobCitation { repo: i64, rev: i64, path: &'a str, cid: &'a str, mime_type: &'a str, size: i64 }
+    struct CollectionWrite { repo: i64, collection: &'a str, present: bool }
+}
+
+#[derive(Default)]
+pub struct Rows<'a> {
+    heads: Vec<HeadWrite<'a>>,
+    commits: Vec<CommitWrite<'a>>,
+    put_nodes: Vec<NodeWrite<'a>>,
+    gone_nodes: Vec<NodeWrite<'a>>,
+    created: Vec<RecordWrite<'a>>,
+    updated: Vec<RecordWrite<'a>>,
+    deleted: Vec<RecordWrite<'a>>,
+    sole_subjects: Vec<RecordWrite<'a>>,
+    citations: Vec<BlobCitation<'a>>,
+    collections: Vec<CollectionWrite<'a>>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn params<'p>(&'p self, [max_blocks, max_bytes]: &'p [i64; 2]) -> [&'p (dyn ToSql + Sync); 12] {
+        [
+            &self.heads,
+            &self.commits,
+            &self.put_nodes,
+            &self.gone_nodes,
+            &self.created,
+            &self.updated,
+            &self.deleted,
+            &self.sole_subjects,
+            &self.citations,
+            &self.collections,
+            max_blocks,
+            max_bytes,
+        ]
+    }
+
+    pub fn add(&mut self, chain: &'a Chain) -> Result<()> {
+        let Chain { base, tip, links, .. } = chain;
+        let (repo, rev) = (tip.signer.id, stored(tip.head.rev));
+        let (mut growth, mut charged) = (Usage::default(), false);
+        for (ops, commit) in chain.commits() {
+            charged |= self.add_commit(repo, ops, commit, &mut growth);
+        }
+        tip.tree.diff(&base.tree, |mst::Change { position, before, after }| {
+            before.inspect(|block| growth.remove_block(block));
+            after.inspect(|block| growth.add_block(block));
+            let (layer, left_key, block) = (position.layer.into(), position.left_key, after.unwrap_or_default());
+            let list = if after.is_some() { &mut self.put_nodes } else { &mut self.gone_nodes };
+            list.push(NodeWrite { repo, rev, layer, left_key, block });
+        })?;
+        self.add_collections(chain)?;
+
+        let mut sessions: Vec<_> = links.iter().map(|(write, _)| write.request.session_id).collect();
+        sessions.sort_unstable();
+        sessions.dedup();
+        self.heads.push(HeadWrite {
+            repo,
+            old_head: base.head.cid.as_bytes(),
+            signing_key: &tip.signer.sealed_key,
+            sessions,
+            head: tip.head.cid.as_bytes(),
+            rev,
+            root: tip.head.root.as_bytes(),
+            root_layer: tip.head.root_layer.into(),
+            commit: chain.commits().next_back().map(|(_, commit)| &commit.signed.block[..]),
+            records: growth.records,
+            blocks: growth.blocks,
+            bytes: growth.bytes,
+            charged,
+        });
+        Ok(())
+    }
+
+    /// Returns whether it writes any record, as quota never refuses a commit that only deletes.
+    fn add_commit(&mut self, repo: i64, ops: &'a [Op], commit: &'a Commit, growth: &mut Usage) -> bool {
+        let (rev, block) = (stored(commit.signed.head.rev), &commit.signed.block);
+        growth.add_block(block);
+        for change in &commit.changes {
+            let op = &ops[change.op];
+            let (path, bare) = (op.path(), RecordWrite { repo, rev, path: op.path(), ..RecordWrite::default() });
+            growth.records += i64::from(op.record.is_some()) - i64::from(change.before.is_some());
+            let Some(record) = &op.record else {
+                self.deleted.push(bare);
+                continue;
+            };
+            // The version that it replaces moves to history, where it still counts.
+            growth.add_block(&record.block);
+            let bare = RecordWrite { subject: record.subject.map(|subject| subject.stored(repo)), ..bare };
+            if op.sole_of_subject {
+                self.sole_subjects.push(bare.clone());
+            }
+            let list = if change.before.is_some() { &mut self.updated } else { &mut self.created };
+            list.push(RecordWrite {
+                cid: record.cid.as_bytes(),
+                cid_key: cid_key(&record.cid),
+                block: &record.block,
+                ..bare
+            });
+            self.citations.extend(record.blobs.iter().map(|blob| BlobCitation {
+                repo,
+                rev,
+                path,
+                cid: &blob.cid,
+                mime_type: &blob.mime_type,
+                size: blob.size,
+            }));
+        }
+        let written = commit.changes.iter().map(|change| &ops[change.op]).filter(|op| op.record.is_some());
+        let written = written.map(Op::path).take(WRITTEN_MAX).collect::<Vec<_>>().join(" ");
+        let writes_a_record = !written.is_empty();
+        self.commits.push(CommitWrite { repo, rev, block, written, event: &commit.event.body });
+        writes_a_record
+    }
+
+    /// The collections that gained their first record or lost their last. The tree knows, so no query is needed.
+    fn add_collections(&mut self, chain: &'a Chain) -> Result<()> {
+        let mut seen = smallvec::SmallVec::<[&str; 4]>::new();
+        for path in chain.commits().flat_map(|(ops, commit)| commit.changes.iter().map(|change| ops[change.op].path()))
+        {
+            let (collection, _) = path.split_once('/').unwrap_or_default();
+            if !seen.contains(&collection) {
+                seen.push(collection);
+                let present = chain.tip.tree.has_prefix_of(path, collection.len() + 1)?;
+                if present != chain.base.tree.has_prefix_of(path, collection.len() + 1)? {
+                    self.collections.push(CollectionWrite { repo: chain.tip.signer.id, collection, present });
+                }
+            }
+        }
+        Ok(())
+    }
+}
