@@ -22,7 +22,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::errors::{down, silent};
 use crate::{
     config::DatabaseUrl,
-    error::{Error, Result},
+    error::{Error, Kind, Result},
     outbound::tls,
 };
 
@@ -78,6 +78,7 @@ impl Target {
             let port = ports.get(index).or(ports.first()).copied().unwrap_or(5432);
             match monoio::time::timeout(CONNECT_TIMEOUT, self.connect_to(host, port)).await {
                 Ok(Ok(connected)) => return Ok(connected),
+                Ok(Err(error)) if error.kind() == Kind::ServiceUnavailable => failure = error,
                 Ok(Err(error)) => failure = down().caused_by(error),
                 Err(_) => failure = silent(),
             }

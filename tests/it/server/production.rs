@@ -5,7 +5,7 @@ use crate::harness::*;
 #[test]
 fn plain_http_is_redirected_and_https_gets_hsts() {
     let pds = Pds::builder().production().start();
-    let public = pds.with_header("host", "alice.pds.example.com");
+    let public = pds.with_header("host", "other.example.net");
     let moved = public.get("/xrpc/_health?a=b").send().expect(301);
     assert_eq!(moved.header("location"), Some("https://pds.example.com/xrpc/_health?a=b"));
     public.post("/xrpc/com.atproto.server.createSession").header("x-forwarded-proto", "http").send().expect(307);
