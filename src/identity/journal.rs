@@ -165,9 +165,7 @@ impl Backlog {
             "SELECT account_id FROM plc_operations WHERE {condition} <= now() - make_interval(secs => $1)
              ORDER BY attempted_at LIMIT $2"
         );
-        let tx = app.db.begin_batch().await?;
-        let rows = tx.query(&sql, &[&period.as_secs_f64(), &limit]).await?;
-        tx.commit().await?;
+        let rows = app.db.query(&sql, &[&period.as_secs_f64(), &limit]).await?;
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 }

@@ -5,6 +5,7 @@ pub mod harness;
 mod accounts;
 mod crypto;
 mod firehose;
+mod identity;
 mod lexicons;
 mod limits;
 mod metrics;

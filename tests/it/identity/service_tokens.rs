@@ -1,0 +1,57 @@
+//! Service tokens, as `createAccount` checks them for an arriving DID.
+
+use atoll::{
+    crypto::{Curve, SigningKey, jwt},
+    runtime::unix_seconds,
+};
+
+use super::stage::{Plc, new_key, service_token};
+use crate::harness::{Value, json};
+
+#[test]
+fn each_fault_of_a_service_token_has_its_name() {
+    let plc = Plc::start();
+    let pds =
+        plc.pds().env("ATOLL_PDS_DID", "did:web:pds.test").env("ATOLL_PDS_DID_ALIASES", "did:web:alias.test").start();
+    let (did, key) = plc.stranger("alice.test");
+    let claims = |did: &str, name: &str, value: Value| {
+        let mut claims = json!({"iss": did, "aud": "did:web:pds.test", "lxm": "com.atproto.server.createAccount", "exp": unix_seconds() + 600});
+        claims[name] = value;
+        claims
+    };
+    let arrive = |did: &str, handle: &str, token: &str| pds.sign_up_request(handle).with("did", did).bearer(token);
+
+    for (name, value, error) in [
+        ("exp", json!(unix_seconds() - 1), "JwtExpired"),
+        ("exp", json!("soon"), "BadJwt"),
+        ("aud", json!("did:web:other.test"), "BadJwtAudience"),
+        ("aud", json!("did:web:pds.test#bsky_appview"), "BadJwtAudience"),
+        ("lxm", json!("com.atproto.repo.uploadBlob"), "BadJwtLexiconMethod"),
+        ("lxm", Value::Null, "BadJwtLexiconMethod"),
+        ("iss", json!("alice.test"), "BadJwtIss"),
+        ("iss", json!("did:plc:aaaaaaaaaaaaaaaaaaaaaaaa"), "BadJwtIss"),
+        ("iss", json!(format!("{did}#atproto_labeler")), "UntrustedIss"),
+    ] {
+        arrive(&did, "alice.test", &service_token(&key, &claims(&did, name, value))).fails(401, error);
+    }
+    let right = claims(&did, "jti", json!("1"));
+    arrive(&did, "alice.test", "not.a.token").fails(401, "BadJwt");
+    arrive(&did, "alice.test", &jwt::sign(&key, jwt::Type::Dpop, &right)).fails(401, "BadJwtType");
+    arrive(&did, "alice.test", &service_token(&new_key(), &right)).fails(401, "BadJwtSignature");
+
+    // The document with the old key is cached by now.
+    let rotated = SigningKey::generate(Curve::P256);
+    plc.update(&did, &key, |data| {
+        drop(data.verification_methods.insert("atproto".into(), rotated.public().to_string()))
+    });
+    arrive(&did, "alice.test", &service_token(&rotated, &right)).ok();
+
+    for (handle, name, value) in [
+        ("fraction.test", "exp", json!(unix_seconds() as f64 + 600.5)),
+        ("other-name.test", "aud", json!("did:web:alias.test")),
+        ("fragment.test", "aud", json!("did:web:pds.test#atproto_pds")),
+    ] {
+        let (did, key) = plc.stranger(handle);
+        arrive(&did, handle, &service_token(&key, &claims(&did, name, value))).ok();
+    }
+}
