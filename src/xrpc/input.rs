@@ -51,7 +51,7 @@ pub struct Params<T>(pub T);
 
 impl<T: DeserializeOwned> Params<T> {
     pub fn of(call: &Call) -> Result<T> {
-        let query = call.head.uri.query().unwrap_or_default();
+        let query = &*without_empty_values(call.head.uri.query().unwrap_or_default());
         serde_html_form::from_str(query).map_err(|error| {
             // Tracking the path costs time, so only a refused request pays for it.
             let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
@@ -59,6 +59,15 @@ impl<T: DeserializeOwned> Params<T> {
             refusal("Invalid query parameters", located.map_or_else(|| error.to_string(), |error| error.to_string()))
         })
     }
+}
+
+/// Clients send `cursor=` for a first page, and the reference takes any empty parameter as absent.
+fn without_empty_values(query: &str) -> std::borrow::Cow<'_, str> {
+    if !query.ends_with('=') && !query.contains("=&") {
+        return query.into();
+    }
+    let has_value = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty());
+    query.split('&').filter(has_value).collect::<Vec<_>>().join("&").into()
 }
 
 impl<T: DeserializeOwned> Input for Params<T> {

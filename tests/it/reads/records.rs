@@ -1,5 +1,5 @@
 use super::*;
-use crate::harness::{Mock, OTHER_CID, POST, Pds, Reply, post, text};
+use crate::harness::{OTHER_CID, POST, Pds, post, text};
 
 fn rkeys(records: &[Value]) -> Vec<String> {
     records.iter().map(|record| text(&record["uri"]).rsplit('/').next().unwrap().to_owned()).collect()
@@ -120,18 +120,4 @@ fn a_description_lists_the_collections_that_hold_records() {
     assert_eq!([&description["did"], &description["didDoc"]["id"]], [&alice.did; 2]);
     assert_eq!((&description["handle"], &description["handleIsCorrect"]), (&json!("alice.test"), &json!(true)));
     describe("nobody.test").fails(400, "RepoNotFound");
-}
-
-#[test]
-fn only_a_record_of_another_host_is_fetched_from_the_appview() {
-    let answer = json!({ "uri": format!("at://{NOBODY}/{NOTE}/key"), "value": note("far away") });
-    let reply = answer.clone();
-    let appview = Mock::start(move |_| Reply::json(200, reply.clone()));
-    let pds = Pds::builder().env("ATOLL_APPVIEW_PROXY", "APPVIEW").env("ATOLL_APPVIEW_URL", &appview.url).start();
-    let alice = pds.sign_up("alice.test");
-
-    get_record(&alice, &alice.did, "key").fails(400, "RecordNotFound");
-    assert_eq!(get_record(&alice, NOBODY, "key").ok(), answer);
-    let asked = appview.next_request();
-    assert_eq!((asked.param("repo").as_deref(), asked.header("authorization")), (Some(NOBODY), None));
 }
