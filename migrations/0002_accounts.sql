@@ -105,6 +105,13 @@ CREATE TABLE reserved_keys (
     expires_at timestamptz NOT NULL
 );
 
+-- Service tokens with which an account has moved in.
+CREATE TABLE spent_service_tokens (
+    digest bytea PRIMARY KEY,
+    expires_at timestamptz NOT NULL
+);
+CREATE INDEX spent_service_tokens_expiry ON spent_service_tokens (expires_at);
+
 CREATE TABLE preferences (
     account_id bigint PRIMARY KEY REFERENCES accounts ON DELETE CASCADE,
     -- JSON objects, as the client wrote them.

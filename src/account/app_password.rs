@@ -47,7 +47,7 @@ pub async fn create(app: &App, account: &Account, name: &str, privileged: bool) 
     }
     let password = random::code(4, 4).to_lowercase();
     let tx = app.db.begin().await?;
-    repo::lock(&tx, account.id).await?;
+    super::lock(&tx, account.id).await?;
     let count = tx.query_one("SELECT count(*) FROM app_passwords WHERE account_id = $1", &[&account.id]).await?;
     if count.get::<_, i64>(0) >= MAX_COUNT {
         return Err(Error::invalid(format!("An account can have {MAX_COUNT} app passwords; revoke one first")));

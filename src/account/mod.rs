@@ -4,6 +4,7 @@
 
 mod access;
 pub mod app_password;
+pub mod arrival;
 pub mod code;
 pub mod email;
 pub mod invite;

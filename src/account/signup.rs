@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use codec::{Did, Handle};
+use codec::Handle;
 use serde_json::json;
 
-use super::{Account, audit, columns, email, invite, password, password::SignedIn, reserved_key};
+use super::{Account, arrival::Arrival, audit, columns, email, invite, password, password::SignedIn, reserved_key};
 use crate::{
     app::App,
     crypto::{Curve, PublicKey, SigningKey},
@@ -28,7 +28,7 @@ pub struct NewAccount<'a> {
     /// Outranks the server's keys in a new DID.
     pub recovery_key: Option<PublicKey>,
     /// A DID that the caller has proved to hold. Its account starts deactivated.
-    pub did: Option<Did>,
+    pub did: Option<Arrival>,
 }
 
 /// An operator needs no invite, may use a reserved handle, and is not stopped by closed sign-up.
@@ -77,11 +77,11 @@ async fn store(
         invite::check(&app.db.conn().await?, code).await?;
     }
     let reserved = if actor.is_some() { Reserved::Allow } else { Reserved::Refuse };
-    identity::handle::check(app, &new.handle, new.did.as_ref(), reserved).await?;
+    identity::handle::check(app, &new.handle, new.did.as_ref().map(|arrival| &arrival.did), reserved).await?;
     let password_hash = password::hash(app, new.password).await?;
     let key = Arc::new(SigningKey::generate(Curve::K256));
     let (did, genesis) = match &new.did {
-        Some(did) => (did.clone(), None),
+        Some(arrival) => (arrival.did.clone(), None),
         None => {
             let genesis = Genesis::new(app, &new.handle, key.public(), new.recovery_key).await?;
             (genesis.did.clone(), Some(genesis))
@@ -103,6 +103,9 @@ async fn store(
     let id = row.map_err(|error| taken(error, &new.handle, email))?.get(0);
     if let Some(code) = invite_code {
         invite::spend(&tx, code, &did).await?;
+    }
+    if let Some(arrival) = &new.did {
+        arrival.spend(&tx).await?;
     }
     if let Some(genesis) = genesis {
         genesis.store(&tx, id).await?;

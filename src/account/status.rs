@@ -83,7 +83,8 @@ pub async fn deactivate(app: &App, account: &Account, how: Deactivation, actor: 
     let mut account = super::lock(&tx, account.id).await?;
     let sql = "UPDATE accounts SET deactivated_at = coalesce(deactivated_at, now()), delete_after = $2
         WHERE id = $1 RETURNING status";
-    account.status = tx.query_one(sql, &[&account.id, &how.delete_after]).await?.get(0);
+    let delete_after = how.delete_after.map(|time| time.max(Timestamp::UNIX_EPOCH));
+    account.status = tx.query_one(sql, &[&account.id, &delete_after]).await?.get(0);
     if how.revoke_apps {
         session::end_of_kinds(&tx, account.id, &[session::Kind::Oauth]).await?;
         app_password::revoke_all(&tx, account.id).await?;

@@ -21,7 +21,7 @@ settings! {
         session_max_count: u32 = "ATOLL_SESSION_MAX_COUNT", default "100", in 0..=1000;
         /// Signing keys that `reserveSigningKey` may hold at once.
         reserved_key_limit: u32 = "ATOLL_RESERVED_SIGNING_KEY_LIMIT", default "10000", in 1..=10_000;
-        /// Runs the worker that deletes expired sessions.
+        /// Runs the worker that deletes expired sessions, and the marks of used service tokens once they expire.
         cleanup_enabled: bool = "ATOLL_ACCOUNT_CLEANUP_ENABLED", default "false";
         /// The privacy policy that apps show at sign-up, as an HTTPS URL.
         privacy_policy: Option<Url> = "ATOLL_PRIVACY_POLICY_URL";

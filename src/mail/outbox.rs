@@ -14,7 +14,7 @@ use crate::{
 
 const SEAL_CONTEXT: &str = "mail outbox";
 /// Letters in one batch, each on a connection of its own.
-pub const BATCH: u64 = 4;
+pub const BATCH: u64 = 8;
 /// How long other nodes leave a claimed letter alone. If this one dies, they take over after it.
 pub const LEASE: Duration = smtp::TIMEOUT.saturating_mul(3);
 const RETRY_MAX_SECONDS: u64 = 300;

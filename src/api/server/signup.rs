@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::sessions::Opened;
 use crate::{
     account::{
+        arrival::Arrival,
         reserved_key, session,
         signup::{self, NewAccount},
     },
@@ -60,11 +61,12 @@ struct CreateAccount {
     plc_op: Option<IgnoredAny>,
 }
 
-async fn create_account(call: &Call, holder: Option<Did>, Json(input): Json<CreateAccount>) -> Result<Json<Opened>> {
+async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<CreateAccount>) -> Result<Json<Opened>> {
     if input.plc_op.is_some() {
         return Err(Error::invalid("Unsupported input: \"plcOp\""));
     }
-    if let Some(did) = input.did.as_ref().filter(|&did| Some(did) != holder.as_ref()) {
+    let arrival = proof.filter(|arrival| Some(&arrival.did) == input.did.as_ref());
+    if let (Some(did), None) = (&input.did, &arrival) {
         return Err(Kind::AuthenticationRequired.because(format!("Missing auth to create account with did: {did}")));
     }
     let new = NewAccount {
@@ -73,7 +75,7 @@ async fn create_account(call: &Call, holder: Option<Did>, Json(input): Json<Crea
         password: &input.password,
         invite_code: input.invite_code.as_deref(),
         recovery_key: input.recovery_key,
-        did: input.did,
+        did: arrival,
     };
     let signed_in = signup::create(call.app, new, None).await?;
     Ok(Json(session::start(call.app, &signed_in).await?.into()))

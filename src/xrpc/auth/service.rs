@@ -4,7 +4,7 @@ use codec::Did;
 
 use super::{Admin, Credential, Scoped, unexpected};
 use crate::{
-    account::{self, Account},
+    account::{self, Account, arrival::Arrival},
     crypto::jwt::{Algorithm, Token},
     error::{Kind, Result},
     identity,
@@ -27,11 +27,11 @@ async fn issuer(call: &Call, token: &str, trusted: Option<&[&str]>) -> Result<Di
 pub struct MaybeServiceToken;
 
 impl Auth for MaybeServiceToken {
-    type Caller = Option<Did>;
+    type Caller = Option<Arrival>;
 
-    async fn authenticate(&self, call: &Call) -> Result<Option<Did>> {
+    async fn authenticate(&self, call: &Call) -> Result<Option<Arrival>> {
         match Credential::of(call)? {
-            Credential::Bearer(token) => issuer(call, token, None).await.map(Some),
+            Credential::Bearer(token) => Arrival::new(issuer(call, token, None).await?, token).map(Some),
             // `goat` sends the operator's password with everything.
             Credential::Absent | Credential::Basic(_) => Ok(None),
             Credential::Dpop(_) => Err(unexpected()),

@@ -9,7 +9,7 @@ fn a_deactivated_account_comes_back_intact_and_says_so() {
     let mut firehose = pds.subscribe();
 
     call(&alice, "deactivateAccount", json!({ "deleteAfter": "soon" })).fails(400, "InvalidRequest");
-    call(&alice, "deactivateAccount", json!({ "deleteAfter": "2020-01-01T00:00:00Z" })).ok();
+    call(&alice, "deactivateAccount", json!({ "deleteAfter": "-009000-01-01T00:00:00Z" })).ok();
     assert_eq!(firehose.next_of("#account").body["status"], "deactivated");
     alice.create(post("refused")).fails(401, "AccountDeactivated");
     let session = pds.sign_in_request("alice.test", PASSWORD).ok();

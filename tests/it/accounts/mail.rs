@@ -32,7 +32,7 @@ fn the_url_settles_the_port_and_tls() {
 
 #[test]
 fn the_test_command_logs_in_over_either_kind_of_tls_or_says_why_not() {
-    let mut pds = mailing_to("").stopped();
+    let mut pds = mailing_to("").production().stopped();
     pds.cli(&["migrate"]).succeeds();
     let send = |pds: &Pds| pds.cli(&["mail", "test", "operator@example.com"]);
     send(&pds).fails("ATOLL_EMAIL_SMTP_URL");

@@ -175,7 +175,8 @@ fn only_expired_sessions_are_pruned_by_the_command_and_by_the_worker() {
     let sql = pds.sql();
     sql.execute(
         "INSERT INTO sessions (id, account_id, kind, expires_at)
-         SELECT n, a.id, 'password', now() - n * interval '1 minute' FROM accounts a, generate_series(1, 505) n",
+         SELECT n, a.id, 'password', now() - n * interval '1 minute' FROM accounts a, generate_series(1, 505) n;
+         INSERT INTO spent_service_tokens VALUES ('old', now()), ('live', now() + interval '1 hour')",
     );
     pds.cli(&["sessions", "prune", "--limit", "1001"]).fails("--limit");
     let busy = pds.sql();
@@ -185,7 +186,8 @@ fn only_expired_sessions_are_pruned_by_the_command_and_by_the_worker() {
     busy.execute("COMMIT");
 
     pds.set("ATOLL_ACCOUNT_CLEANUP_ENABLED", true).set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
-    eventually("one batch", || sql.count("sessions") == 4);
+    eventually("one batch", || sql.count("spent_service_tokens") == 1);
+    assert_eq!((sql.count("sessions"), sql.count("spent_service_tokens WHERE digest = 'live'")), (4, 1));
     assert_eq!(sql.count("sessions WHERE id <= 3"), 3);
     assert_eq!(sql.count("audit_log WHERE operation = 'atoll.sessions.prune'"), 2);
     refresh(&pds, &alice).ok();

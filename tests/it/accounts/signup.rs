@@ -88,14 +88,17 @@ fn an_arriving_account_gets_its_reserved_key_and_waits_for_its_did() {
     assert_eq!(reserve.ok()["signingKey"], reserved);
     call(&new, "reserveSigningKey", json!({})).fails(503, "ServiceUnavailable");
 
+    let later = jiff::Timestamp::now().as_second() + 1800;
     let audience = text(&ask(&new, "describeServer").ok()["did"]);
     let [alices, bobs] = [&alice, &bob].map(|account| {
-        let request = ask(account, "getServiceAuth").param("aud", &audience);
+        let request = ask(account, "getServiceAuth").param("aud", &audience).param("exp", later);
         text(&request.param("lxm", "com.atproto.server.createAccount").ok()["token"])
     });
     let arrival = new.sign_up_request("alice.test").with("did", &alice.did);
     arrival.clone().bearer(&bobs).fails(401, "AuthenticationRequired");
-    arrival.bearer(&alices).ok();
+    let arrival = arrival.bearer(&alices);
+    arrival.clone().with("email", "no address").fails(400, "InvalidRequest");
+    arrival.ok();
 
     let arrived = new.sign_in(&alice.did, PASSWORD);
     let credentials = arrived.query("com.atproto.identity.getRecommendedDidCredentials", &[]).ok();
@@ -104,4 +107,7 @@ fn an_arriving_account_gets_its_reserved_key_and_waits_for_its_did() {
     assert_eq!((&status["activated"], &status["validDid"]), (&json!(false), &json!(false)));
     call(&arrived, "activateAccount", json!(null)).fails(400, "InvalidRequest");
     assert_eq!(new.sql().count("events"), 0);
+
+    new.admin().procedure("com.atproto.admin.deleteAccount", json!({ "did": alice.did })).ok();
+    arrival.fails(401, "BadJwt").mentions("used already");
 }
