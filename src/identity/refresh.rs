@@ -110,19 +110,6 @@ pub(super) async fn supersede(tx: &Tx, account_id: i64) -> Result<()> {
     save(tx, account_id, None).await
 }
 
-/// The account that follows `after` in a sweep of them all.
-pub async fn next_account(app: &App, after: i64) -> Result<Option<Account>> {
-    let sql = concat!(
-        "SELECT ",
-        account::columns!(),
-        " FROM accounts a WHERE id > $1 AND status <> 'pending' ORDER BY id LIMIT 1"
-    );
-    let tx = app.db.begin_batch().await?;
-    let row = tx.query_opt(sql, &[&after]).await?;
-    tx.commit().await?;
-    row.map(|row| Account::from_row(&row, 0)).transpose()
-}
-
 /// At the owner's request, whatever the leases say.
 pub async fn refresh(app: &'static App, account: &Account) -> Result<Identity> {
     let observation = Observation::make(app, account).await?;

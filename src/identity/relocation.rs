@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Service, document, plc::Data, publish, refresh::next_account};
+use super::{Service, document, plc::Data, publish};
 use crate::{
-    account::Account,
+    account::{self, Account},
     app::App,
     error::{Error, Result},
     moderation::audit::{self, Actor},
@@ -45,11 +45,11 @@ pub struct Repointed {
 
 /// Moves each `did:plc` that names a former URL to the current one. A repeated run goes on where the last one failed.
 pub async fn repoint(app: &'static App) -> Result<Repointed> {
-    let (former, mut report, mut after) = (former_urls(app).await?, Repointed::default(), 0);
+    let (former, mut report, mut after) = (former_urls(app).await?, Repointed::default(), String::new());
     while !former.is_empty()
-        && let Some(account) = next_account(app, after).await?
+        && let Some(account) = account::next_after(app, &after).await?
     {
-        after = account.id;
+        after = account.did.to_string();
         let count = match repoint_account(app, &account, &former).await {
             Ok(Step::Updated) => &mut report.updated,
             Ok(Step::Unchanged) => &mut report.unchanged,

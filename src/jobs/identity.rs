@@ -1,12 +1,11 @@
-use std::{
-    sync::atomic::{AtomicI64, Ordering::Relaxed},
-    time::Duration,
-};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
 
 use super::{Batch, Outcome, Worker};
 use crate::{
+    account,
     app::App,
     error::Result,
     identity::{
@@ -32,7 +31,7 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
     };
     let idle = Backlog::SignUpsIdle(settings.signup_retry_delay);
     let old = Backlog::SignUpsOlder(Duration::from_hours(24) * settings.signup_cleanup_age_days);
-    let cursor: &AtomicI64 = Box::leak(Box::default());
+    let cursor: &Mutex<String> = Box::leak(Box::default());
     vec![
         settler("plc_settlement", true, Backlog::Due, AT_ONCE).every(Duration::from_secs(2)).eager(),
         settler("signup_retry", settings.signup_retry_enabled, idle, AT_ONCE).every(settings.signup_retry_interval),
@@ -65,9 +64,10 @@ async fn settle(app: &'static App, backlog: Backlog, limit: u32) -> Result<Batch
 }
 
 /// One account of this node's sweep. The cursor moves first, so that an account that always fails stops nothing.
-async fn refresh_next(app: &'static App, cursor: &AtomicI64) -> Result<Batch> {
-    let next = refresh::next_account(app, cursor.load(Relaxed)).await?;
-    cursor.store(next.as_ref().map_or(0, |account| account.id), Relaxed);
+async fn refresh_next(app: &'static App, cursor: &Mutex<String>) -> Result<Batch> {
+    let after = cursor.lock().clone();
+    let next = account::next_after(app, &after).await?;
+    *cursor.lock() = next.as_ref().map(|account| account.did.to_string()).unwrap_or_default();
     let outcome = match next {
         None => {
             return Ok(Batch { outcome: Outcome::Complete, next_in: Some(SWEEP_PAUSE), ..Batch::default() });

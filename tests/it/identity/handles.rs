@@ -172,3 +172,12 @@ fn a_changed_public_url_is_noticed_and_repointed() {
     pds.restart();
     assert_eq!(pds.log().matches("public URL has changed").count(), 1);
 }
+
+#[test]
+fn handle_changes_are_limited_for_each_account() {
+    let pds = Pds::builder().env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_HANDLE_CHANGE_RATE_LIMIT", 1).start();
+    let (alice, bob) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"));
+    update_handle(&alice, "first.test").bytes();
+    update_handle(&alice, "second.test").fails(429, "RateLimitExceeded");
+    update_handle(&bob, "second.test").bytes();
+}

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use atoll::{crypto::SigningKey, runtime::unix_seconds};
+
 use super::{
     announced_handles, announcements,
     stage::{Fault, NameServer, Plc, new_key, sign_up_with_key},
@@ -16,6 +18,13 @@ fn refresh(account: &Account) -> Request {
 /// Another node, whose worker begins its sweep at once.
 fn sweeper(pds: &Pds) -> Builder {
     pds.node().env("ATOLL_IDENTITY_REFRESH_ENABLED", true).env("ATOLL_WORKER_START_DELAY_SECONDS", 0)
+}
+
+/// Two accounts and their recovery keys.
+fn in_sweep_order(pds: &Pds) -> [(Account, SigningKey); 2] {
+    let mut accounts = ["one.test", "two.test"].map(|handle| sign_up_with_key(pds, handle));
+    accounts.sort_by_key(|(account, _)| account.did.clone());
+    accounts
 }
 
 fn seconds_left(sql: &Sql, account: &Account) -> f64 {
@@ -99,8 +108,8 @@ fn a_slow_refresh_does_not_overwrite_a_later_change() {
 fn two_sweeping_nodes_resolve_each_account_once_and_share_a_cooldown() {
     let plc = Plc::start();
     let pds = plc.pds().start();
-    let [(alice, key), (bob, _)] = ["alice.test", "bob.test"].map(|handle| sign_up_with_key(&pds, handle));
-    plc.update(&alice.did, &key, |data| data.set_handle("bob.test"));
+    let [(alice, key), (bob, _)] = in_sweep_order(&pds);
+    plc.update(&alice.did, &key, |data| data.set_handle("nobody.test"));
     let (sql, mut firehose) = (pds.sql(), pds.subscribe());
     let lookups = || [plc.lookups(&alice.did), plc.lookups(&bob.did)];
     let before = lookups();
@@ -133,8 +142,8 @@ fn a_worker_that_lost_its_lease_neither_publishes_nor_releases() {
     for loss in ["token = 'successor'", "expires_at = now()"] {
         let plc = Plc::start();
         let pds = plc.pds().start();
-        let [(alice, key), (bob, _)] = ["alice.test", "bob.test"].map(|handle| sign_up_with_key(&pds, handle));
-        plc.update(&alice.did, &key, |data| data.set_handle("bob.test"));
+        let [(alice, key), (bob, _)] = in_sweep_order(&pds);
+        plc.update(&alice.did, &key, |data| data.set_handle("nobody.test"));
         let (sql, mut firehose, lookups) = (pds.sql(), pds.subscribe(), plc.lookups(&alice.did));
         let gate = hold_first_lookup(&plc, &alice.did);
         let closed = gate.lock().unwrap();
@@ -152,17 +161,32 @@ fn a_worker_that_lost_its_lease_neither_publishes_nor_releases() {
 }
 
 #[test]
-fn a_failed_claim_resolves_nothing() {
+fn a_failed_claim_resolves_nothing_and_the_sweep_goes_on_to_its_pause() {
     let plc = Plc::start();
     let pds = plc.pds().start();
-    let (alice, bob) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"));
+    let [(alice, _), (bob, _)] = in_sweep_order(&pds);
     let (sql, blocker, lookups) = (pds.sql(), pds.sql(), plc.lookups(&alice.did));
     sql.execute(&format!(
         "INSERT INTO identity_leases SELECT id, NULL, now() FROM accounts WHERE did = '{}'",
         alice.did
     ));
     blocker.execute("BEGIN; SELECT FROM identity_leases FOR UPDATE");
-    let _sweeper = sweeper(&pds).start();
+    let (started, sweeper) = (unix_seconds(), sweeper(&pds).env("ATOLL_METRICS_ENABLED", true).start());
     wait_for_cooldown(&sql, &bob);
     assert_eq!(plc.lookups(&alice.did), lookups);
+
+    let series = |name: &str, labels: &str| -> f64 {
+        let name = format!("atoll_worker_{name}{{{labels}worker=\"identity_refresh\"}} ");
+        sweeper
+            .admin()
+            .get("/metrics")
+            .send()
+            .text()
+            .lines()
+            .find_map(|line| line.strip_prefix(&name)?.parse().ok())
+            .unwrap()
+    };
+    eventually("the pause after the sweep", || series("progress_deadline_seconds", "") >= (started + 320) as f64);
+    let runs = ["failed", "unchanged", "complete"].map(|result| series("runs_total", &format!("result=\"{result}\",")));
+    assert_eq!(runs, [1.0; 3]);
 }

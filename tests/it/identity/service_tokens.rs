@@ -55,3 +55,26 @@ fn each_fault_of_a_service_token_has_its_name() {
         arrive(&did, handle, &service_token(&key, &claims(&did, name, value))).ok();
     }
 }
+
+#[test]
+fn only_a_trusted_labeler_may_sign_with_its_label_key() {
+    let plc = Plc::start();
+    let ((labeler, key), label_key) = (plc.stranger("labeler.test"), new_key());
+    let (other, other_key) = plc.stranger("other.test");
+    plc.update(&labeler, &key, |data| {
+        drop(data.verification_methods.insert("atproto_label".into(), label_key.public().to_string()))
+    });
+    let builder = plc.pds().env("ATOLL_MOD_SERVICE_PROXY", format!("{labeler}#atproto_labeler"));
+    let pds = builder.env("ATOLL_PDS_DID", "did:web:pds.test").start();
+    let (alice, lxm) = (pds.sign_up("alice.test"), "com.atproto.admin.getAccountInfo");
+    let ask = |iss: &str, key| {
+        let claims = json!({"iss": iss, "aud": "did:web:pds.test", "lxm": lxm, "exp": unix_seconds() + 600});
+        pds.query(lxm, &[("did", &alice.did)]).bearer(&service_token(key, &claims))
+    };
+    ask(&labeler, &key).ok();
+    ask(&format!("{labeler}#atproto_labeler"), &label_key).ok();
+    ask(&labeler, &label_key).fails(401, "BadJwtSignature");
+    ask(&format!("{labeler}#atproto_labeler"), &key).fails(401, "BadJwtSignature");
+    ask(&other, &other_key).fails(401, "UntrustedIss");
+    assert_eq!(plc.lookups(&other), 0);
+}
