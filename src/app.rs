@@ -15,8 +15,9 @@ use crate::{
     error::Result,
     firehose::Firehose,
     identity,
-    lexicon::Lexicons,
+    lexicon::{self, Lexicons},
     mail::Mailer,
+    oauth::Oauth,
     outbound::{self, Outbound},
     proxy,
     ratelimit::Limiter,
@@ -42,6 +43,8 @@ pub struct App {
     pub writes: write::Inboxes,
     pub identity: identity::Resolver,
     pub lexicons: Lexicons,
+    pub published_lexicons: lexicon::network::Network,
+    pub oauth: Oauth,
     pub readers: Readers,
 
     stopping: AtomicBool,
@@ -72,6 +75,8 @@ impl App {
             writes: write::Inboxes::new(config.server.thread_count()),
             identity: identity::Resolver::new(config),
             lexicons: Lexicons::load(config.lexicons.directory.as_deref())?,
+            published_lexicons: lexicon::network::Network::new(config),
+            oauth: Oauth::new(config),
             readers: Readers::new(config.database.pool_size),
 
             stopping: AtomicBool::new(false),

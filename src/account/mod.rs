@@ -7,6 +7,7 @@ pub mod app_password;
 pub mod arrival;
 pub mod code;
 pub mod email;
+pub mod factors;
 pub mod invite;
 pub mod password;
 pub mod preferences;
@@ -36,7 +37,7 @@ use crate::{
 /// What [`Account::from_row`] reads, from `accounts a`.
 macro_rules! columns {
     () => {
-        "a.id, a.did, a.handle, a.email, a.email_confirmed_at IS NOT NULL, a.status, a.signing_key"
+        "a.id, a.did, a.handle, a.email, a.email_confirmed_at IS NOT NULL, a.status, a.signing_key, a.emailed_codes"
     };
 }
 pub(crate) use columns;
@@ -82,6 +83,8 @@ pub struct Account {
     pub email_confirmed: bool,
     pub status: Status,
     pub sealed_key: Vec<u8>,
+    /// Whether a mailed code is a second factor.
+    pub emailed_codes: bool,
 }
 
 impl Account {
@@ -95,6 +98,7 @@ impl Account {
             email_confirmed: row.try_get(first + 4)?,
             status: row.try_get(first + 5)?,
             sealed_key: row.try_get(first + 6)?,
+            emailed_codes: row.try_get(first + 7)?,
         })
     }
 

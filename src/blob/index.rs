@@ -97,8 +97,8 @@ pub async fn counts(conn: &Conn, account_id: i64) -> Result<Counts> {
 /// What counts toward an account's quota.
 #[derive(Default, serde::Serialize)]
 pub struct Usage {
-    count: i64,
-    bytes: i64,
+    pub count: i64,
+    pub bytes: i64,
 }
 
 pub async fn usage(conn: &Conn, account_id: i64) -> Result<Usage> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{limit, print};
 use crate::{
     account::{
-        self, Account, password,
+        self, Account, factors, password,
         signup::{self, NewAccount},
         status,
         view::{self, AccountView},
@@ -67,6 +67,8 @@ pub enum Command {
         #[command(flatten)]
         password: Password,
     },
+    /// Remove every second factor and passkey, for an owner who has lost them.
+    ResetFactors(Which),
     /// Delete an account with its records, blobs and events. This cannot be undone.
     Delete {
         #[command(flatten)]
@@ -121,6 +123,10 @@ impl Command {
                 let (account, password) = (which.find(app).await?, source.get()?);
                 password::set(app, &account, &password, operator).await?;
                 source.report(&account, &password)
+            }
+            Self::ResetFactors(which) => {
+                let account = which.find(app).await?;
+                print(&json!({ "did": account.did, "removed": factors::reset(app, &account, &Actor::Operator).await? }))
             }
             Self::Delete { which, yes } => {
                 let account = which.find(app).await?;

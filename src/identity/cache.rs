@@ -36,7 +36,7 @@ impl<K, V> Weighter<K, Entry<V>> for Scale<V> {
     }
 }
 
-pub(super) struct Lookups<K, V> {
+pub(crate) struct Lookups<K, V> {
     /// The label in metrics.
     name: &'static str,
     entries: Cache<K, Entry<V>, Scale<V>>,

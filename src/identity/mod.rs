@@ -14,6 +14,7 @@ pub mod relocation;
 mod resolve;
 mod service_token;
 
+pub(crate) use cache::Lookups;
 pub use document::{Document, Service};
 pub use journal::settle;
 pub use publish::{

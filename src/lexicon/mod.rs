@@ -3,6 +3,7 @@
 mod catalog;
 mod directory;
 mod formats;
+pub mod network;
 mod schema;
 mod validator;
 

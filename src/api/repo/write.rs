@@ -262,7 +262,8 @@ async fn prepare(
     validate: Option<bool>,
 ) -> Result<(Record, Outcome)> {
     let record = Record::new(collection, block)?;
-    let validation_status = call.app.lexicons.validate_record(collection, rkey, record.block(), validate)?;
+    let validation_status =
+        lexicon::network::validate_record(call.app, collection, rkey, record.block(), validate).await?;
     let uri = ["at://", did.as_str(), "/", collection.as_str(), "/", rkey.as_str()].concat();
     let outcome = Outcome { uri: Some(uri), cid: Some(record.cid()), validation_status, ..Outcome::default() };
     Ok((record, outcome))

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::{
     account::{
         code::{self, Purpose},
-        email, password,
+        email, factors, password,
     },
     error::Result,
     oauth::Permission,
@@ -50,13 +50,23 @@ async fn request_update(call: &Call, Caller { account, .. }: Caller, (): ()) -> 
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Update {
     email: String,
+    email_auth_factor: Option<bool>,
     token: Option<String>,
 }
 
-async fn update(call: &Call, caller: Caller, Json(input): Json<Update>) -> Result<()> {
-    email::update(call.app, &caller.account, &input.email, input.token.as_deref()).await
+/// Apps also switch emailed codes with this. Turning them on needs no token; turning them off does.
+async fn update(call: &Call, Caller { account, .. }: Caller, Json(input): Json<Update>) -> Result<()> {
+    if input.email_auth_factor == Some(true) && email::parse(&input.email)? == account.email {
+        return factors::set_emailed_codes(call.app, &account, true).await;
+    }
+    email::update(call.app, &account, &input.email, input.token.as_deref()).await?;
+    if input.email_auth_factor == Some(false) && account.emailed_codes {
+        factors::set_emailed_codes(call.app, &account, false).await?;
+    }
+    Ok(())
 }
 
 #[derive(Deserialize)]

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     account::{
-        Account, Status, password, session,
+        Account, Status, factors, password, session,
         token::{RefreshToken, Tokens},
     },
     error::Result,
@@ -33,6 +33,8 @@ struct Session {
     email: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     email_confirmed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    email_auth_factor: Option<bool>,
     active: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
@@ -40,9 +42,18 @@ struct Session {
 
 impl Session {
     fn new(account: Account, show_email: bool) -> Self {
-        let Account { did, handle, email, email_confirmed, status, .. } = account;
+        let Account { did, handle, email, email_confirmed, emailed_codes, status, .. } = account;
+        let email_auth_factor = show_email.then_some(emailed_codes);
         let (email, email_confirmed) = show_email.then_some((email, email_confirmed)).unzip();
-        Self { did, handle, email, email_confirmed, active: status.is_active(), status: status.inactive() }
+        Self {
+            did,
+            handle,
+            email,
+            email_confirmed,
+            email_auth_factor,
+            active: status.is_active(),
+            status: status.inactive(),
+        }
     }
 }
 
@@ -65,6 +76,7 @@ impl From<(Account, Tokens)> for Opened {
 struct CreateSession {
     identifier: String,
     password: String,
+    auth_factor_token: Option<String>,
     allow_takendown: Option<bool>,
 }
 
@@ -73,6 +85,7 @@ async fn create_session(call: &Call, (): (), Json(input): Json<CreateSession>) -
     if input.allow_takendown != Some(true) {
         signed_in.account.status.refuse_takedown()?;
     }
+    factors::require(call.app, &call.meter, &signed_in, input.auth_factor_token.as_deref()).await?;
     Ok(Json(session::start(call.app, &signed_in).await?.into()))
 }
 

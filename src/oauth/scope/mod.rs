@@ -72,14 +72,14 @@ impl fmt::Display for Permission<'_> {
     }
 }
 
-/// The scopes of a request or grant, in the order given.
+/// The scopes of a grant.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Scopes(Vec<Scope>);
 
 impl Scopes {
     /// Reads a space-separated list. What is not understood is dropped, so that it grants nothing.
     pub fn parse(text: &str) -> Self {
-        text.split(' ').filter_map(Scope::parse).collect()
+        Self(text.split(' ').filter_map(Scope::parse).collect())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Scope> {
@@ -95,20 +95,6 @@ impl Scopes {
             return Ok(());
         }
         Err(Kind::ScopeMissing.because(format!("Missing required scope \"{permission}\"")))
-    }
-}
-
-/// Leaves out repeats.
-impl FromIterator<Scope> for Scopes {
-    fn from_iter<I: IntoIterator<Item = Scope>>(scopes: I) -> Self {
-        let mut seen = std::collections::BTreeSet::new();
-        Self(scopes.into_iter().filter(|scope| seen.insert(scope.clone())).collect())
-    }
-}
-
-impl fmt::Display for Scopes {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.iter().map(Scope::to_string).collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -139,7 +125,7 @@ impl Scope {
 }
 
 /// An NSID's authority has no case, so a capital must not lead around the chat scope.
-fn is_chat(method: &str) -> bool {
+pub fn is_chat(method: &str) -> bool {
     const CHAT: &str = "chat.bsky.";
     method.get(..CHAT.len()).is_some_and(|start| start.eq_ignore_ascii_case(CHAT))
 }

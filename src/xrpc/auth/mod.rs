@@ -1,5 +1,6 @@
 //! The policies on who may call an endpoint.
 
+mod dpop;
 mod service;
 mod user;
 

@@ -4,7 +4,7 @@
 
 use codec::{Did, Tid};
 
-use super::{Admin, Credential, missing, unexpected};
+use super::{Admin, Credential, dpop, missing, unexpected};
 use crate::{
     account::{
         Access, Account, session,
@@ -106,7 +106,7 @@ impl Auth for User {
                 let (account, rev) = session::probe(call.core, session_id).await?;
                 Caller { account, session_id, access, rev }
             }
-            Credential::Dpop(_token) => return Err(unexpected()),
+            Credential::Dpop(token) => Box::pin(dpop::authenticate(call, token)).await?,
             Credential::Basic(_) => return Err(unexpected()),
             Credential::Absent => return Err(missing()),
         };

@@ -1,0 +1,57 @@
+//! The markers of used proofs. They are unlogged, so they cost no flush, and are lost in a crash or failover.
+//!
+//! The epoch is lost with them. Each nonce names its epoch, so a proof never outlives the marker of its use.
+
+use super::{
+    Proof,
+    nonce::{self, WINDOWS_AHEAD, WINDOWS_BEHIND},
+    refuse,
+};
+use crate::{app::App, db::Db, error::Result};
+
+/// The partitions of `dpop_markers`, which the windows take in turn.
+const SLOTS: u32 = 8;
+/// The age of the window that is emptied. One more lies between it and the live ones, for clocks that differ.
+const EMPTIED_AT: u32 = WINDOWS_BEHIND + 2;
+const _: () = assert!(EMPTIED_AT + 1 + WINDOWS_AHEAD < SLOTS);
+
+impl Proof {
+    pub(in crate::oauth) fn slot(&self) -> i16 {
+        (self.window.number % SLOTS) as i16
+    }
+
+    /// Records the proof by itself, where no other statement can carry it.
+    pub async fn spend(&self, app: &App) -> Result<()> {
+        let sql = "WITH marked AS (INSERT INTO dpop_markers VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING marker)
+                   SELECT EXISTS (SELECT FROM marked), (SELECT epoch FROM dpop_epoch)";
+        let row = app.db.query_one(sql, &[&self.slot(), &self.marker]).await?;
+        self.judge(app, row.get(0), row.get(1)).await
+    }
+
+    /// `first_use` and `epoch` come from the statement that inserted the marker.
+    pub(in crate::oauth) async fn judge(&self, app: &App, first_use: bool, epoch: Option<i64>) -> Result<()> {
+        if epoch != Some(self.window.epoch) {
+            Box::pin(app.oauth.nonces()?.reload(app.db)).await?;
+            return Err(nonce::stale());
+        }
+        if first_use { Ok(()) } else { Err(refuse("The DPoP proof was used before")) }
+    }
+}
+
+/// Starts an epoch if the last one was lost.
+pub(super) async fn epoch(db: &Db) -> Result<i64> {
+    let conn = db.conn().await?;
+    let fresh: i64 = rand::random_range(1..i64::MAX);
+    conn.execute("INSERT INTO dpop_epoch (epoch) VALUES ($1) ON CONFLICT DO NOTHING", &[&fresh]).await?;
+    Ok(conn.query_one("SELECT epoch FROM dpop_epoch", &[]).await?.get(0))
+}
+
+/// Empties the partition whose nonces have expired. One that is missed is emptied on the ring's next turn.
+pub async fn rotate(app: &App) -> Result<()> {
+    let table = format!("dpop_markers_{}", (nonce::current_window() - EMPTIED_AT) % SLOTS);
+    let tx = app.db.begin_batch().await?;
+    if tx.query_opt(&format!("SELECT FROM {table} LIMIT 1"), &[]).await?.is_some() {
+        tx.batch(&format!("TRUNCATE {table}")).await?;
+    }
+    tx.commit().await
+}

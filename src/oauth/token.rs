@@ -1,0 +1,220 @@
+//! The token endpoint's work: exchanging a code, rotating a refresh token, and revoking either token.
+
+use codec::Did;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    access,
+    client::{Authenticated, Client},
+    dpop::Proof,
+    grant::{By, Grant},
+    jwk, permission_set,
+    request::{self, Parameters},
+};
+use crate::{
+    account::{self, Status, session},
+    app::App,
+    crypto::{random, secrets_match, sha256},
+    error::{Error, Kind, Result},
+};
+
+const ACCESS_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
+const PUBLIC_SESSION: SignedDuration = SignedDuration::from_hours(14 * 24);
+const CONFIDENTIAL_SESSION: SignedDuration = SignedDuration::from_hours(730 * 24);
+const CONFIDENTIAL_REFRESH: SignedDuration = SignedDuration::from_hours(90 * 24);
+/// `ref-` and the first half of the random digits.
+const FAMILY_LENGTH: usize = 4 + 32;
+
+#[derive(Deserialize)]
+pub struct Exchange {
+    code: String,
+    code_verifier: String,
+    redirect_uri: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Issued {
+    access_token: String,
+    token_type: &'static str,
+    expires_in: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refresh_token: Option<String>,
+    scope: String,
+    sub: Did,
+}
+
+/// The secrets and lifetime of one pair of tokens.
+struct Pair {
+    token_id: String,
+    refresh_token: String,
+    session_ends: Timestamp,
+}
+
+impl Pair {
+    fn new(client: &Client, family: &str, granted_at: Timestamp) -> Self {
+        let session_ends = match (client.metadata.refreshes(), client.metadata.is_confidential()) {
+            (false, _) => Timestamp::now() + ACCESS_LIFETIME,
+            (true, false) => granted_at + PUBLIC_SESSION,
+            (true, true) => (granted_at + CONFIDENTIAL_SESSION).min(Timestamp::now() + CONFIDENTIAL_REFRESH),
+        };
+        let (token_id, refresh_token) =
+            (format!("tok-{}", random::hex::<16>()), family.to_owned() + &random::hex::<16>());
+        Self { token_id, refresh_token, session_ends }
+    }
+
+    fn issue(self, app: &App, client: &Client, proof: &Proof, did: Did, scope: String) -> Issued {
+        let expires_in = Timestamp::now().duration_until(self.session_ends).min(ACCESS_LIFETIME).as_secs().max(1);
+        Issued {
+            access_token: access::sign(app, &did, &client.id, &self.token_id, &proof.jkt, expires_in),
+            token_type: "DPoP",
+            expires_in,
+            refresh_token: client.metadata.refreshes().then_some(self.refresh_token),
+            scope,
+            sub: did,
+        }
+    }
+}
+
+pub async fn exchange(app: &'static App, sender: &Authenticated, proof: &Proof, exchange: Exchange) -> Result<Issued> {
+    let (client, code_hash) = (&sender.client, hash(&exchange.code));
+    let approved = request::by_code(&app.db.conn().await?, &code_hash).await?;
+    let Some(approved) = approved else { return Err(spent_code(app, &code_hash).await?) };
+    if let Err(error) = exchange.check(&approved.parameters, sender, proof) {
+        request::spend_code(&app.db.conn().await?, &code_hash).await?;
+        return Err(error);
+    }
+    let scope = permission_set::expand(app, &approved.scope).await?;
+    let family = format!("ref-{}", random::hex::<16>());
+    let pair = Pair::new(client, &family, Timestamp::now());
+
+    let tx = app.db.begin().await?;
+    let account = account::lock(&tx, approved.account_id).await?;
+    if !request::spend_code(&tx, &code_hash).await? {
+        drop(tx);
+        return Err(spent_code(app, &code_hash).await?);
+    }
+    if !account.status.is_active() {
+        return Err(refuse("The account is not active"));
+    }
+    let session_id = session::open(app, &tx, account.id, session::Kind::Oauth, pair.session_ends).await?;
+    let sql =
+        "INSERT INTO oauth_grants (session_id, account_id, client_id, client_key, dpop_key, consented_scope, scope,
+                                         token_id, refresh_family_hash, refresh_hash, code_hash)
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
+    let (family_hash, refresh_hash) = (hash(&family), hash(&pair.refresh_token));
+    tx.commit_after(
+        sql,
+        &[
+            &session_id,
+            &account.id,
+            &client.id,
+            &sender.key,
+            &proof.jkt,
+            &approved.scope,
+            &scope,
+            &pair.token_id,
+            &family_hash,
+            &refresh_hash,
+            &code_hash,
+        ],
+    )
+    .await?;
+    Ok(pair.issue(app, client, proof, account.did, scope))
+}
+
+impl Exchange {
+    fn check(&self, asked: &Parameters, sender: &Authenticated, proof: &Proof) -> Result<()> {
+        let verifier = &self.code_verifier;
+        if asked.client_id != sender.client.id || asked.client_key != sender.key {
+            Err(refuse("The code was issued to another client, or under another of its keys"))
+        } else if asked.dpop_key.as_ref().is_some_and(|key| *key != proof.jkt) {
+            Err(refuse("The code is bound to another DPoP key"))
+        } else if self.redirect_uri.as_ref().is_some_and(|uri| *uri != asked.redirect_uri) {
+            Err(refuse("redirect_uri is not the one in the authorization request"))
+        } else if !(43..=128).contains(&verifier.len()) || jwk::digest(verifier) != asked.code_challenge {
+            Err(refuse("code_verifier must have 43 to 128 characters and match the code_challenge"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// A code that comes twice has leaked, so what it bought is taken back.
+async fn spent_code(app: &App, code_hash: &[u8]) -> Result<Error> {
+    if let Some(grant) = Grant::find(app, By::Code(code_hash)).await? {
+        grant.end(app).await?;
+    }
+    Ok(refuse("The code is unknown, has expired, or was used before"))
+}
+
+pub async fn refresh(app: &'static App, sender: &Authenticated, proof: &Proof, token: &str) -> Result<Issued> {
+    let client = &sender.client;
+    if !client.metadata.refreshes() {
+        return Err(Kind::UnauthorizedClient.because("The client's grant_types do not include refresh_token"));
+    }
+    let grant = by_refresh_token(app, token).await?.filter(|grant| grant.client_id == client.id);
+    let grant = grant.ok_or_else(|| refuse("The refresh token is unknown, or its session has ended"))?;
+    if !secrets_match(&grant.refresh_hash, &hash(token)) {
+        return Err(replayed(app, &grant).await?);
+    }
+    if grant.client_key.as_ref().is_some_and(|key| !client.publishes(key)) {
+        grant.end(app).await?;
+        return Err(refuse("The key that started this session is no longer published"));
+    }
+    if grant.client_key != sender.key || grant.dpop_key != proof.jkt {
+        return Err(refuse("A session must be refreshed with the keys that started it"));
+    }
+    // An outage of a set's publisher must not end sessions.
+    let scope = permission_set::expand(app, &grant.consented_scope).await.unwrap_or_else(|_| grant.scope.clone());
+    let pair = Pair::new(client, family_of(token), grant.created_at);
+
+    let tx = app.db.begin().await?;
+    let account = account::lock(&tx, grant.account_id).await?;
+    if account.status == Status::Takendown {
+        return Err(refuse("The account has been taken down"));
+    }
+    let sql = "UPDATE oauth_grants SET token_id = $3, refresh_hash = $4, scope = $5, refreshed_at = now()
+               WHERE session_id = $1 AND refresh_hash = $2";
+    let next_hash = hash(&pair.refresh_token);
+    if tx.execute(sql, &[&grant.session_id, &grant.refresh_hash, &pair.token_id, &next_hash, &scope]).await? == 0 {
+        drop(tx);
+        return Err(replayed(app, &grant).await?);
+    }
+    session::extend(&tx, grant.session_id, pair.session_ends).await?;
+    tx.commit().await?;
+    Ok(pair.issue(app, client, proof, account.did, scope))
+}
+
+async fn replayed(app: &App, grant: &Grant) -> Result<Error> {
+    grant.end(app).await?;
+    Ok(refuse("The refresh token was used before, so its session has ended"))
+}
+
+/// Ends the session of an access or refresh token. An unknown token is no error (RFC 7009).
+pub async fn revoke(app: &App, sender: &Authenticated, token: &str) -> Result<()> {
+    let grant = match access::token_id(app, token) {
+        Some(id) => Grant::find(app, By::TokenId(&id)).await?,
+        None => by_refresh_token(app, token).await?,
+    };
+    match grant.filter(|grant| grant.client_id == sender.client.id) {
+        Some(grant) => grant.end(app).await,
+        None => Ok(()),
+    }
+}
+
+async fn by_refresh_token(app: &App, token: &str) -> Result<Option<Grant>> {
+    Grant::find(app, By::RefreshFamily(&hash(family_of(token)))).await
+}
+
+fn family_of(refresh_token: &str) -> &str {
+    refresh_token.get(..FAMILY_LENGTH).unwrap_or_default()
+}
+
+fn hash(secret: &str) -> Vec<u8> {
+    sha256(secret.as_bytes()).to_vec()
+}
+
+fn refuse(message: &'static str) -> Error {
+    Kind::InvalidGrant.because(message)
+}

@@ -1,0 +1,64 @@
+//! The handle and the email address.
+
+use askama::Template;
+
+use super::{Frame, Need, Outcome, Owner, Section, Then, action};
+use crate::{
+    account::{code::Purpose, email},
+    error::Result,
+    http::Response,
+    identity,
+    ratelimit::Bucket,
+    web::{
+        page::{Blame, Notice, Page, render},
+        sign_up::typed_handle,
+    },
+    xrpc::Endpoint,
+};
+
+const HERE: Section = Section::Profile;
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        action("/account/handle", HERE, Need::RecentSignIn, change_handle),
+        action("/account/email", HERE, Need::RecentSignIn, change_email),
+        action("/account/email/code", HERE, Need::RecentSignIn, async |owner: &Owner<'_>| {
+            owner.send_code(Purpose::UpdateEmail, HERE, "email").await
+        }),
+        action("/account/email/confirm", HERE, Need::SignIn, confirm_email),
+        action("/account/email/confirm/code", HERE, Need::SignIn, async |owner: &Owner<'_>| {
+            owner.send_code(Purpose::ConfirmEmail, HERE, "confirm").await
+        }),
+    ]
+}
+
+#[derive(Template)]
+#[template(path = "account/profile.html")]
+struct Profile<'a> {
+    frame: &'a Frame<'a>,
+    page: &'a Page<'a>,
+}
+
+pub(super) fn show(frame: &Frame<'_>) -> Result<Response> {
+    render(&frame.page, &Profile { frame, page: &frame.page })
+}
+
+async fn change_handle(owner: &Owner<'_>) -> Outcome {
+    let (visit, account) = (owner.visit, &owner.account);
+    let handle = typed_handle(visit.app, owner.field("handle"), "").at("handle")?;
+    visit.call.meter.charge(Bucket::HANDLE_CHANGE, account.did.as_str(), 1).await?;
+    identity::update_handle(visit.app, account, &handle, None).await.at("handle")?;
+    Ok(Then::Say(Notice::HandleChanged))
+}
+
+async fn change_email(owner: &Owner<'_>) -> Outcome {
+    email::update(owner.visit.app, &owner.account, owner.field("email"), Some(owner.field("code")))
+        .await
+        .at("email")?;
+    Ok(Then::Say(Notice::EmailChanged))
+}
+
+async fn confirm_email(owner: &Owner<'_>) -> Outcome {
+    email::confirm(owner.visit.app, &owner.account, &owner.account.email, owner.field("code")).await.at("code")?;
+    Ok(Then::Say(Notice::EmailConfirmed))
+}
