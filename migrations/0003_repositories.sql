@@ -67,7 +67,7 @@ CREATE TABLE record_versions (
     path text COLLATE "C" NOT NULL,
     cid bytea NOT NULL,
     block bytea NOT NULL,
-    PRIMARY KEY (repo_id, replaced_rev, path)
+    PRIMARY KEY (repo_id, released, replaced_rev, path)
 ) WITH (toast_tuple_target = 8160);
 ALTER TABLE record_versions ALTER block SET STORAGE EXTERNAL;
 CREATE INDEX record_versions_cid ON record_versions (repo_id, cid_key) WHERE cid_key IS NOT NULL;
@@ -89,7 +89,7 @@ CREATE FUNCTION tree_rows(repo bigint, top_layer smallint, path text) RETURNS SE
     ) near
 $$;
 
--- The rows that `write_batch` takes. `src/repo/write/rows.rs` has the same fields in the same order.
+-- The rows that `write_batch` takes. `src/repo/rows.rs` has the same fields in the same order.
 
 -- What one repository's writes assumed, and where they take it. The counts are differences.
 CREATE TYPE head_write AS (

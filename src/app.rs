@@ -21,7 +21,7 @@ use crate::{
     outbound::{self, Outbound},
     proxy,
     ratelimit::Limiter,
-    repo::{read::Readers, write},
+    repo::{import::Importer, read::Readers, write},
     runtime::{Pool, Spool},
 };
 
@@ -41,6 +41,7 @@ pub struct App {
 
     pub firehose: Firehose,
     pub writes: write::Inboxes,
+    pub imports: Importer,
     pub identity: identity::Resolver,
     pub lexicons: Lexicons,
     pub published_lexicons: lexicon::network::Network,
@@ -72,6 +73,7 @@ impl App {
             outbound: Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()),
 
             firehose: Firehose::new(&config.firehose),
+            imports: Importer::new(config),
             writes: write::Inboxes::new(config.server.thread_count()),
             identity: identity::Resolver::new(config),
             lexicons: Lexicons::load(config.lexicons.directory.as_deref())?,

@@ -21,12 +21,12 @@ pub struct Walk<F> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step<'a> {
-    Node { layer: u8, left_key: Arc<str>, cid: Cid, block: &'a [u8] },
+pub enum Step<B> {
+    Node { layer: u8, left_key: Arc<str>, cid: Cid, block: B },
     Key { key: Arc<str>, value: Cid },
 }
 
-impl Step<'_> {
+impl<B> Step<B> {
     /// Ascends along any walk, and is equal for the same key or position, so that two walks can be merged.
     pub fn place(&self) -> (&str, Option<Reverse<u8>>) {
         match self {
@@ -41,16 +41,16 @@ impl Step<'_> {
     }
 }
 
-impl<'a, F: FnMut(&Cid) -> Option<&'a [u8]>> Walk<F> {
+impl<B: AsRef<[u8]>, F: FnMut(&Cid) -> Option<B>> Walk<F> {
     /// `source` gives the block of a CID, which it has checked against that CID.
     pub fn new(root: Cid, source: F) -> Self {
         Self { source, next: Some((root, None)), stack: Vec::new(), last_key: Arc::default() }
     }
 
-    fn step(&mut self) -> Result<Option<Step<'a>>, Error> {
+    fn step(&mut self) -> Result<Option<Step<B>>, Error> {
         if let Some((cid, layer)) = self.next.take() {
             let block = (self.source)(&cid).ok_or(Error::Missing(cid))?;
-            let (node, layer) = Node::decode(cid, block, layer)?;
+            let (node, layer) = Node::decode(cid, block.as_ref(), layer)?;
             self.descend(&node.left, layer);
             self.stack.push((layer, node.entries.into_iter()));
             return Ok(Some(Step::Node { layer, left_key: self.last_key.clone(), cid, block }));
@@ -74,8 +74,8 @@ impl<'a, F: FnMut(&Cid) -> Option<&'a [u8]>> Walk<F> {
     }
 }
 
-impl<'a, F: FnMut(&Cid) -> Option<&'a [u8]>> Iterator for Walk<F> {
-    type Item = Result<Step<'a>, Error>;
+impl<B: AsRef<[u8]>, F: FnMut(&Cid) -> Option<B>> Iterator for Walk<F> {
+    type Item = Result<Step<B>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.step().inspect_err(|_| self.stack.clear()).transpose()

@@ -54,6 +54,11 @@ pub fn revoked() -> Error {
     error::Kind::ExpiredToken.because("Token has been revoked")
 }
 
+/// For work that outlasts the check at the start of its request.
+pub async fn require_live(conn: &Conn, id: i64) -> Result<()> {
+    conn.query_opt("SELECT FROM sessions WHERE id = $1", &[&id]).await?.map(drop).ok_or_else(revoked)
+}
+
 static PROBE: Lookup<(i64,)> = Lookup::new(concat!(
     "SELECT k.n, r.rev, ",
     columns!(),

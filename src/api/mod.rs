@@ -23,6 +23,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         identity::endpoints(),
         repo::read::endpoints(),
         repo::write::endpoints(),
+        repo::import::endpoints(),
         blob::endpoints(),
         sync::endpoints(),
         firehose::endpoints(),

@@ -1,10 +1,35 @@
-use crate::{app::App, error::Result};
+use std::time::Duration;
+
+use codec::Did;
+
+use super::{limit, period, print};
+use crate::{
+    account,
+    app::App,
+    error::Result,
+    moderation::audit::Actor,
+    repo::history::{self, REVISIONS_LIMIT},
+};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Drop one batch of a repository's oldest revisions, for good. Revisions that retained events name are kept.
+    Prune {
+        /// The repository.
+        did: Did,
+        /// The most revisions to drop.
+        #[arg(long, default_value_t = REVISIONS_LIMIT, value_parser = limit(REVISIONS_LIMIT))]
+        limit: u32,
+        /// Keep revisions younger than this.
+        #[arg(long, default_value = "604800", value_parser = period())]
+        retention_seconds: Duration,
+    },
+}
 
 impl Command {
-    pub async fn run(self, _app: &'static App) -> Result<()> {
-        match self {}
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        let Self::Prune { did, limit, retention_seconds } = self;
+        let id = account::get(&app.db.conn().await?, did.as_str()).await?.id;
+        print(&history::prune_revisions(app, &Actor::Operator, (id, &did), limit, retention_seconds).await?)
     }
 }

@@ -9,6 +9,8 @@ settings! {
         max_blocks: u64 = "ATOLL_REPO_MAX_ACCOUNT_BLOCKS", default "1000000", in 0..=1 << 60;
         /// The largest archive that `importRepo` takes.
         import_max_bytes: u64 = "ATOLL_IMPORT_MAX_BYTES", default "1073741824", in 1024..=1 << 36;
+        /// Imports that a node takes at once. Further ones get 503.
+        import_concurrency: usize = "ATOLL_IMPORT_CONCURRENCY", default "16", in 1..=64;
         /// Memory for the trees of recently written repositories, shared out among the threads.
         cache_bytes: usize = "ATOLL_REPO_CACHE_BYTES", default "50331648", in 0..=1 << 40;
         /// Runs the worker that prunes old revisions of every repository, and then the blocks that they released.

@@ -21,4 +21,6 @@ pub type Params<'a> = [&'a (dyn tokio_postgres::types::ToSql + Sync)];
 pub enum AdvisoryLock {
     Migrations = 0x6174_6f6c_6c01,
     BlobStores = 0x6174_6f6c_6c05,
+    /// Plus the id of the repository.
+    Import = 0x6174_7000 << 32,
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{app::App, blob, db::Tx, error::Result, firehose, mail, metrics, runtime};
+use crate::{app::App, blob, db::Tx, error::Result, firehose, mail, metrics, repo, runtime};
 
 const EVERY: Duration = Duration::from_secs(10);
 
@@ -43,6 +43,7 @@ pub async fn sample_node(app: &'static App) {
 async fn sample_database(app: &App, tx: &Tx) -> Result<()> {
     let log = firehose::position(tx).await?;
     let (blob_backlog, near_blob_quota) = (blob::cleanup::backlog(app, tx).await?, blob::near_quota(app, tx).await?);
+    let near_repo_quota = repo::near_quota(app, tx).await?;
     let letters = mail::outbox::backlog(tx).await?;
     let gauges = metrics::gauges();
     gauges.mail_backlog.set(letters);
@@ -51,6 +52,7 @@ async fn sample_database(app: &App, tx: &Tx) -> Result<()> {
         gauges.blob_cleanup_oldest_time_seconds.with_label_values(&[queue.backend.as_str()]).set(queue.oldest_unix);
     }
     gauges.accounts_near_quota.with_label_values(&["blob"]).set(near_blob_quota);
+    gauges.accounts_near_quota.with_label_values(&["repo"]).set(near_repo_quota);
     gauges.firehose_sequence.set(log.newest);
     gauges.firehose_cursor_floor.set(log.floor);
     Ok(())

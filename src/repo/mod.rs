@@ -1,11 +1,14 @@
 //! Repositories: their records, trees and history.
 
 mod commit;
+pub mod history;
+pub mod import;
 mod lifecycle;
 mod quota;
 pub mod read;
 pub mod recent;
 mod record;
+mod rows;
 pub mod write;
 
 pub use commit::next_tid;

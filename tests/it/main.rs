@@ -12,4 +12,5 @@ mod metrics;
 mod proxy;
 mod reads;
 mod relays;
+mod repos;
 mod server;

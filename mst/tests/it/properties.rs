@@ -126,7 +126,7 @@ proptest! {
     fn a_walk_visits_every_key_and_row_in_order(records in records()) {
         let (tree, rows) = build(&records);
         let blocks = blocks(rows.values());
-        let steps: Vec<Step> = Walk::new(tree.root(), |cid| blocks.get(cid)).map(Result::unwrap).collect();
+        let steps: Vec<_> = Walk::new(tree.root(), |cid| blocks.get(cid)).map(Result::unwrap).collect();
         prop_assert!(steps.is_sorted_by(|left, right| left.place() < right.place()));
         let (mut walked_records, mut walked_rows) = (Records::new(), Rows::new());
         for step in steps {

@@ -1,4 +1,5 @@
 //! `com.atproto.repo`, but for blobs.
 
+pub mod import;
 pub mod read;
 pub mod write;

@@ -1,0 +1,23 @@
+use crate::{
+    error::Result,
+    http::RequestBody,
+    oauth::Permission,
+    ratelimit::Bucket,
+    repo::import::import,
+    xrpc::{
+        Call, Endpoint,
+        auth::{Caller, Oauth, User},
+    },
+};
+
+pub fn endpoints() -> Vec<Endpoint> {
+    let owner = User::full(Oauth::Needs(Permission::ImportRepo));
+    vec![Endpoint::procedure("com.atproto.repo.importRepo", owner, import_repo).rate(Bucket::RepoImport)]
+}
+
+async fn import_repo(call: &Call, caller: Caller, body: RequestBody) -> Result<()> {
+    call.require_plain_body()?;
+    let body = body.limit(call.app.config.repos.import_max_bytes);
+    body.check_size()?;
+    import(call.app, caller.account.id, caller.session_id, body.into_stream()).await
+}

@@ -1,0 +1,156 @@
+//! Importing an archive, whole or as a difference from the repository that is here.
+//!
+//! The archive is spooled and indexed (`archive`). Its tree is then walked beside the current one (`compare`) while
+//! the differences are loaded (`load`). They are staged as the uncommitted rows of one transaction, under a lock that
+//! holds off only the repository's record writes. The account itself is locked just for the final step.
+
+mod archive;
+mod compare;
+mod load;
+
+use std::{pin::pin, thread, time::Duration};
+
+use archive::{Archive, Incoming};
+use bytes::Bytes;
+use codec::{Cid, Tid, cbor::Reader};
+use futures_util::{Stream, TryStreamExt, future::try_join};
+use load::Loader;
+use tokio::sync::mpsc;
+
+use super::{
+    commit::{Head, Signed, rev_after, unix_micros},
+    lifecycle::{self, not_found},
+    quota::Usage,
+};
+use crate::{
+    account::{self, session},
+    app::App,
+    config::Config,
+    db::{AdvisoryLock, Tx},
+    error::{Error, Result},
+    firehose::{self, Event},
+    runtime::Pool,
+};
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
+/// For the whole of the transaction.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
+/// Relays refuse a revision further ahead than this, so ours need not rise past one that is.
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+pub struct Importer {
+    receiving: Pool,
+    /// Each of these holds a pooled connection.
+    loading: Pool,
+}
+
+impl Importer {
+    pub fn new(config: &Config) -> Self {
+        let concurrency = config.repos.import_concurrency;
+        let loading = Pool::new("imports", (config.database.pool_size / 4).clamp(1, 4), concurrency);
+        Self { receiving: Pool::new("imports", concurrency, 0), loading }
+    }
+}
+
+/// Makes the account's repository hold exactly the records of `archive`, under a commit signed here.
+pub async fn import(
+    app: &'static App,
+    account_id: i64,
+    session_id: i64,
+    archive: impl Stream<Item = Result<Bytes>>,
+) -> Result<()> {
+    let (sender, chunks) = mpsc::channel(8);
+    let feed = async move {
+        let mut archive = pin!(archive);
+        while let Some(chunk) = archive.try_next().await? {
+            // After a fault, the reader says what it was.
+            if sender.send(chunk).await.is_err() {
+                break;
+            }
+        }
+        Ok(())
+    };
+    let read = app.imports.receiving.run(move || Archive::read(app, Incoming::new(chunks)));
+    let ((), (archive, commit)) = try_join(feed, read).await?;
+    let replace = async move || {
+        let replaced = tokio::time::timeout(LOAD_TIMEOUT, replace(app, account_id, session_id, archive, commit)).await;
+        replaced.map_err(|_| Error::unavailable("The import took too long; try again later"))?
+    };
+    app.imports.loading.run_async(replace).await
+}
+
+fn invalid(why: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("Cannot import the archive: {why}"))
+}
+
+/// The tree root and the revision of the archive's commit. Its DID and signature are not checked: the caller owns the
+/// account, and the key may be long retired.
+fn read_commit(archive: &Archive, cid: &Cid) -> Result<(Cid, Option<Tid>)> {
+    let block = archive.get(cid)?.ok_or_else(|| invalid(format_args!("its root block {cid} is missing")))?;
+    let field = |name| Reader::lenient(&block).field(name);
+    let is_known = matches!(field("version").and_then(|mut version| version.int().ok()), Some(2 | 3));
+    let root = field("data").and_then(|mut data| data.link().ok()).filter(|root| is_known && !root.is_raw());
+    let rev = field("rev").and_then(|mut rev| rev.text().ok()?.parse::<Tid>().ok());
+    let latest = unix_micros() + CLOCK_SKEW.as_micros() as u64;
+    Ok((root.ok_or_else(|| invalid("its root is not a commit"))?, rev.filter(|rev| rev.unix_micros() < latest)))
+}
+
+async fn replace(app: &'static App, id: i64, session_id: i64, mut archive: Archive, commit: Cid) -> Result<()> {
+    let (root, their_rev) = read_commit(&archive, &commit)?;
+    let tx = app.db.begin_within(LOCK_TIMEOUT, STATEMENT_TIMEOUT).await?;
+    let (head, used) = hold(&tx, id).await?;
+    if head.root == root {
+        return Ok(());
+    }
+    spool_tree(&tx, id, &mut archive).await?;
+
+    let rev = rev_after(head.rev.max(their_rev.unwrap_or(head.rev)));
+    let mut loader = Loader::begin(app, &tx, id, rev, used).await?;
+    let (sender, mut batches) = mpsc::channel(1);
+    let comparing = thread::Builder::new().name("atoll-import".into());
+    let comparing = comparing.spawn(move || compare::compare(&archive, head.root, root, &sender))?;
+    while let Some(batch) = batches.recv().await {
+        loader.load(batch).await?;
+    }
+    let layer = comparing.join().map_err(|_| Error::internal("comparing two trees panicked"))??;
+    loader.flush().await?;
+
+    let account = account::lock(&tx, id).await?;
+    account.status.refuse_takedown()?;
+    session::require_live(&tx, session_id).await?;
+    if lifecycle::lock_head(&tx, id).await?.cid != head.cid {
+        return Err(Error::unavailable("The repository was signed anew during the import; try again"));
+    }
+    let (growth, is_charged) = loader.finish().await?;
+    let signed = Signed::new(&account.did, rev, &mst::Tree::stored(root, layer), &*account.signing_key(app)?);
+    let used = lifecycle::advance(&tx, id, &signed, growth).await?;
+    if is_charged {
+        used.check(app)?;
+    }
+    let sync = account.status.is_active().then(|| Event::sync(id, &account.did, rev, &signed.block));
+    firehose::commit(app, tx, sync.as_slice()).await
+}
+
+/// Holds off other imports and record writes, but not what `lock` guards: a takedown need not wait.
+async fn hold(tx: &Tx, id: i64) -> Result<(Head, Usage)> {
+    let key = AdvisoryLock::Import as i64 + id;
+    if !tx.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&key]).await?.get::<_, bool>(0) {
+        return Err(Error::unavailable("Another import into this repository is under way"));
+    }
+    tx.batch("SET LOCAL enable_seqscan = off").await?;
+    tx.execute("SELECT FROM repos WHERE id = $1 FOR KEY SHARE", &[&id]).await?;
+    // A later statement, as a lock this weak gives the row as it was before any wait.
+    let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
+    let row = tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?;
+    Ok((Head::from_row(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))
+}
+
+/// Adds the current tree's nodes to the archive, which leaves them out if it is a difference.
+async fn spool_tree(tx: &Tx, id: i64, archive: &mut Archive) -> Result<()> {
+    let mut nodes = pin!(tx.raw().query_raw("SELECT block FROM nodes WHERE repo_id = $1", [id]).await?);
+    while let Some(node) = nodes.try_next().await? {
+        archive.add(&Cid::of_cbor(node.get(0)), node.get(0))?;
+    }
+    archive.index()
+}

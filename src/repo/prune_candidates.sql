@@ -1,0 +1,13 @@
+-- The $2 repositories after $1, with the DID of each that has a revision older than $3 seconds besides its head, or
+-- record versions that an earlier batch left to release.
+SELECT r.id, CASE
+    WHEN oldest.rev < r.rev AND oldest.created_at < now() - make_interval(secs => $3)
+        OR (
+            SELECT replaced_rev FROM record_versions WHERE repo_id = r.id AND released = false
+            ORDER BY replaced_rev LIMIT 1
+        ) <= oldest.rev
+    THEN (SELECT did FROM accounts WHERE id = r.id)
+END
+FROM (SELECT id, rev FROM repos WHERE id > $1 ORDER BY id LIMIT $2) r,
+    LATERAL (SELECT rev, created_at FROM commits WHERE repo_id = r.id ORDER BY rev LIMIT 1) oldest
+ORDER BY r.id
