@@ -1,5 +1,5 @@
-use super::app_session;
-use crate::harness::{Account, Pds, Request, Value, json};
+use super::{app_session, ask};
+use crate::harness::{Account, Pds, Request, Value, json, text};
 
 fn preference(name: &str, mut fields: Value) -> Value {
     fields["$type"] = format!("app.bsky.actor.defs#{name}").into();
@@ -46,4 +46,23 @@ fn an_app_password_learns_the_age_group_and_never_the_birth_date() {
     put(&app, json!([details])).fails(400, "InvalidRequest");
     put(&app, json!([preference("declaredAgePref", json!({ "isOverAge18": true }))])).ok();
     assert_eq!(get(&alice), json!([details, age]));
+}
+
+#[test]
+fn the_moderation_service_and_no_other_reads_anyones_preferences() {
+    const METHOD: &str = "app.bsky.actor.getPreferences";
+    let mut pds = Pds::start();
+    let (alice, moderator) = (pds.sign_up("alice.test"), pds.sign_up("ozone1.test"));
+    pds.set("ATOLL_MOD_SERVICE_PROXY", format!("{}#atproto_labeler", moderator.did)).restart();
+    let details = preference("personalDetailsPref", json!({}));
+    put(&alice, json!([details])).ok();
+
+    let audience = text(&ask(&pds, "describeServer").ok()["did"]);
+    let [trusted, untrusted] = [&moderator, &alice].map(|issuer| {
+        let token = ask(issuer, "getServiceAuth").param("aud", &audience).param("lxm", METHOD).ok();
+        pds.query(METHOD, &[("did", &alice.did)]).bearer(&text(&token["token"]))
+    });
+    assert_eq!(trusted.ok()["preferences"], json!([details]));
+    untrusted.fails(401, "UntrustedIss");
+    assert_eq!(moderator.query(METHOD, &[("did", &alice.did)]).ok()["preferences"], json!([]));
 }
