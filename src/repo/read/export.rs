@@ -4,24 +4,29 @@
 //! key just left of its subtree, so it is the order of keys, with a record before the nodes under its key and higher
 //! nodes before lower. No node has to be decoded.
 
+use std::{cmp::Reverse, pin::pin, time::Duration};
+
 use bytes::Bytes;
 use codec::{Cid, Did, Tid, car};
-use futures_util::{Stream, future::try_join};
+use futures_util::{Stream, TryStreamExt};
+use tokio_postgres::{
+    binary_copy::{BinaryCopyOutRow, BinaryCopyOutStream},
+    types::Type,
+};
 
 use super::{
-    cid_at, not_found,
-    page::{Page, packed, small_records},
-    snapshot,
+    cid_at, not_found, snapshot,
     spill::{self, Sender},
 };
 use crate::{
     app::App,
-    db::{Row, Tx},
-    error::Result,
+    db::Tx,
+    error::{Error, Result},
 };
 
-/// With the limit on records that a page holds inline, this bounds an export's memory.
-const PAGE_RECORDS: i64 = 1024;
+/// How long reading a whole repository may take, and how long the database may be silent meanwhile.
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 
 /// The last column is the revision that blocks must be newer than. One that history no longer has, or never had, says
 /// nothing about what the client holds, so it gets everything.
@@ -30,26 +35,12 @@ const COMMIT: &str = "
            CASE WHEN $2 >= rev OR EXISTS (SELECT FROM commits WHERE repo_id = $1 AND rev = $2) THEN $2 END
     FROM repos WHERE id = $1";
 
-/// The records after the key `$2`, and the nodes that come among them. `last` is null on the last page.
-const PAGE: &str = concat!(
-    "SELECT r.*, n.* FROM (
-         SELECT CASE WHEN count(*) = $5 THEN max(key) END AS last, ",
-    packed!("FILTER (WHERE new)"),
-    " FROM (SELECT ",
-    small_records!(),
-    ", $4::int8 IS NULL OR rev > $4 AS new FROM records WHERE repo_id = $1 AND path > $2 ORDER BY path LIMIT $5) r
-     ) r, LATERAL (SELECT ",
-    packed!(),
-    " FROM (
-         SELECT left_key AS key, NULL::bytea AS cid, block
-         FROM generate_series(0, $3::int2) layers(layer), LATERAL (
-             SELECT left_key, block FROM nodes
-             WHERE repo_id = $1 AND layer = layers.layer::int2 AND left_key >= $2 AND left_key < coalesce(r.last, chr(127))
-               AND ($4::int8 IS NULL OR rev > $4)
-             OFFSET 0
-         ) node ORDER BY left_key, layers.layer DESC
-     ) n) n"
-);
+/// The columns of [`copy_statement`]. The key is only compared, so it is read as bytes.
+const COLUMNS: [Type; 4] = [Type::BYTEA, Type::INT2, Type::BYTEA, Type::BYTEA];
+const KEY: usize = 0;
+const HEIGHT: usize = 1;
+const CID: usize = 2;
+const BLOCK: usize = 3;
 
 /// Starts to read one snapshot of the repository `id`, as fast as the database allows and whatever the client's pace.
 /// An error before the first bytes is returned here; a later one ends the stream.
@@ -66,55 +57,54 @@ pub async fn export(
         let commit = tx.query_opt(COMMIT, &[&id, &since]).await?.ok_or_else(|| not_found(&did))?;
         let head = cid_at(&commit, 0)?;
         car::write_header(out.buffer(), Some(&head));
-        write_block(out, &head, commit.try_get(1)?)?;
-        Export { tx: &tx, id, root_layer: commit.try_get(2)?, since: commit.try_get(3)? }.write(out).await?;
+        car::write_block(out.buffer(), &head, commit.try_get(1)?);
+
+        let statement = copy_statement(id, commit.try_get(2)?, commit.try_get(3)?);
+        // Closing the connection is the quickest way to stop a `COPY`.
+        write_blocks(&tx, &statement, out).await.inspect_err(|_| tx.discard())?;
         tx.commit().await
     })
     .await
 }
 
-struct Export<'a> {
-    tx: &'a Tx,
-    id: i64,
-    root_layer: i16,
-    since: Option<i64>,
+/// Records and nodes in the order of their keys. An index has the records in that order, and each layer's nodes, so
+/// PostgreSQL merges them as it reads and sorts nothing. `COPY` takes no parameters, and these are all numbers.
+fn copy_statement(id: i64, root_layer: i16, since: Option<i64>) -> String {
+    let wanted = format!("repo_id = {id}{}", since.map_or_else(String::new, |since| format!(" AND rev > {since}")));
+    let records =
+        format!("(SELECT path AS key, {}::int2, cid, block FROM records WHERE {wanted} ORDER BY path)", i16::MAX);
+    let nodes = (0..=root_layer).map(|layer| {
+        format!("(SELECT left_key, layer, NULL::bytea, block FROM nodes WHERE {wanted} AND layer = {layer} ORDER BY left_key)")
+    });
+    let sources: Vec<_> = [records].into_iter().chain(nodes).collect();
+    format!("COPY (SELECT * FROM ({}) blocks ORDER BY key) TO STDOUT (FORMAT binary)", sources.join(" UNION ALL "))
 }
 
-impl Export<'_> {
-    async fn write(&self, out: &mut Sender) -> Result<()> {
-        let mut page = self.read_page("").await?;
-        while let Some(last) = page.try_get(0)? {
-            // PostgreSQL reads the next page while this thread writes the one in hand.
-            let (next, ()) = try_join(self.read_page(last), self.write_page(&page, out)).await?;
-            page = next;
+async fn write_blocks(tx: &Tx, statement: &str, out: &mut Sender) -> Result<()> {
+    tx.batch(&format!("SET LOCAL statement_timeout = {}", TIME_LIMIT.as_millis())).await?;
+    let mut rows = pin!(BinaryCopyOutStream::new(unless_silent(tx.raw().copy_out(statement)).await?, &COLUMNS));
+    // The rows that share a key, which come in no particular order: at most a record and a node of each layer.
+    let mut tied = Vec::<BinaryCopyOutRow>::new();
+    while let Some(row) = unless_silent(rows.try_next()).await? {
+        if tied.last().is_some_and(|last| last.get::<&[u8]>(KEY) != row.get::<&[u8]>(KEY)) {
+            write_tied(&mut tied, out)?;
         }
-        self.write_page(&page, out).await
+        tied.push(row);
     }
-
-    async fn read_page(&self, after: &str) -> Result<Row> {
-        self.tx.query_one(PAGE, &[&self.id, &after, &self.root_layer, &self.since, &PAGE_RECORDS]).await
-    }
-
-    async fn write_page(&self, page: &Row, out: &mut Sender) -> Result<()> {
-        out.require_receiver()?;
-        let mut nodes = Page::at(page, 5)?.peekable();
-        for record in Page::at(page, 1)? {
-            while let Some(node) = nodes.next_if(|node| node.key < record.key) {
-                write_block(out, &node.cid()?, node.block)?;
-            }
-            if record.block.is_empty() {
-                let sql = "SELECT block FROM records WHERE repo_id = $1 AND path = $2";
-                let large = self.tx.query_one(sql, &[&self.id, &record.key]).await?;
-                write_block(out, &record.cid()?, large.try_get(0)?)?;
-            } else {
-                write_block(out, &record.cid()?, record.block)?;
-            }
-        }
-        nodes.try_for_each(|node| write_block(out, &node.cid()?, node.block))
-    }
+    write_tied(&mut tied, out)
 }
 
-fn write_block(out: &mut Sender, cid: &Cid, block: &[u8]) -> Result<()> {
-    car::write_block(out.buffer(), cid, block);
+fn write_tied(tied: &mut Vec<BinaryCopyOutRow>, out: &mut Sender) -> Result<()> {
+    tied.sort_unstable_by_key(|row| Reverse(row.get::<i16>(HEIGHT)));
+    for row in tied.drain(..) {
+        let block = row.try_get(BLOCK)?;
+        let cid = row.try_get::<Option<_>>(CID)?.map_or_else(|| Ok(Cid::of_cbor(block)), Cid::from_bytes);
+        car::write_block(out.buffer(), &cid.map_err(Error::internal)?, block);
+    }
     out.send_if_full()
+}
+
+async fn unless_silent<T>(work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+    let silent = |_| Error::unavailable("The database did not answer in time; try again shortly");
+    Ok(tokio::time::timeout(SILENCE_LIMIT, work).await.map_err(silent)??)
 }

@@ -122,7 +122,7 @@ fn path(collection: &Nsid, rkey: &RecordKey) -> String {
 }
 
 /// One snapshot, in which ranges are read through their index however stale the table's statistics are. Just after an
-/// import, the planner would rather sort the whole repository for each page.
+/// import, the planner would rather sort the whole repository.
 async fn snapshot(app: &App) -> Result<Tx> {
     let tx = app.db.snapshot(STATEMENT_TIMEOUT).await?;
     let off = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;

@@ -4,7 +4,7 @@ use codec::{AtIdentifier, Cid, Did, Nsid, RecordKey, json};
 
 use super::{
     cid_at,
-    page::{Page, packed, small_records},
+    page::{Page, packed},
     path,
 };
 use crate::{
@@ -144,7 +144,7 @@ impl Listing<'_> {
     }
 }
 
-/// The statements that list in one direction: the hot one, and the one for a page from which that left records out.
+/// The statements that list in one direction. The hot one leaves large records out, so that `limit` bounds its reply.
 struct Direction {
     small: ByAccount<(String, String, String, i64)>,
     large: &'static str,
@@ -155,19 +155,30 @@ macro_rules! direction {
         Direction {
             small: by_account!(
                 "SELECT k.n, a.id, a.did, page.*
-                 FROM unnest($1::text[], $2::text[], $3::text[], $4::int8[]) WITH ORDINALITY k(repo, above, below, most, n)",
+                 FROM unnest($1::text[], $2::text[], $3::text[], $4::int8[])
+                      WITH ORDINALITY k(repo, above, below, most, n)",
                 concat!(
-                    "CROSS JOIN LATERAL (SELECT ", packed!(), " FROM (SELECT ", small_records!(), " FROM records
-                     WHERE repo_id = a.id AND path > k.above AND path < k.below AND takedown_ref IS NULL
-                     ORDER BY path ", $order, " LIMIT k.most) r) page"
+                    "CROSS JOIN LATERAL (SELECT ",
+                    packed!(),
+                    " FROM (
+                        SELECT path, cid, CASE WHEN octet_length(block) <= 8192 THEN block ELSE '' END AS block
+                        FROM records WHERE repo_id = a.id AND path > k.above AND path < k.below AND takedown_ref IS NULL
+                        ORDER BY path ",
+                    $order,
+                    " LIMIT k.most) r) page"
                 )
             ),
             large: concat!(
-                "SELECT ", packed!(), " FROM (
-                   SELECT path AS key, cid, block, sum(octet_length(block)) OVER (ORDER BY path ", $order, ") AS total
-                   FROM records WHERE repo_id = $1 AND path > $2 AND path < $3 AND takedown_ref IS NULL
-                   ORDER BY path ", $order, " LIMIT $4
-                 ) r WHERE total - octet_length(block) < $5"
+                "SELECT ",
+                packed!(),
+                " FROM (
+                    SELECT path, cid, block, sum(octet_length(block)) OVER (ORDER BY path ",
+                $order,
+                ") AS total
+                    FROM records WHERE repo_id = $1 AND path > $2 AND path < $3 AND takedown_ref IS NULL
+                    ORDER BY path ",
+                $order,
+                " LIMIT $4) r WHERE total - octet_length(block) < $5"
             ),
         }
     };
@@ -203,17 +214,17 @@ async fn list_large(app: &'static App, sql: &'static str, account: &Row, listing
 }
 
 fn write_page(did: &str, page: Page<'_>) -> Result<Vec<u8>> {
-    let mut out = Vec::with_capacity(page.block_bytes() * 5 / 4 + (page.entries() + 1) * ENVELOPE_BYTES);
+    let mut out = Vec::with_capacity(page.block_bytes() * 5 / 4 + (page.count() + 1) * ENVELOPE_BYTES);
     out.extend_from_slice(br#"{"records":["#);
-    let mut last = None;
-    for record in page {
-        if last.replace(record.key).is_some() {
+    for (index, record) in page.records().enumerate() {
+        let (path, cid, block) = record?;
+        if index > 0 {
             out.push(b',');
         }
-        write_record(&mut out, &[did, record.key], &record.cid()?, record.block)?;
+        write_record(&mut out, &[did, path], &cid, block)?;
     }
     out.push(b']');
-    if let Some((_, rkey)) = last.and_then(|path| path.split_once('/')) {
+    if let Some((_, rkey)) = page.paths.rsplit_once('/') {
         out.extend_from_slice(br#","cursor":"#);
         json::write_string(&mut out, rkey);
     }

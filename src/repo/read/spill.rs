@@ -95,7 +95,7 @@ impl Sender {
         Ok(())
     }
 
-    pub fn require_receiver(&self) -> Result<()> {
+    fn require_receiver(&self) -> Result<()> {
         if self.chunks.is_closed() { Err(abandoned()) } else { Ok(()) }
     }
 
