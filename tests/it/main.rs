@@ -3,12 +3,14 @@
 pub mod harness;
 
 mod accounts;
+mod blobs;
 mod crypto;
 mod firehose;
 mod identity;
 mod lexicons;
 mod limits;
 mod metrics;
+mod moderation;
 mod proxy;
 mod reads;
 mod relays;
