@@ -10,6 +10,7 @@ mod lease;
 pub mod media;
 pub mod relocate;
 mod store;
+mod transit;
 mod upload;
 
 pub use index::{

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use codec::Cid;
-use futures_util::Stream;
+use futures_util::{Stream, StreamExt};
 
 use super::{lease, media, store::Store};
 use crate::{
@@ -28,6 +28,8 @@ pub async fn upload(
 ) -> Result<Uploaded> {
     let settings = &app.config.blobs;
     let store = Store::of(app, settings.storage)?;
+    let mut claim = app.blobs.transit.claim(account_id);
+    let chunks = chunks.map(|chunk| chunk.and_then(|chunk| claim.grow(chunk.len() as u64).map(|()| chunk)));
     let mut staged = store.stage(chunks).await?;
     let (cid, size, sniffed) = (staged.cid, staged.size, media::sniff(&staged.head));
     if settings.media_validation == MediaValidation::Images

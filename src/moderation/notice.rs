@@ -30,7 +30,7 @@ pub async fn send(app: &App, notice: &Notice, actor: &Actor) -> Result<()> {
     let recipient = account::find(&tx, notice.recipient_did.as_str()).await?;
     let recipient = recipient.ok_or_else(|| Error::invalid("Recipient not found"))?;
     let details = json!({ "sender": notice.sender_did, "comment": notice.comment });
-    audit::record(&tx, actor, "account.mail", Some(&recipient.did), details).await?;
+    audit::record(&tx, actor, "atoll.accounts.mail", Some(&recipient.did), details).await?;
     let subject = notice.subject.as_deref().unwrap_or("Message via your PDS");
     let mut letter = Letter::new(&recipient.email, subject, &notice.content);
     // The method has no field for it: Ozone sends HTML, and people with scripts send text.

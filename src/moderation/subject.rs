@@ -110,15 +110,15 @@ async fn update_content(
         Content::Record(path) => {
             let (cid, before) = repo::record_takedown(&tx, owner.id, &path).await?.ok_or_else(not_found)?;
             repo::set_record_takedown(&tx, owner.id, &path, after.as_deref()).await?;
-            ("record", json!({ "path": path, "cid": cid, "before": before, "after": after }))
+            ("records", json!({ "path": path, "cid": cid, "before": before, "after": after }))
         }
         Content::Blob(cid) => {
             let before = blob::takedown(&tx, owner.id, &cid).await?.ok_or_else(not_found)?;
             blob::set_takedown(&tx, owner.id, &cid, after.as_deref()).await?;
-            ("blob", json!({ "cid": cid, "before": before, "after": after }))
+            ("blobs", json!({ "cid": cid, "before": before, "after": after }))
         }
     };
-    let operation = format!("{kind}.{}", if after.is_some() { "takedown" } else { "restore" });
+    let operation = format!("atoll.{kind}.{}", if after.is_some() { "takedown" } else { "restore" });
     audit::record(&tx, actor, &operation, Some(&owner.did), details).await?;
     tx.commit().await
 }
@@ -154,7 +154,8 @@ async fn update_account(app: &App, account: &Account, change: &Standing, actor: 
 async fn announce(app: &App, account: &Account, actor: &Actor) -> Result<()> {
     let tx = app.db.begin().await?;
     let account = account::lock(&tx, account.id).await?;
-    audit::record(&tx, actor, "account.announce", Some(&account.did), json!({ "status": account.status })).await?;
+    audit::record(&tx, actor, "atoll.accounts.announce", Some(&account.did), json!({ "status": account.status }))
+        .await?;
     firehose::commit(app, tx, &[account.status_event()]).await
 }
 

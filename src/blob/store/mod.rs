@@ -14,7 +14,7 @@ use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 
 pub(super) use self::staged::Staged;
 use self::{disk::Disk, s3::S3};
-use super::{Backend, lease::Lease};
+use super::{Backend, lease::Lease, transit::Transit};
 use crate::{
     app::App,
     config::Config,
@@ -33,6 +33,7 @@ pub struct Stores {
     /// Apart from `reads`, so that waiting for flushes never holds up a download.
     pub(super) writes: Pool,
     reads: Pool,
+    pub(super) transit: Transit,
 }
 
 impl Stores {
@@ -43,6 +44,7 @@ impl Stores {
             s3: S3::new(&config.blobs),
             writes: Pool::new("uploads", 32, 4096),
             reads: Pool::new("downloads", 32, 4096),
+            transit: Transit::new(config),
         }
     }
 

@@ -12,8 +12,11 @@ use aws_sdk_s3::{
     Client,
     config::{
         self, ConfigBag, Credentials, Intercept, Region, RequestChecksumCalculation, ResponseChecksumValidation,
-        RuntimeComponents, http::HttpResponse, interceptors::BeforeDeserializationInterceptorContextMut,
-        retry::RetryConfig, timeout::TimeoutConfig,
+        RuntimeComponents,
+        http::HttpResponse,
+        interceptors::{AfterDeserializationInterceptorContextRef, BeforeDeserializationInterceptorContextMut},
+        retry::RetryConfig,
+        timeout::TimeoutConfig,
     },
     error::{BoxError, ProvideErrorMetadata, SdkError},
     operation::list_objects_v2::ListObjectsV2Output,
@@ -39,6 +42,8 @@ const PART: u64 = 8 << 20;
 /// For one attempt at a request, and for a pause in a download.
 const PATIENCE: Duration = Duration::from_secs(20);
 const LISTING_MAX_BYTES: usize = 5 << 20;
+const LISTING_MAX_DEPTH: u32 = 16;
+const LISTING_MAX_TAGS: usize = 50_000;
 
 pub struct S3 {
     /// Made on first use, since it reads the system's certificates.
@@ -208,4 +213,27 @@ impl Intercept for BoundedListing {
         *response.body_mut() = SdkBody::from_body_1_x(body);
         Ok(())
     }
+
+    fn read_after_deserialization(
+        &self,
+        context: &AfterDeserializationInterceptorContextRef<'_>,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        let xml = context.response().body().bytes().unwrap_or_default();
+        if is_plain_and_whole(xml) { Ok(()) } else { Err("not a plain, whole XML document".into()) }
+    }
+}
+
+/// The SDK takes a document that stops short, or has a DTD, for a shorter listing.
+fn is_plain_and_whole(xml: &[u8]) -> bool {
+    let depth = xml.split(|&byte| byte == b'<').skip(1).enumerate().try_fold(0_u32, |depth, (count, rest)| match &rest
+        [..rest.iter().position(|&byte| byte == b'>').filter(|_| count < LISTING_MAX_TAGS)?]
+    {
+        [b'!', ..] => None,
+        [b'?', ..] | [.., b'/'] => Some(depth),
+        [b'/', ..] => depth.checked_sub(1),
+        _ => (depth < LISTING_MAX_DEPTH).then_some(depth + 1),
+    });
+    depth == Some(0)
 }

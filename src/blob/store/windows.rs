@@ -49,5 +49,9 @@ fn is_cached(window: &Mmap) -> bool {
 
 /// Maps every page in one call, and makes a failing disk an error here instead of a signal later.
 fn load(window: &Mmap) -> io::Result<()> {
-    window.advise(Advice::PopulateRead)
+    match window.advise(Advice::PopulateRead) {
+        // Linux before 5.14 does not know this advice, and loads the pages as they are used.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        other => other,
+    }
 }
