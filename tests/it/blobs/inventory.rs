@@ -97,6 +97,8 @@ fn a_bad_listing_is_refused_after_one_request_and_never_quoted() {
         (200, listing(true, &next("this"))),
         (200, listing(false, &" ".repeat(5 << 20))),
         (200, listing(false, &"<a>".repeat(100_000))),
+        (200, listing(false, &"<a/>".repeat(100_000))),
+        (200, listing(false, &good).replace("</ListBucketResult>", "")),
         (200, entity),
         (307, String::new()),
         (503, "<Error><Code>SlowDown</Code><Message>quoted</Message></Error>".to_owned()),

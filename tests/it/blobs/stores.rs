@@ -103,6 +103,40 @@ fn start_download(pds: &Pds, owner: &Account, blob: &Value) -> TcpStream {
     socket
 }
 
+/// Sends the first chunk of an upload, and no more.
+fn start_upload(pds: &Pds, account: &Account, chunk: &[u8]) -> TcpStream {
+    let mut socket = TcpStream::connect(("127.0.0.1", pds.port)).unwrap();
+    let head =
+        format!("Authorization: Bearer {}\r\nContent-Type: {BINARY}\r\nTransfer-Encoding: chunked", account.access);
+    write!(socket, "POST /xrpc/com.atproto.repo.uploadBlob HTTP/1.1\r\nHost: localhost\r\n{head}\r\n\r\n").unwrap();
+    socket.write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat()).unwrap();
+    socket
+}
+
+#[test]
+fn one_accounts_unfinished_uploads_leave_room_for_the_others() {
+    let pds = Pds::builder().env("ATOLL_BLOB_MAX_BYTES", 1000).env("ATOLL_SPOOL_MAX_BYTES", 8000);
+    let pds = pds.env("ATOLL_BLOB_STORAGE", "disk").env("ATOLL_CLIENT_TIMEOUT_SECONDS", 600).start();
+    let (alice, bob) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"));
+    let mut stalled = start_upload(&pds, &alice, &content(1, 600));
+    let sizes = || {
+        fs::read_dir(pds.dir.join("blobs/incoming"))
+            .into_iter()
+            .flatten()
+            .map(|file| file.unwrap().metadata().unwrap().len())
+    };
+    eventually("the first chunk to be written", || sizes().eq([600]));
+    alice.upload(BINARY, content(2, 600)).fails(429, "RateLimitExceeded").mentions("in progress");
+    upload(&bob, &content(2, 600));
+
+    // Without a Content-Length, the size limit is met on the way.
+    stalled.write_all(&[b"258\r\n", &*content(1, 600)].concat()).unwrap();
+    let mut status = [0; 12];
+    stalled.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 413");
+    upload(&alice, &content(2, 1000));
+}
+
 fn a_broken_connection_to_s3_is_survived(host: Host) {
     let (alice, bytes) = (host.pds.sign_up("alice.test"), content(1, 64 * MIB));
     host.s3.link.lose_reply_to("partNumber=2");
@@ -166,11 +200,7 @@ fn a_disk_upload_leaves_nothing_behind_and_mends_a_damaged_file() {
 
     let incoming = host.pds.dir.join("blobs/incoming");
     let waiting = || fs::read_dir(&incoming).unwrap().count();
-    let mut socket = TcpStream::connect(("127.0.0.1", host.pds.port)).unwrap();
-    let head =
-        format!("Authorization: Bearer {}\r\nContent-Type: {BINARY}\r\nTransfer-Encoding: chunked", alice.access);
-    write!(socket, "POST /xrpc/com.atproto.repo.uploadBlob HTTP/1.1\r\nHost: localhost\r\n{head}\r\n\r\n2\r\nab\r\n")
-        .unwrap();
+    let socket = start_upload(&host.pds, &alice, b"ab");
     eventually("the upload to start", || waiting() == 1);
     fs::File::create(incoming.join("crashed")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     host.collect();

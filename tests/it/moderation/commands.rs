@@ -36,7 +36,13 @@ fn the_command_line_takes_an_account_through_its_whole_life() {
 
     assert_eq!(accounts(&["delete", "admin.test"]).ok()["status"], "deleted");
     assert_eq!(accounts(&["list"]).ok(), json!({ "accounts": [] }));
-    let operations = ["account.create", "account.takedown", "account.restore", "account.password", "account.delete"];
+    let operations = [
+        "atoll.accounts.create",
+        "atoll.accounts.takedown",
+        "atoll.accounts.restore",
+        "atoll.accounts.password",
+        "atoll.accounts.delete",
+    ];
     assert_eq!(history(&pds, &account, "operation"), operations);
     assert_eq!(history(&pds, &account, "actor"), ["operator"; 5]);
 }

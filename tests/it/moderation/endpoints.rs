@@ -1,7 +1,11 @@
 use super::{get, history, post, repo_ref, take_down};
 use crate::{
     blobs::publish,
-    harness::{Account, PASSWORD, Pds, Security, Smtp, json, pluck, text},
+    harness::{
+        Account, PASSWORD, Pds, json,
+        mail::{Security, Smtp},
+        pluck, text,
+    },
 };
 
 #[test]

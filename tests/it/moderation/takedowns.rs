@@ -56,7 +56,7 @@ fn a_taken_down_record_is_hidden_but_stays_in_the_signed_export() {
     assert_eq!((&standing["subject"]["cid"], &standing["takedown"]["ref"]), (&edited["cid"], &json!("case-1")));
     take_down(&admin, &subject, false).ok();
     alice.get_record(NOTE, "a").ok();
-    assert_eq!(history(&pds, &alice, "operation"), ["record.takedown", "record.restore"]);
+    assert_eq!(history(&pds, &alice, "operation"), ["atoll.records.takedown", "atoll.records.restore"]);
     let restored = json!({ "path": format!("{NOTE}/a"), "cid": edited["cid"], "before": "case-1", "after": null });
     assert_eq!(history(&pds, &alice, "details")[1], restored);
 }
