@@ -74,12 +74,18 @@ struct ByIdentifier {
 }
 
 async fn resolve_handle(call: &Call, (): (), Params(input): Params<ByHandle<Handle>>) -> Result<Json<Value>> {
-    let did = match identity::resolve_handle(call.app, &input.handle, Freshness::Cached).await? {
-        // The AppView may still know a handle whose domain does not answer us. Its own faults change nothing.
-        None if !handle::is_hosted(call.app, input.handle.as_str()) => {
-            proxy::resolve_handle(call.core, &input.handle).await.unwrap_or(None)
+    let (app, name) = (call.app, &input.handle);
+    let did = if app.config.proxy.appview.is_none() {
+        identity::resolve_handle(app, name, Freshness::Cached).await?
+    } else {
+        match handle::active_did(app, name).await? {
+            // The AppView keeps every handle's verified DID. Only when it fails is the handle's domain asked.
+            None if !handle::is_hosted(app, name.as_str()) => match proxy::resolve_handle(call.core, name).await {
+                Ok(did) => did,
+                Err(_) => identity::resolve_handle(app, name, Freshness::Cached).await?,
+            },
+            local => local,
         }
-        did => did,
     };
     Ok(Json(json!({"did": did.ok_or_else(handle::not_found)?})))
 }
