@@ -12,7 +12,6 @@ use crate::{
     config::{Setting, proxy::ServiceRef},
     error::{Error, Kind, Result},
     http::{Body, RequestBody, Response},
-    metrics,
     oauth::Permission,
     proxy::{
         self, Request,
@@ -167,12 +166,5 @@ async fn push(call: &Call, caller: Unchecked<Caller>, body: RequestBody) -> Resu
 }
 
 fn answer(outcome: Result<proxy::Response>) -> Result<Response> {
-    let label = match &outcome {
-        Ok(response) if response.status().as_u16() < 400 => "ok",
-        Ok(_) => "upstream_error",
-        Err(error) if error.kind() == Kind::UpstreamFailure => "failed",
-        Err(_) => "refused",
-    };
-    metrics::counters().proxy_requests_total.with_label_values(&[label]).inc();
     Ok(outcome?.map(|reply| Body::Streamed(Box::pin(reply))))
 }

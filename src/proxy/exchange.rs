@@ -15,8 +15,9 @@ use super::{
 use crate::{
     app::Core,
     config::proxy::ServiceRef,
-    error::{Error, Result},
+    error::{Error, Kind, Result},
     identity::{self, Freshness},
+    metrics,
 };
 
 /// A procedure cannot be sent twice, so it takes no connection that its service might be about to close.
@@ -24,6 +25,18 @@ const PROCEDURE_IDLE_MAX: Duration = Duration::from_secs(1);
 
 /// Sends `request`, and returns once the reply's body has begun. Any status is a reply, not an error.
 pub async fn send(core: &'static Core, service: &ServiceRef, request: Request) -> Result<Response> {
+    let outcome = exchange_in_time(core, service, request).await;
+    let label = match &outcome {
+        Ok(response) if response.status().as_u16() < 400 => "ok",
+        Ok(_) => "upstream_error",
+        Err(error) if error.kind() == Kind::UpstreamFailure => "failed",
+        Err(_) => "refused",
+    };
+    metrics::counters().proxy_requests_total.with_label_values(&[label]).inc();
+    outcome
+}
+
+async fn exchange_in_time(core: &'static Core, service: &ServiceRef, request: Request) -> Result<Response> {
     let (limit, turn) = (core.config.proxy.reply_timeout, request.upload.turn());
     let mut exchange = pin!(exchange(core, service, request));
     let mut left = limit;

@@ -17,12 +17,15 @@ use crate::{
 };
 
 pub(super) const IDLE_MAX: Duration = Duration::from_secs(30);
-const SWEEP: Duration = Duration::from_secs(5);
-/// Idle connections to each configured service, and to all other services together.
-const IDLE_CONNECTIONS_MAX: usize = 512;
+const SWEEP: Duration = Duration::from_secs(1);
+/// After a burst, closing all of a destination's connections at once would hold up the core.
+const CLOSED_PER_SWEEP: usize = 128;
+/// Idle connections to all services that are not configured. One that is may keep as many as it may have in flight.
+const STRANGERS_IDLE_MAX: usize = 1024;
+const DOUBT_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Pool {
-    /// By origin. One that has neither requests nor connections goes at the next sweep.
+    /// By origin. One that has no requests, connections or recent failure goes at the next sweep.
     destinations: RefCell<foldhash::HashMap<String, Rc<Destination>>>,
     in_flight_max: usize,
     /// Each idle connection to a service that is not configured holds a reference.
@@ -36,7 +39,7 @@ struct Destination {
     host: HeaderValue,
     /// The most recently used is last.
     idle: RefCell<Vec<Idle>>,
-    doubted: Cell<bool>,
+    doubted: Cell<Option<Instant>>,
 }
 
 struct Idle {
@@ -62,7 +65,7 @@ impl Pool {
         if Rc::strong_count(&destination) - 1 > self.in_flight_max {
             return Err(Error::unavailable("Too many requests are waiting for that service; try again shortly"));
         }
-        Ok(Place { destination, strangers: (!configured).then_some(&self.strangers) })
+        Ok(Place { destination, pool: self, configured })
     }
 
     fn add(&'static self, endpoint: &str) -> Result<Rc<Destination>> {
@@ -75,7 +78,7 @@ impl Pool {
         }
         let mut destinations = self.destinations.borrow_mut();
         let entry = destinations.entry(url.origin().ascii_serialization());
-        let new = || Rc::new(Destination { url, host, idle: RefCell::default(), doubted: Cell::new(false) });
+        let new = || Rc::new(Destination { url, host, idle: RefCell::default(), doubted: Cell::new(None) });
         Ok(entry.or_insert_with(new).clone())
     }
 
@@ -83,19 +86,26 @@ impl Pool {
         loop {
             monoio::time::sleep(SWEEP).await;
             self.destinations.borrow_mut().retain(|_, destination| {
-                destination.doubted.set(false);
                 let mut idle = destination.idle.borrow_mut();
-                idle.retain_mut(|idle| idle.since.elapsed() < IDLE_MAX && idle.connection.is_reusable());
-                !idle.is_empty() || Rc::strong_count(destination) > 1
+                let is_spent = |idle: &mut Idle| idle.since.elapsed() >= IDLE_MAX || !idle.connection.is_reusable();
+                idle.extract_if(.., is_spent).take(CLOSED_PER_SWEEP).for_each(drop);
+                !idle.is_empty() || Rc::strong_count(destination) > 1 || destination.is_in_doubt()
             });
         }
+    }
+}
+
+impl Destination {
+    fn is_in_doubt(&self) -> bool {
+        self.doubted.get().is_some_and(|since| since.elapsed() < DOUBT_EVERY)
     }
 }
 
 /// One request's claim on a destination.
 pub(super) struct Place {
     destination: Rc<Destination>,
-    strangers: Option<&'static Rc<()>>,
+    pool: &'static Pool,
+    configured: bool,
 }
 
 impl Place {
@@ -116,14 +126,20 @@ impl Place {
     /// Keeps `connection` for another request, if it can carry one and there is room.
     pub fn leave(self, mut connection: Connection) {
         let mut idle = self.destination.idle.borrow_mut();
-        let held = self.strangers.map_or(idle.len(), Rc::strong_count);
-        if held < IDLE_CONNECTIONS_MAX && connection.is_reusable() {
-            idle.push(Idle { connection, since: Instant::now(), _stranger: self.strangers.cloned() });
+        let stranger = (!self.configured).then(|| self.pool.strangers.clone());
+        let has_room = idle.len() < self.pool.in_flight_max
+            && stranger.as_ref().is_none_or(|all| Rc::strong_count(all) <= STRANGERS_IDLE_MAX);
+        if has_room && connection.is_reusable() {
+            idle.push(Idle { connection, since: Instant::now(), _stranger: stranger });
         }
     }
 
-    /// True once between sweeps, so that a dead service does not cause a look-up for every request.
+    /// True once in a while, so that a dead service does not cause a look-up for every request.
     pub fn first_doubt(&self) -> bool {
-        !self.destination.doubted.replace(true)
+        let is_first = !self.destination.is_in_doubt();
+        if is_first {
+            self.destination.doubted.set(Some(Instant::now()));
+        }
+        is_first
     }
 }

@@ -22,6 +22,10 @@ use crate::{
 /// How much that has already arrived is taken before the client is answered.
 const READ_AHEAD_BYTES: usize = 128 * 1024;
 
+/// A reply in millions of tiny chunks is always ready, and would keep the core to itself. So it pauses now and then.
+const CHUNKS_PER_TURN: u64 = 256;
+const PAUSE: Duration = Duration::from_millis(1);
+
 /// Reads from the service only when it is polled, so a slow client slows the service down.
 pub struct Reply {
     /// Read, and not yet passed on.
@@ -39,6 +43,8 @@ struct Source {
     room: u64,
     patience: Duration,
     wait: Option<Pin<Box<Sleep>>>,
+    chunks: u64,
+    pause: Option<Pin<Box<Sleep>>>,
 }
 
 impl Reply {
@@ -48,7 +54,7 @@ impl Reply {
         if body.size_hint().lower() > room {
             return Err(too_large());
         }
-        let source = Source { body, connection, place, room, patience, wait: None };
+        let source = Source { body, connection, place, room, patience, wait: None, chunks: 0, pause: None };
         let mut reply = Self { held: VecDeque::new(), held_bytes: 0, source: Some(source) };
         poll_fn(|cx| match reply.poll_fill(cx, READ_AHEAD_BYTES) {
             Poll::Pending if reply.held_bytes > 0 => Poll::Ready(Ok(())),
@@ -60,6 +66,9 @@ impl Reply {
 
     /// The whole body, unless it is over `max_bytes`. Either way, all of it can still be passed on.
     pub(super) async fn peek(&mut self, max_bytes: usize) -> Result<Option<Bytes>> {
+        if self.size_hint().lower() > max_bytes as u64 {
+            return Ok(None);
+        }
         poll_fn(|cx| self.poll_fill(cx, max_bytes)).await?;
         if self.held_bytes > max_bytes {
             return Ok(None);
@@ -99,19 +108,30 @@ impl Reply {
 
 impl Source {
     fn poll_chunk(&mut self, cx: &mut Context) -> Poll<Result<Option<Bytes>>> {
+        if let Some(pause) = &mut self.pause {
+            ready!(pause.as_mut().poll(cx));
+            self.pause = None;
+            self.patience = self.patience.checked_sub(PAUSE).ok_or_else(too_slow)?;
+        }
         let Poll::Ready(frame) = self.connection.poll_frame(&mut self.body, cx) else {
             ready!(self.wait.get_or_insert_with(|| Box::pin(sleep(self.patience))).as_mut().poll(cx));
-            return Poll::Ready(Err(upstream_failure("Upstream service did not finish its reply in time")));
+            return Poll::Ready(Err(too_slow()));
         };
         if let Some(wait) = self.wait.take() {
             self.patience = wait.deadline().saturating_duration_since(Instant::now());
         }
+        self.chunks += 1;
+        self.pause = self.chunks.is_multiple_of(CHUNKS_PER_TURN).then(|| Box::pin(sleep(PAUSE)));
         let broken = |error| upstream_failure("Upstream service broke off its reply").caused_by(error);
         // The only other kind of frame is the trailers, which come last.
         let chunk = frame.transpose().map_err(broken)?.and_then(|frame| frame.into_data().ok());
         self.room = self.room.checked_sub(chunk.as_ref().map_or(0, Bytes::len) as u64).ok_or_else(too_large)?;
         Poll::Ready(Ok(chunk))
     }
+}
+
+fn too_slow() -> Error {
+    upstream_failure("Upstream service did not finish its reply in time")
 }
 
 fn too_large() -> Error {

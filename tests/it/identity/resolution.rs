@@ -179,7 +179,7 @@ fn a_handle_without_a_dns_record_resolves_over_https() {
 }
 
 #[test]
-fn the_appview_is_asked_last_and_never_about_a_hosted_handle() {
+fn the_appview_is_asked_while_it_works_and_never_about_a_hosted_handle() {
     let (plc, dns) = (Plc::start(), NameServer::start());
     let appview = Mock::start(|_| Reply::json(200, json!({"did": "did:web:known.test"})));
     let (did, key) = plc.stranger("appview.test");
@@ -189,10 +189,10 @@ fn the_appview_is_asked_last_and_never_about_a_hosted_handle() {
     let pds = builder.env("ATOLL_APPVIEW_PROXY", format!("{did}#bsky_appview")).start();
     dns.set_handle("dns.test", &did);
 
-    assert_eq!(resolve_handle(&pds, "dns.test").ok()["did"], did);
     resolve_handle(&pds, "nobody.pds.test").fails(400, "HandleNotFound");
     assert!(appview.requests().is_empty());
-    assert_eq!(resolve_handle(&pds, "silent.test").ok()["did"], "did:web:known.test");
+    assert_eq!(resolve_handle(&pds, "dns.test").ok()["did"], "did:web:known.test");
     appview.answer(|_| Reply::status(500));
+    assert_eq!(resolve_handle(&pds, "dns.test").ok()["did"], did);
     resolve_handle(&pds, "silent.test").fails(400, "HandleNotFound");
 }

@@ -185,6 +185,15 @@ fn bodies_stream_both_ways_and_a_client_that_leaves_cancels_its_request() {
 }
 
 #[test]
+fn a_reply_in_tiny_chunks_arrives_whole() {
+    let (_pds, alice) = start(patient());
+    let byte = |n: usize| (n % 251) as u8;
+    let service = Service::start("tiny");
+    service.answer(move |_| (0..5000).fold(Reply::status(200), |reply, n| reply.chunk(Duration::ZERO, [byte(n)])));
+    assert!(via(&alice, &service.name).query(QUERY, &[]).bytes().into_iter().eq((0..5000).map(byte)));
+}
+
+#[test]
 fn a_slow_upload_is_not_held_against_the_service() {
     let (pds, alice) = start(Pds::builder().env("ATOLL_PROXY_REPLY_TIMEOUT_SECONDS", 3));
     let service = RawService::start();

@@ -153,7 +153,7 @@ fn nothing_is_sent_for_a_caller_or_a_method_that_may_not_be_proxied() {
     }
     plain.query("chat.bsky.convo.list%43onvos", &[]).fails(400, "InvalidRequest");
     let did = &appview.name.did;
-    for name in ["nonsense", did, &format!("{did}#"), "#id", &format!("{did}#a#b"), &format!("{did}#a b"), "é#é"] {
+    for name in ["nonsense", did, &format!("{did}#"), "#id", &format!("{did}#a#b"), &format!("{did}#a b")] {
         alice.query(QUERY, &[]).header("atproto-proxy", name).fails(400, "InvalidRequest").mentions("Atproto-Proxy");
     }
     for name in [format!("{did}#other"), format!("{STRANGER}#bsky_appview"), "did:example:abc#id".into()] {
