@@ -17,7 +17,7 @@ pub struct Sources {
     pub data_dir: Option<PathBuf>,
     /// Read settings from this file of NAME=value lines. The environment overrides it.
     #[arg(long, global = true, value_name = "FILE")]
-    env_file: Option<PathBuf>,
+    pub env_file: Option<PathBuf>,
 }
 
 /// Settings before they are parsed, and the instance that they may refer to.
@@ -57,7 +57,7 @@ impl Sources {
         };
         let instance = Instance::open(folder, role)?;
         let cluster = (!given.contains_key("DATABASE_URL")).then(|| instance.postgres()).transpose()?;
-        let database = cluster.as_ref().map(|cluster| ("DATABASE_URL".to_owned(), cluster.url()));
+        let database = cluster.iter().flat_map(Cluster::defaults);
         let variables = instance.defaults().into_iter().chain(database).chain(given).collect();
         Ok(Environment { mode: Mode::Dev, variables, _cluster: cluster, _instance: Some(instance) })
     }

@@ -4,9 +4,11 @@ mod accounts;
 mod announce;
 mod blobs;
 mod blocks;
+mod doctor;
 mod environment;
 mod events;
 mod identity;
+mod init;
 mod invites;
 mod mail;
 mod moderation;
@@ -46,6 +48,14 @@ enum Command {
     Serve,
     /// Run a self-contained server on loopback, which needs no settings.
     Dev,
+    /// Write the settings of a new host, with fresh secrets, to --env-file or else `atoll.env`. It never overwrites.
+    Init {
+        /// The name at which the world reaches the host, such as pds.example.com.
+        #[arg(long, value_name = "HOST", value_parser = init::hostname)]
+        hostname: codec::Handle,
+    },
+    /// Check the settings, database, keys, blob store, mail, DNS and relays, and say how to mend each.
+    Doctor,
     /// Bring the database's schema up to date.
     Migrate,
     /// Print a completion script for a shell.
@@ -125,6 +135,8 @@ impl Cli {
             Command::Serve | Command::Dev => {
                 serve::dev(self.sources.with_default_data_dir()?.open(Role::Server)?).await
             }
+            Command::Init { hostname } => init::run(&hostname, self.sources.env_file.as_deref()),
+            Command::Doctor => doctor::run(&self.sources).await,
             Command::Migrate => {
                 let node = self.sources.open(Role::Command)?;
                 let applied = migrations::migrate(node.app.db).await?;

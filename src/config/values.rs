@@ -174,6 +174,10 @@ impl std::fmt::Display for Origin {
 pub struct Networks(Vec<ipnet::IpNet>);
 
 impl Networks {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.iter().any(|network| network.contains(&address))
     }

@@ -7,6 +7,7 @@ mod lookup;
 pub mod migrations;
 mod pipeline;
 mod pool;
+pub mod server;
 
 pub use lookup::{Lookup, LookupKey, Reads, Rows};
 pub use pipeline::{Pipeline, Pipelined};

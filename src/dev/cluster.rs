@@ -38,7 +38,8 @@ impl Cluster {
             Ok(owner || role == Role::Command && cluster.attach()?)
         };
         if !wait_until(Duration::from_secs(2), &mut settle)? {
-            tracing::info!("waiting for another process to finish with the private PostgreSQL");
+            // The log has not started yet: its settings are read later.
+            eprintln!("atoll: waiting for another process to finish with the private PostgreSQL");
             if !wait_until(PATIENCE, settle)? {
                 let message = format!("another process is still using the PostgreSQL cluster in {}", dir.display());
                 return Err(io::Error::new(ErrorKind::TimedOut, message));
@@ -53,6 +54,11 @@ impl Cluster {
     /// The connection URL. It works in this process only, and for as long as this value lives.
     pub fn url(&self) -> String {
         self.home.url()
+    }
+
+    /// The settings that come with a private cluster. It serves one machine, so blobs can be plain files.
+    pub fn defaults(&self) -> [(String, String); 2] {
+        [("DATABASE_URL".to_owned(), self.url()), ("ATOLL_BLOB_STORAGE".to_owned(), "disk".to_owned())]
     }
 
     fn attach(&self) -> io::Result<bool> {

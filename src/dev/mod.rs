@@ -46,6 +46,9 @@ pub struct Instance {
 impl Instance {
     pub fn open(dir: &Path, role: Role) -> io::Result<Self> {
         let dir = std::path::absolute(dir)?;
+        if dir.to_str().is_none() {
+            return Err(at(&dir)(io::Error::new(ErrorKind::InvalidInput, "the folder's name is not UTF-8")));
+        }
         let secrets_file = dir.join(SECRETS);
         let server_lock = match role {
             Role::Server => Some(claim(&dir)?),
@@ -64,7 +67,8 @@ impl Instance {
 
     /// The settings that this instance supplies where the environment has none.
     pub fn defaults(&self) -> Vec<(String, String)> {
-        let directory = ("ATOLL_DATA_DIRECTORY".to_owned(), self.dir.to_string_lossy().into_owned());
+        // Settings are trimmed, so the final slash keeps a space that ends the folder's name.
+        let directory = ("ATOLL_DATA_DIRECTORY".to_owned(), self.dir.join("").to_string_lossy().into_owned());
         self.secrets.iter().cloned().chain([directory]).collect()
     }
 

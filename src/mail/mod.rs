@@ -66,6 +66,12 @@ impl Mailer {
         !matches!(self.route, Route::Nowhere)
     }
 
+    /// Connects and signs in, if there is a mail server. It sends nothing.
+    pub async fn probe(&self) -> Option<Result<(), Failure>> {
+        let Route::Smtp(smtp) = &self.route else { return None };
+        Some(smtp.probe().await)
+    }
+
     /// One attempt, past the outbox.
     pub async fn deliver(&self, letter: &Letter) -> Result<(), Failure> {
         match &self.route {

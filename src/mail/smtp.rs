@@ -91,6 +91,10 @@ impl Smtp {
         }
     }
 
+    pub async fn probe(&self) -> Result<(), Failure> {
+        self.transport.test_connection().await.map(drop).map_err(|error| self.explain(&error))
+    }
+
     fn explain(&self, error: &smtp::Error) -> Failure {
         let about_login = error.status().is_some_and(|code| (530..540).contains(&u16::from(code)));
         let advice = if about_login {

@@ -90,6 +90,11 @@ impl Limiter {
         Ok(Self { settings, backend })
     }
 
+    /// Reaches the backend with a refund, which changes no budget that is not open.
+    pub async fn probe(&self) -> Result<()> {
+        self.charge(Charge { key: Key::named(Bucket::Admin, "probe"), cost: -1, limit: 1 }, 0).await.map(drop)
+    }
+
     /// Fails only if the backend does, and the caller then refuses the request.
     async fn charge(&self, charge: Charge, now: u64) -> Result<Verdict> {
         match &self.backend {

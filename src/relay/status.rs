@@ -234,6 +234,11 @@ impl RepoView {
 }
 
 impl Report {
+    /// Each relay that is not following this host, with the problem and its repair.
+    pub fn problems(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        self.relays.iter().filter_map(|view| view.finding.as_ref().map(|it| (view.relay, it.problem, &*it.repair)))
+    }
+
     /// Sets the gauges, and logs each problem.
     pub fn publish(&self) {
         for (place, view) in self.relays.iter().enumerate() {

@@ -5,6 +5,8 @@ pub mod harness;
 mod accounts;
 mod blobs;
 mod crypto;
+mod deployment;
+mod dev;
 mod firehose;
 mod identity;
 mod lexicons;

@@ -130,6 +130,6 @@ impl Report<'_> {
             let sample = results.as_ref()?.samples.get(workload.name)?;
             Some(if workload.timed { sample.p50_ms.recip() } else { sample.rate })
         };
-        Some(speed(&self.subject)? / speed(&self.reference)?)
+        Some(speed(&self.subject)? / speed(&self.reference)?).filter(|ratio| ratio.is_finite())
     }
 }

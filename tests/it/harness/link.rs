@@ -62,7 +62,8 @@ impl Link {
         self.state.borrow().trap.is_none()
     }
 
-    fn start<S, F>(connect: impl Fn() -> F + Send + 'static) -> Self
+    /// A link to whatever `connect` opens.
+    pub fn start<S, F>(connect: impl Fn() -> F + Send + 'static) -> Self
     where
         S: AsyncRead + AsyncWrite + Unpin + Send,
         F: Future<Output = std::io::Result<S>> + Send + 'static,

@@ -1,0 +1,21 @@
+# From the repository's root: docker build -f ops/docker/Dockerfile -t atoll .
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/target \
+    cargo install --locked --path . --root /usr/local --target-dir /target
+
+FROM debian:bookworm-slim
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --system --uid 999 --user-group atoll \
+    && install -d -o atoll -g atoll -m 700 /var/lib/atoll
+COPY --from=build /usr/local/bin/atoll /usr/local/bin/
+USER 999:999
+ENV ATOLL_DATA_DIRECTORY=/var/lib/atoll
+VOLUME /var/lib/atoll
+EXPOSE 4000
+HEALTHCHECK CMD curl -fsS "http://localhost:${PORT:-4000}/health/ready"
+ENTRYPOINT ["atoll"]
+CMD ["serve"]

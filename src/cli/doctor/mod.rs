@@ -1,0 +1,153 @@
+//! `atoll doctor`: tries each thing that a host depends on, and says how to mend what fails.
+
+mod database;
+mod network;
+
+use std::time::Duration;
+
+use futures_util::future::{LocalBoxFuture, join_all};
+use serde::Serialize;
+
+use super::{environment::Sources, print};
+use crate::{
+    app::App,
+    blob,
+    config::Config,
+    dev::Role,
+    error::{Error, Result},
+};
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+enum Verdict {
+    Ok {
+        detail: String,
+    },
+    Skipped {
+        detail: String,
+    },
+    /// The host can run, but lacks something.
+    Warning {
+        problem: String,
+        fix: String,
+    },
+    Failed {
+        problem: String,
+        fix: String,
+    },
+}
+
+impl Verdict {
+    fn ok(detail: impl ToString) -> Self {
+        Self::Ok { detail: detail.to_string() }
+    }
+
+    fn skipped(detail: &str) -> Self {
+        Self::Skipped { detail: detail.to_owned() }
+    }
+
+    fn warning(problem: impl ToString, fix: impl ToString) -> Self {
+        Self::Warning { problem: problem.to_string(), fix: fix.to_string() }
+    }
+
+    fn failed(problem: impl ToString, fix: impl ToString) -> Self {
+        Self::Failed { problem: problem.to_string(), fix: fix.to_string() }
+    }
+
+    fn of(outcome: Result<(), impl ToString>, detail: impl ToString, fix: &str) -> Self {
+        outcome.map_or_else(|problem| Self::failed(problem, fix), |()| Self::ok(detail))
+    }
+
+    fn is_failure(&self) -> bool {
+        matches!(self, Self::Failed { .. })
+    }
+}
+
+#[derive(Serialize)]
+struct Check {
+    check: &'static str,
+    #[serde(flatten)]
+    verdict: Verdict,
+}
+
+pub async fn run(sources: &Sources) -> Result<()> {
+    let checks = match sources.open(Role::Command) {
+        Ok(node) => examine(node.app).await,
+        Err(error) => {
+            let fix = "Correct the settings; `atoll init` writes a working file for --env-file.";
+            vec![Check { check: "settings", verdict: Verdict::failed(error, fix) }]
+        }
+    };
+    let failed: Vec<_> = checks.iter().filter(|check| check.verdict.is_failure()).map(|check| check.check).collect();
+    print(&serde_json::json!({ "healthy": failed.is_empty(), "checks": checks }))?;
+    if failed.is_empty() { Ok(()) } else { Err(Error::invalid(format!("these checks failed: {}", failed.join(", ")))) }
+}
+
+async fn examine(app: &'static App) -> Vec<Check> {
+    let reach = attempt("database", Box::pin(database::reach(app))).await;
+    let has_database = !reach.verdict.is_failure();
+    let with_database = |work: LocalBoxFuture<'static, Verdict>| -> LocalBoxFuture<'static, Verdict> {
+        if has_database { work } else { Box::pin(async { Verdict::skipped("It needs the database.") }) }
+    };
+    let rest = join_all([
+        attempt("connections", with_database(Box::pin(database::connections(app)))),
+        attempt("durability", with_database(Box::pin(database::durability(app)))),
+        attempt("keys", with_database(Box::pin(database::keys(app)))),
+        attempt("blobs", with_database(Box::pin(blobs(app)))),
+        attempt("spool", Box::pin(spool(app))),
+        attempt("rate_limits", with_database(Box::pin(rate_limits(app)))),
+        attempt("mail", Box::pin(network::mail(app))),
+        attempt("dns", Box::pin(network::dns(app))),
+        attempt("public_url", Box::pin(network::public_url(app))),
+        attempt("relays", with_database(Box::pin(network::relays(app)))),
+    ]);
+    [Check { check: "settings", verdict: settings(app.config) }, reach].into_iter().chain(rest.await).collect()
+}
+
+async fn attempt(check: &'static str, work: LocalBoxFuture<'_, Verdict>) -> Check {
+    let late = |_| Verdict::failed("There was no answer in time.", "Check the address, and any firewall on the way.");
+    Check { check, verdict: tokio::time::timeout(CHECK_TIMEOUT, work).await.unwrap_or_else(late) }
+}
+
+/// Valid settings that a production host will regret.
+fn settings(config: &Config) -> Verdict {
+    let gaps = [
+        (
+            config.server.trusted_proxies.is_empty(),
+            "ATOLL_TRUSTED_PROXY_CIDRS",
+            "Proxied clients share one rate limit.",
+        ),
+        (config.keys.admin_password.is_none(), "ATOLL_ADMIN_PASSWORD", "Operator endpoints are off."),
+        (config.proxy.appview.is_none(), "ATOLL_APPVIEW_PROXY", "There is no default AppView."),
+        (!config.firehose.retention_enabled, "ATOLL_EVENT_RETENTION_ENABLED", "The event log grows for ever."),
+        (!config.repos.compaction_enabled, "ATOLL_HISTORY_COMPACTION_ENABLED", "History fills each account's quota."),
+        (!config.blobs.cleanup_enabled, "ATOLL_BLOB_CLEANUP_ENABLED", "Deleted blobs keep their space."),
+        (!config.accounts.cleanup_enabled, "ATOLL_ACCOUNT_CLEANUP_ENABLED", "Expired sessions pile up."),
+    ];
+    let found = gaps.into_iter().filter(|(applies, ..)| *applies && !config.is_dev());
+    let (names, problems): (Vec<_>, Vec<_>) = found.map(|(_, name, problem)| (name, problem)).unzip();
+    if names.is_empty() {
+        Verdict::ok("All are valid.")
+    } else {
+        Verdict::warning(problems.join(" "), format!("Set {}.", names.join(", ")))
+    }
+}
+
+async fn blobs(app: &'static App) -> Verdict {
+    let detail = format!("A test blob was written to {}, read and deleted.", app.config.blobs.storage.as_str());
+    let fix = "Check ATOLL_BLOB_STORAGE, and that this user may write to its folder or bucket (ATOLL_S3_*).";
+    Verdict::of(blob::probe(app).await, detail, fix)
+}
+
+async fn spool(app: &'static App) -> Verdict {
+    let fix = "Create ATOLL_DATA_DIRECTORY (or /var/tmp, if it is unset) and let this user write to it.";
+    Verdict::of(app.spool.file().map(drop), "Uploads and exports have a place to wait.", fix)
+}
+
+async fn rate_limits(app: &App) -> Verdict {
+    let detail = format!("They are counted in {}.", app.config.limits.backend.as_str());
+    let fix = "Check ATOLL_RATE_LIMIT_BACKEND and ATOLL_REDIS_URL. Until the backend works, requests get 429.";
+    Verdict::of(app.limiter.probe().await, detail, fix)
+}

@@ -1,0 +1,33 @@
+//! `atoll init`: the environment file of a new host.
+
+use std::{io::ErrorKind, path::Path};
+
+use codec::Handle;
+
+use super::print;
+use crate::{
+    crypto::random,
+    dev::secrets,
+    error::{Error, Result},
+};
+
+pub fn run(hostname: &Handle, file: Option<&Path>) -> Result<()> {
+    let file = file.unwrap_or(Path::new("atoll.env"));
+    let secrets = format!("{}ATOLL_METRICS_PASSWORD={}\n", secrets::generate(), random::hex::<24>());
+    let text = include_str!("init.env").replace("{hostname}", hostname.as_str()).replace("{secrets}", &secrets);
+    secrets::write_new(file, &text).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => {
+            Error::invalid(format!("{} exists, and may hold a host's only keys", file.display()))
+        }
+        _ => error.into(),
+    })?;
+    let file = file.to_string_lossy();
+    let next = ["migrate", "doctor", "serve"].map(|command| format!("atoll --env-file {file} {command}"));
+    print(&serde_json::json!({ "file": file, "next": next }))
+}
+
+/// A DNS name, also when it is pasted as a URL.
+pub fn hostname(text: &str) -> Result<Handle, &'static str> {
+    let name = text.trim().trim_start_matches("https://").trim_end_matches(['/', '.']);
+    name.parse().map_err(|_| "expected a DNS name such as pds.example.com, without a port")
+}

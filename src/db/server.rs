@@ -1,0 +1,28 @@
+//! What the PostgreSQL server's own configuration allows.
+
+use super::Db;
+use crate::{config::Config, error::Result};
+
+/// One for reads, one for writes, and one for writes that wait for a lock.
+const CONNECTIONS_PER_CORE: usize = 3;
+
+/// The most connections that one node opens: its pool, its cores' own, and the firehose's.
+pub fn connections_needed(config: &Config) -> usize {
+    config.database.pool_size + CONNECTIONS_PER_CORE * config.server.thread_count() + 1
+}
+
+/// The lowest of the server's, the role's and the database's limits.
+pub async fn connection_limit(db: &Db) -> Result<usize> {
+    let sql = "SELECT least(
+                   current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int,
+                   (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user),
+                   (SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database()))";
+    Ok(db.query_one(sql, &[]).await?.get::<_, i32>(0).try_into().unwrap_or(0))
+}
+
+/// Those that are off, of the settings that a session cannot turn on for itself.
+pub async fn safeguards_off(db: &Db) -> Result<Vec<String>> {
+    let sql =
+        "SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes', 'autovacuum') AND setting = 'off'";
+    Ok(db.query(sql, &[]).await?.iter().map(|row| row.get(0)).collect())
+}

@@ -1,0 +1,66 @@
+//! `atoll init`, `atoll doctor`, and the files in `ops/`.
+
+mod caddy;
+mod doctor;
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Command;
+
+use crate::harness::{Output, atoll, run, scratch};
+
+fn init(folder: &Path, hostname: &str) -> Output {
+    let mut command = atoll();
+    command.current_dir(folder).args(["init", "--hostname", hostname]);
+    run(command, "")
+}
+
+#[test]
+fn init_writes_fresh_secrets_privately_and_never_overwrites() {
+    let folders = [scratch(), scratch()];
+    let [first, second] = folders.each_ref().map(|folder| {
+        assert_eq!(init(folder.path(), " https://PDS.example.com/").ok()["file"], "atoll.env");
+        fs::read_to_string(folder.path().join("atoll.env")).unwrap()
+    });
+    let differing =
+        first.lines().zip(second.lines()).filter(|(a, b)| a != b).map(|(a, _)| a.split('=').next().unwrap());
+    let secrets = "ATOLL_KEY_ENCRYPTION_KEY ATOLL_SESSION_SIGNING_KEY ATOLL_OAUTH_NONCE_SECRET SECRET_KEY_BASE \
+                   ATOLL_ADMIN_PASSWORD ATOLL_METRICS_PASSWORD";
+    assert_eq!(differing.collect::<Vec<_>>().join(" "), secrets);
+    assert!(first.contains("\nATOLL_PUBLIC_URL=https://pds.example.com\n"));
+
+    let file = folders[0].path().join("atoll.env");
+    assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o600);
+    init(folders[0].path(), "other.example.com").fails("atoll.env exists");
+    assert_eq!(fs::read_to_string(&file).unwrap(), first);
+    assert_eq!(folders[0].path().read_dir().unwrap().count(), 1);
+
+    // The lines that wait behind a `#` are real settings too.
+    let names = first.lines().filter_map(|line| line.trim_start_matches('#').split_once('=')).map(|(name, _)| name);
+    assert_eq!(names.filter(|name| atoll::config::misspelt(name).is_some()).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn init_refuses_what_is_no_hostname() {
+    let folder = scratch();
+    for hostname in ["", "localhost", "pds.example.com:443", "192.0.2.1", "a.example.com\nPORT=1"] {
+        init(folder.path(), hostname).fails("expected a DNS name");
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[ignore = "needs systemd-analyze"]
+fn systemd_accepts_the_unit() {
+    let folder = scratch();
+    let unit = folder.path().join("atoll.service");
+    let text = include_str!("../../../ops/systemd/atoll.service");
+    fs::write(&unit, text.replace("/usr/local/bin/atoll", env!("CARGO_BIN_EXE_atoll"))).unwrap();
+    let mut verify = Command::new("systemd-analyze");
+    verify.arg("verify").arg(&unit);
+    let output = run(verify, "");
+    output.succeeds();
+    // A misspelt directive is only a warning.
+    assert!(!output.stderr.contains("atoll.service"), "{}", output.stderr);
+}
