@@ -20,7 +20,8 @@ await agent.com.atproto.repo.putRecord({ repo: agent.assertDid, collection, rkey
 const seen = { account: [], posts: [] }
 const firehose = new Firehose({
   service: service.replace('http', 'ws'),
-  idResolver: new IdResolver({ plcUrl: service }),
+  // The default fetch is for public HTTPS hosts, and this directory is on localhost.
+  idResolver: new IdResolver({ plcUrl: service, fetch }),
   // Commits are verified. A `.test` handle is in no DNS, so it is read from the DID document.
   unauthenticatedHandles: true,
   getCursor: () => 0,
