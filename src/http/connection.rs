@@ -8,20 +8,20 @@ use std::{
     net::IpAddr,
     pin::Pin,
     rc::Rc,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
 use bytes::Bytes;
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use http::Request;
+use http::{HeaderValue, Request, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use monoio::net::tcp::stream_poll::TcpStreamPoll;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use super::{
-    Response,
+    RequestBody, Response,
     watchdog::{Order, Phase, Watched},
 };
 
@@ -29,9 +29,10 @@ use super::{
 const HEAD_MAX_BYTES: usize = 64 * 1024;
 /// Closing a socket with unread input resets it, and the client may lose the reply. So input is discarded for a while.
 const LINGER: Duration = Duration::from_secs(2);
+const POLLS_PER_TURN: u64 = 128;
 
 pub trait Service: Copy + 'static {
-    fn respond(self, request: Request<Incoming>, peer: Rc<Peer>) -> impl Future<Output = Response>;
+    fn respond(self, request: Request<RequestBody>, peer: Rc<Peer>) -> impl Future<Output = Response>;
 }
 
 type Successor = Box<dyn FnOnce(TcpStreamPoll, Bytes) -> LocalBoxFuture<'static, ()>>;
@@ -39,6 +40,8 @@ type Successor = Box<dyn FnOnce(TcpStreamPoll, Bytes) -> LocalBoxFuture<'static,
 /// The far end of a connection.
 pub struct Peer {
     pub address: IpAddr,
+    /// A request's body was left unread, so no other request can follow it.
+    pub(super) spent: Cell<bool>,
     successor: Cell<Option<Successor>>,
 }
 
@@ -49,18 +52,37 @@ impl Peer {
     }
 }
 
-pub(super) async fn serve(stream: TcpStreamPoll, address: IpAddr, watched: &Rc<Watched>, service: impl Service) {
-    let peer = Rc::new(Peer { address, successor: Cell::new(None) });
-    let handler = service_fn(|request| {
+pub(super) async fn serve(
+    stream: TcpStreamPoll,
+    address: IpAddr,
+    watched: &Rc<Watched>,
+    stall_max: Duration,
+    service: impl Service,
+) {
+    let peer = &Rc::new(Peer { address, spent: Cell::new(false), successor: Cell::new(None) });
+    let handler = service_fn(|request: Request<Incoming>| {
         watched.enter(Phase::Busy);
-        Box::pin(service.respond(request, peer.clone()).map(|response| {
+        let request = request.map(|body| RequestBody::new(body, peer.clone(), stall_max));
+        Box::pin(service.respond(request, peer.clone()).map(|mut response| {
             watched.enter(Phase::Idle);
+            if peer.spent.get() {
+                response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+            }
             Ok::<_, Infallible>(response)
         }))
     });
     let socket = TokioIo::new(Socket { stream, watched: watched.clone() });
     let mut connection = http1::Builder::new().max_header_size(HEAD_MAX_BYTES).serve_connection(socket, handler);
+    let mut pause = None;
     let finished = poll_fn(|cx| {
+        // A client whose input never runs dry wakes this task over and over, and monoio would run nothing else.
+        if watched.polls_since_dry.replace(watched.polls_since_dry.get() + 1) % POLLS_PER_TURN == POLLS_PER_TURN - 1 {
+            pause = Some(Box::pin(monoio::time::sleep(Duration::from_millis(1))));
+        }
+        if let Some(sleep) = &mut pause {
+            ready!(sleep.as_mut().poll(cx));
+            pause = None;
+        }
         match watched.order.replace(Order::Continue) {
             Order::Continue => {}
             Order::Drain => {
@@ -119,7 +141,9 @@ impl Socket {
 impl AsyncRead for Socket {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         let outcome = Pin::new(&mut self.stream).poll_read(cx, buffer);
-        if outcome.is_ready() && self.watched.phase() == Phase::Idle {
+        if outcome.is_pending() {
+            self.watched.polls_since_dry.set(0);
+        } else if self.watched.phase() == Phase::Idle {
             self.watched.enter(Phase::Head);
         }
         outcome

@@ -102,7 +102,7 @@ pub async fn serve(
 
 async fn accept(listener: TcpListener, settings: &Server, watchdog: Rc<Watchdog>, service: impl Service) {
     let capacity = connection_capacity(settings).div_ceil(settings.thread_count());
-    let batch = capacity.div_ceil(50);
+    let (batch, stall_max) = (capacity.div_ceil(50), settings.client_timeout);
     loop {
         let accepted = listener.accept().await.and_then(|(stream, peer)| Ok((stream.into_poll_io()?, peer.ip())));
         let (mut stream, address) = match accepted {
@@ -122,7 +122,7 @@ async fn accept(listener: TcpListener, settings: &Server, watchdog: Rc<Watchdog>
         let watchdog = watchdog.clone();
         runtime::spawn(async move {
             let watched = watchdog.watch(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
-            let served = connection::serve(stream, address.to_canonical(), &watched, service);
+            let served = connection::serve(stream, address.to_canonical(), &watched, stall_max, service);
             drop(AssertUnwindSafe(served).catch_unwind().await);
             watchdog.forget(&watched);
         });

@@ -1,19 +1,31 @@
-use std::time::{Duration, Instant};
+use std::{
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::Stream;
-use http_body::Body;
+use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
-use crate::error::{Error, Kind, Result};
+use super::Peer;
+use crate::{
+    error::{Error, Kind, Result},
+    runtime,
+};
 
 /// The slowest that a client may send, on average, once its first allowance of waiting is spent.
 const MIN_BYTES_PER_SECOND: u32 = 8 * 1024;
 
+/// A refused body up to this size is read and thrown away, which keeps its connection usable.
+const DISCARD_MAX_BYTES: u64 = 2 << 20;
+
 /// A request's body, held to a size and a minimum rate.
 pub struct RequestBody {
-    incoming: Incoming,
+    /// `None` once it has ended.
+    incoming: Option<Incoming>,
+    peer: Rc<Peer>,
     max_bytes: u64,
     received: u64,
     stall_max: Duration,
@@ -22,11 +34,13 @@ pub struct RequestBody {
 }
 
 impl RequestBody {
-    pub fn new(incoming: Incoming, max_bytes: u64, stall_max: Duration) -> Self {
-        Self { incoming, max_bytes, received: 0, stall_max, allowance: stall_max }
+    /// It admits nothing until it is given a `limit`.
+    pub(super) fn new(incoming: Incoming, peer: Rc<Peer>, stall_max: Duration) -> Self {
+        let incoming = (!incoming.is_end_stream()).then_some(incoming);
+        Self { incoming, peer, max_bytes: 0, received: 0, stall_max, allowance: stall_max }
     }
 
-    /// Replaces the endpoint's own cap, for a limit that is a setting.
+    /// The dispatcher sets the endpoint's cap. A handler replaces it where the limit is a setting.
     pub fn limit(mut self, max_bytes: u64) -> Self {
         self.max_bytes = max_bytes;
         self
@@ -34,7 +48,7 @@ impl RequestBody {
 
     /// What remains of the `Content-Length`, if the client gave one.
     pub fn length(&self) -> Option<u64> {
-        self.incoming.size_hint().exact()
+        self.incoming.as_ref().map_or(Some(0), |incoming| incoming.size_hint().exact())
     }
 
     /// Refuses a body that is known to pass the limit, without reading it.
@@ -48,15 +62,16 @@ impl RequestBody {
     /// The next piece, or `None` at the end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         self.check_size()?;
-        while !self.incoming.is_end_stream() {
+        while let Some(incoming) = &mut self.incoming {
             let started = Instant::now();
-            let frame = monoio::time::timeout(self.allowance, self.incoming.frame()).await;
-            let Some(frame) = frame.map_err(|_| Kind::RequestTimeout.because("The request body came too slowly"))?
-            else {
-                break;
-            };
-            let frame = frame.map_err(|_| Error::invalid("The request body is malformed or was cut short"))?;
-            if let Ok(bytes) = frame.into_data() {
+            let frame = monoio::time::timeout(self.allowance, incoming.frame()).await;
+            if incoming.is_end_stream() || !matches!(frame, Ok(Some(Ok(_)))) {
+                self.incoming = None;
+            }
+            let frame = frame.map_err(|_| Kind::RequestTimeout.because("The request body came too slowly"));
+            let cut_short = |_| Error::invalid("The request body is malformed or was cut short");
+            let frame = frame.and_then(|frame| frame.transpose().map_err(cut_short));
+            if let Some(Ok(bytes)) = frame.inspect_err(|_| self.peer.spent.set(true))?.map(Frame::into_data) {
                 let earned = Duration::from_secs(bytes.len() as u64) / MIN_BYTES_PER_SECOND;
                 self.allowance = (self.allowance.saturating_sub(started.elapsed()) + earned).min(self.stall_max);
                 self.received += bytes.len() as u64;
@@ -68,7 +83,7 @@ impl RequestBody {
 
     pub async fn collect(mut self) -> Result<Bytes> {
         let first = self.chunk().await?.unwrap_or_default();
-        if self.incoming.is_end_stream() {
+        if self.incoming.is_none() {
             return Ok(first);
         }
         let mut whole = BytesMut::from(&first[..]);
@@ -80,5 +95,17 @@ impl RequestBody {
 
     pub fn into_stream(self) -> impl Stream<Item = Result<Bytes>> {
         futures_util::stream::try_unfold(self, async |mut body| Ok(body.chunk().await?.map(|bytes| (bytes, body))))
+    }
+}
+
+impl Drop for RequestBody {
+    fn drop(&mut self) {
+        let is_small = self.length().is_some_and(|length| length <= DISCARD_MAX_BYTES);
+        let (Some(mut incoming), patience) = (self.incoming.take(), self.allowance) else { return };
+        if !is_small {
+            return self.peer.spent.set(true);
+        }
+        let discard = async move { while let Some(Ok(_)) = incoming.frame().await {} };
+        runtime::spawn(async move { monoio::time::timeout(patience, discard).await.unwrap_or_default() });
     }
 }

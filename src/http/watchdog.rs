@@ -36,6 +36,8 @@ pub(super) struct Watched {
     phase: Cell<Phase>,
     sweeps: Cell<u64>,
     pub order: Cell<Order>,
+    /// Since a read last found nothing.
+    pub polls_since_dry: Cell<u64>,
     waker: Waker,
 }
 
@@ -64,7 +66,8 @@ pub(super) struct Watchdog {
 impl Watchdog {
     pub fn watch(&self, waker: Waker) -> Rc<Watched> {
         let order = Cell::new(if self.draining.get() { Order::Drain } else { Order::Continue });
-        let watched = Rc::new(Watched { phase: Cell::new(Phase::Head), sweeps: Cell::new(0), order, waker });
+        let (sweeps, polls_since_dry) = Default::default();
+        let watched = Rc::new(Watched { phase: Cell::new(Phase::Head), sweeps, order, polls_since_dry, waker });
         self.connections.borrow_mut().insert(Rc::as_ptr(&watched), watched.clone());
         watched
     }

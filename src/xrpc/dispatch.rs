@@ -4,7 +4,6 @@ use std::{borrow::Cow, cell::RefCell, rc::Rc, time::Instant};
 
 use codec::Nsid;
 use http::{HeaderValue, Method, Request, header};
-use hyper::body::Incoming;
 
 use super::{Call, Endpoint, endpoint::Place, headers, output::error_response};
 use crate::{
@@ -85,7 +84,7 @@ pub struct Dispatcher {
 }
 
 impl Service for Dispatcher {
-    async fn respond(self, request: Request<Incoming>, peer: Rc<Peer>) -> Response {
+    async fn respond(self, request: Request<RequestBody>, peer: Rc<Peer>) -> Response {
         let (started, app) = (Instant::now(), self.core.app);
         let (head, body) = request.into_parts();
         let path: Cow<str> = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
@@ -118,7 +117,7 @@ impl Service for Dispatcher {
     }
 }
 
-async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: Incoming) -> Result<Response> {
+async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: RequestBody) -> Result<Response> {
     let config = &call.app.config;
     if call.host().is_some_and(|host| handle::is_handle_host(call.app, host))
         && call.head.uri.path() != handle::DID_PATH
@@ -139,7 +138,7 @@ async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: Incoming) ->
         return Err(Error::invalid(format!("The query string is over {QUERY_MAX_BYTES} bytes")));
     }
     let endpoint = route.endpoint(call, is_xrpc)?;
-    let body = RequestBody::new(body, endpoint.body_max, config.server.client_timeout);
+    let body = body.limit(endpoint.body_max);
     if endpoint.detached {
         let call = call.clone();
         monoio::spawn(async move { runtime::isolate(endpoint.handler.run(&call, body)).await }).await

@@ -106,6 +106,30 @@ fn one_connection_serves_many_requests_on_either_address_family() {
 }
 
 #[test]
+fn a_refused_body_leaves_its_connection_usable_or_says_that_it_closes() {
+    let pds = Pds::start();
+    let mut socket =
+        send(pds.port, format!("{SIGN_IN}content-length: 1100000\r\n\r\n{}{HEALTH}", " ".repeat(1_100_000)));
+    hear_health(&mut socket);
+    let reply = hear_out(send(pds.port, format!("{SIGN_IN}content-length: 9000000\r\n\r\n")));
+    assert!(reply.contains("413") && reply.contains("connection: close"), "{reply}");
+}
+
+#[test]
+fn a_client_that_never_pauses_does_not_keep_its_core() {
+    let pds = Pds::builder().env("ATOLL_THREADS", 1).start();
+    let mut flood = send(pds.port, "");
+    let mut replies = flood.try_clone().unwrap();
+    let stop = flood.try_clone().unwrap();
+    let requests = HEALTH.repeat(2000);
+    flood.write_all(requests.as_bytes()).unwrap();
+    std::thread::spawn(move || std::io::copy(&mut replies, &mut std::io::sink()));
+    std::thread::spawn(move || while flood.write_all(requests.as_bytes()).is_ok() {});
+    (0..5).for_each(|_| drop(pds.get("/health/ready").ok()));
+    stop.shutdown(std::net::Shutdown::Both).unwrap();
+}
+
+#[test]
 fn browsers_may_send_any_header_and_read_the_ones_that_matter() {
     let pds = Pds::start();
     let asked = "authorization,dpop,user-agent,x-anything";
