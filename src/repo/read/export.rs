@@ -4,11 +4,12 @@
 //! key just left of its subtree, so it is the order of keys, with a record before the nodes under its key and higher
 //! nodes before lower. No node has to be decoded.
 
-use std::{cmp::Reverse, pin::pin, time::Duration};
+use std::{cmp::Reverse, mem, pin::pin, time::Duration};
 
 use bytes::Bytes;
 use codec::{Cid, Did, Tid, car};
 use futures_util::{Stream, TryStreamExt};
+use tokio::sync::mpsc;
 use tokio_postgres::{
     binary_copy::{BinaryCopyOutRow, BinaryCopyOutStream},
     types::Type,
@@ -27,6 +28,7 @@ use crate::{
 /// How long reading a whole repository may take, and how long the database may be silent meanwhile.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
+const BATCH_BYTES: usize = 128 * 1024;
 
 /// The last column is the revision that blocks must be newer than. One that history no longer has, or never had, says
 /// nothing about what the client holds, so it gets everything.
@@ -82,16 +84,37 @@ fn copy_statement(id: i64, root_layer: i16, since: Option<i64>) -> String {
 
 async fn write_blocks(tx: &Tx, statement: &str, out: &mut Sender) -> Result<()> {
     tx.batch(&format!("SET LOCAL statement_timeout = {}", TIME_LIMIT.as_millis())).await?;
-    let mut rows = pin!(BinaryCopyOutStream::new(unless_silent(tx.raw().copy_out(statement)).await?, &COLUMNS));
+    let copy = unless_silent(tx.raw().copy_out(statement)).await??;
+    let (sender, mut batches) = mpsc::channel(2);
+    let gathering = tokio::spawn(gather(BinaryCopyOutStream::new(copy, &COLUMNS), sender));
+
     // The rows that share a key, which come in no particular order: at most a record and a node of each layer.
     let mut tied = Vec::<BinaryCopyOutRow>::new();
-    while let Some(row) = unless_silent(rows.try_next()).await? {
-        if tied.last().is_some_and(|last| last.get::<&[u8]>(KEY) != row.get::<&[u8]>(KEY)) {
-            write_tied(&mut tied, out)?;
+    while let Some(batch) = unless_silent(batches.recv()).await? {
+        for row in batch {
+            if tied.last().is_some_and(|last| last.get::<&[u8]>(KEY) != row.get::<&[u8]>(KEY)) {
+                write_tied(&mut tied, out)?;
+            }
+            tied.push(row);
         }
-        tied.push(row);
     }
+    gathering.await.map_err(Error::internal)??;
     write_tied(&mut tied, out)
+}
+
+/// The connection yields a few kilobytes at a time. This runs beside it, so that the export's thread is woken seldom.
+async fn gather(rows: BinaryCopyOutStream, batches: mpsc::Sender<Vec<BinaryCopyOutRow>>) -> Result<()> {
+    let mut rows = pin!(rows);
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    while let Some(row) = rows.try_next().await? {
+        bytes += Cid::LEN + row.try_get::<&[u8]>(BLOCK)?.len();
+        batch.push(row);
+        if bytes >= BATCH_BYTES {
+            batches.send(mem::take(&mut batch)).await.map_err(|_| spill::abandoned())?;
+            bytes = 0;
+        }
+    }
+    batches.send(batch).await.map_err(|_| spill::abandoned())
 }
 
 fn write_tied(tied: &mut Vec<BinaryCopyOutRow>, out: &mut Sender) -> Result<()> {
@@ -104,7 +127,7 @@ fn write_tied(tied: &mut Vec<BinaryCopyOutRow>, out: &mut Sender) -> Result<()> 
     out.send_if_full()
 }
 
-async fn unless_silent<T>(work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
+async fn unless_silent<T>(work: impl Future<Output = T>) -> Result<T> {
     let silent = |_| Error::unavailable("The database did not answer in time; try again shortly");
-    Ok(tokio::time::timeout(SILENCE_LIMIT, work).await.map_err(silent)??)
+    tokio::time::timeout(SILENCE_LIMIT, work).await.map_err(silent)
 }

@@ -128,6 +128,6 @@ impl Sender {
     }
 }
 
-fn abandoned() -> Error {
+pub(super) fn abandoned() -> Error {
     Error::unavailable("The client has left")
 }

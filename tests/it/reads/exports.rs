@@ -135,3 +135,24 @@ fn a_stalled_client_holds_no_connection_or_snapshot() {
     std::io::copy(&mut stalled, &mut std::io::sink()).ok();
     pds.wait_for_log("no room for more transfers");
 }
+
+#[test]
+fn an_export_that_loses_its_database_session_is_an_error_and_the_next_one_works() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    fill(&alice, keys(10), 0);
+    let sql = pds.sql();
+
+    sql.execute("BEGIN; LOCK TABLE nodes");
+    std::thread::scope(|scope| {
+        let export = sync(&pds, "getRepo", &alice.did);
+        scope.spawn(move || export.fails(503, "ServiceUnavailable"));
+        sql.wait_until_blocking();
+        sql.execute(
+            "SELECT pg_terminate_backend(pid) FROM (SELECT DISTINCT pid FROM pg_locks) l
+             WHERE pg_backend_pid() = ANY (pg_blocking_pids(pid))",
+        );
+    });
+    sql.execute("COMMIT");
+    assert_eq!(alice.export().records.len(), 10);
+}
