@@ -1,5 +1,7 @@
 //! References from records to blobs.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::{
     Cid,
     cbor::{self, Item, Reader},
@@ -45,21 +47,30 @@ impl<'a> BlobRef<'a> {
 }
 
 /// Every reference in `record`, at any depth and in the order of its bytes, repeats included.
+///
+/// It reads as leniently as [`write_from_cbor`](crate::json::write_from_cbor), so a record that passes has a JSON form.
 pub fn find(record: &[u8]) -> Result<Vec<BlobRef<'_>>, cbor::Error> {
     let mut found = Vec::new();
     let mut reader = Reader::lenient(record);
-    let mut pending = 1_usize;
-    while pending > 0 {
+    // For each open container, the values still to come and whether a key precedes each.
+    let mut open: SmallVec<[(usize, bool); 16]> = smallvec![(1, false)];
+    while let Some((values_left, is_map)) = open.pop() {
+        if values_left == 0 {
+            continue;
+        }
+        open.push((values_left - 1, is_map));
+        if is_map {
+            reader.text_bytes()?;
+        }
         let before = reader;
-        let inner = match reader.item()? {
+        match reader.item()? {
             Item::Map(entries) => {
                 found.extend(BlobRef::read(before));
-                2 * entries
+                open.push((entries, true));
             }
-            Item::Array(items) => items,
-            _ => 0,
-        };
-        pending = (pending - 1).saturating_add(inner);
+            Item::Array(items) => open.push((items, false)),
+            _ => {}
+        }
     }
     reader.finish().map(|()| found)
 }

@@ -67,9 +67,9 @@ proptest! {
     fn damaged_cbor_is_refused_or_still_canonical(value in object(), edits in vec(any::<(Index, u8)>(), 1..4)) {
         let block = damage(serde_ipld_dagcbor::to_vec(&value).unwrap(), edits);
         let mut out = Vec::new();
-        if json::write_from_cbor(&mut out, &block).is_ok() {
-            prop_assert!(serde_json::from_slice::<Value>(&out).is_ok() && blob::find(&block).is_ok());
-        }
+        let readable = json::write_from_cbor(&mut out, &block).is_ok();
+        prop_assert_eq!(serde_json::from_slice::<Value>(&out).is_ok(), readable);
+        prop_assert_eq!(blob::find(&block).is_ok(), readable);
         // The oracle also looks inside links, which are opaque here.
         if let (Ok(()), Ok(decoded)) = (cbor::validate(&block), serde_ipld_dagcbor::from_slice::<Ipld>(&block)) {
             prop_assert_eq!(serde_ipld_dagcbor::to_vec(&decoded).unwrap(), block);
