@@ -1,11 +1,9 @@
 //! `atoll repos announce`.
 
-use std::io::IsTerminal;
-
 use codec::Did;
 use serde_json::json;
 
-use super::{limit, print};
+use super::{limit, print, progress::Progress};
 use crate::{
     app::App,
     error::Result,
@@ -34,19 +32,12 @@ pub struct Announce {
 impl Announce {
     pub async fn run(self, app: &App) -> Result<()> {
         let revision = if self.resign { Revision::Fresh } else { Revision::Current };
-        let on_terminal = std::io::stderr().is_terminal();
-        let progress = |count| {
-            if on_terminal {
-                eprint!("{count} announced\r");
-            }
-        };
+        let line = Progress::default();
+        let progress = move |count: u64| line.show(format_args!("{count} announced"));
         let announced = match &self.did {
             Some(did) => announce::one(app, did, revision).await.map(|()| 1),
             None => announce::all(app, self.after.as_ref(), revision, self.per_second, progress).await,
         };
-        if on_terminal && self.all {
-            eprintln!();
-        }
         print(&json!({ "announced": announced? }))
     }
 }

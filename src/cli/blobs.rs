@@ -1,6 +1,6 @@
-use std::{io::IsTerminal, time::Duration};
+use std::time::Duration;
 
-use super::{limit, period, print};
+use super::{limit, period, print, progress::Progress};
 use crate::{
     app::App,
     blob::{
@@ -69,11 +69,8 @@ impl Command {
 }
 
 async fn move_all(app: &'static App, to: Backend) -> Result<()> {
-    let progress = |so_far: &Moved| {
-        if std::io::stderr().is_terminal() {
-            eprint!("{} blobs, {} MiB\r", so_far.moved, so_far.bytes >> 20);
-        }
-    };
+    let line = Progress::default();
+    let progress = move |so_far: &Moved| line.show(format_args!("{} blobs, {} MiB", so_far.moved, so_far.bytes >> 20));
     let moved = relocate::move_all(app, &Actor::Operator, to, progress).await?;
     print(&moved)?;
     if app.config.blobs.storage != to {

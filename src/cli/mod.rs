@@ -12,6 +12,7 @@ mod init;
 mod invites;
 mod mail;
 mod moderation;
+mod progress;
 mod relays;
 mod repos;
 mod revisions;
