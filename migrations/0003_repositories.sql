@@ -203,7 +203,8 @@ BEGIN
         head = h.head, rev = h.rev, root = h.root, root_layer = h.root_layer, commit = h.commit,
         record_count = r.record_count + h.records, used_blocks = r.used_blocks + h.blocks,
         used_bytes = r.used_bytes + h.bytes
-    FROM unnest(heads) h WHERE r.id = h.repo AND h.commit IS NOT NULL AND h.repo <> ALL (failed);
+    FROM unnest(heads) h
+    WHERE r.ctid = (SELECT ctid FROM repos WHERE id = h.repo) AND h.commit IS NOT NULL AND h.repo <> ALL (failed);
 
     INSERT INTO commits (repo_id, rev, block, written) SELECT repo, rev, block, written FROM unnest(new_commits);
 

@@ -138,7 +138,8 @@ async fn hold(tx: &Tx, id: i64) -> Result<(Head, Usage)> {
     if !tx.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&key]).await?.get::<_, bool>(0) {
         return Err(Error::unavailable("Another import into this repository is under way"));
     }
-    tx.batch("SET LOCAL enable_seqscan = off").await?;
+    // The transaction is idle for as long as two large trees turn out to be alike.
+    tx.batch("SET LOCAL enable_seqscan = off; SET LOCAL idle_in_transaction_session_timeout = '5min'").await?;
     tx.execute("SELECT FROM repos WHERE id = $1 FOR KEY SHARE", &[&id]).await?;
     // A later statement, as a lock this weak gives the row as it was before any wait.
     let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";

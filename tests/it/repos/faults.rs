@@ -163,3 +163,43 @@ fn a_revision_rises_past_a_head_from_a_clock_that_was_ahead() {
     let revs = [(); 2].map(|()| text(&alice.create(note(0)).ok()["commit"]["rev"]).parse::<Tid>().unwrap());
     assert!(ahead < revs[0] && revs[0] < revs[1]);
 }
+
+#[test]
+fn writes_read_few_rows_of_tables_that_were_tiny_when_they_were_planned() {
+    let mut pds = Pds::builder().env("ATOLL_THREADS", 1).env("ATOLL_REPO_CACHE_BYTES", 0).start();
+    let (alice, sql) = (pds.sign_up("alice.test"), pds.sql());
+    let follow = json!({ "$type": "app.bsky.graph.follow", "subject": alice.did, "createdAt": "2025-01-01T00:00:00Z" });
+    let write_every_way = |rkey: &str| {
+        let blob = alice.upload("text/plain", rkey).ok()["blob"].clone();
+        alice.put(rkey, json!({ "$type": NOTE, "file": blob })).ok();
+        alice.put(rkey, note(rkey)).ok();
+        alice.delete(NOTE, rkey).ok();
+        (0..2).for_each(|_| drop(alice.create(follow.clone()).ok()));
+    };
+    write_every_way("a");
+    sql.execute("VACUUM ANALYZE");
+    write_every_way("b");
+
+    sql.execute(
+        "INSERT INTO records (repo_id, rev, cid_key, path, cid, block, subject)
+        SELECT id, 1, n, 'a.b.c/' || n, '', '', int8send(n) FROM repos, generate_series(1, 5000) n;
+        INSERT INTO nodes SELECT id, 1, 99, 'a.b.c/' || n, '' FROM repos, generate_series(1, 5000) n;
+        INSERT INTO repo_collections SELECT 'a.b.c' || n, id FROM repos, generate_series(1, 5000) n;
+        INSERT INTO accounts (did, handle, email, password_hash, signing_key)
+        SELECT n, n, n, '', '' FROM generate_series(1, 5000) n;
+        SET session_replication_role = replica;
+        INSERT INTO repos SELECT n, '', 1, '', 0, '', 0, 0, 0 FROM generate_series(2, 5001) n",
+    );
+    write_every_way("c");
+    alice.put("new", json!({ "$type": "com.example.brief" })).ok();
+    alice.delete("com.example.brief", "new").ok();
+
+    // A backend reports what it read when it exits.
+    pds.stop();
+    let others = "pg_stat_activity WHERE datname = current_database() AND application_name = 'atoll'";
+    eventually("the backends to exit", || sql.count(others) == 0);
+    let scanned = "
+        SELECT ARRAY(SELECT relname::text FROM pg_stat_user_tables WHERE seq_tup_read > 2000 UNION ALL
+            SELECT indexrelname FROM pg_stat_user_indexes WHERE idx_tup_read > 2000)";
+    assert_eq!(sql.value::<Vec<String>>(scanned, &[]), [""; 0]);
+}

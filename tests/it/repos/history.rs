@@ -52,7 +52,10 @@ fn a_full_repository_refuses_new_records_but_never_a_delete() {
     assert_eq!(prune(&pds, &alice, &[]), 2);
     alice.create(note("c".repeat(12_000))).ok();
 
+    pds.set("ATOLL_METRICS_ENABLED", true).set("ATOLL_METRICS_DATABASE_POLLING_ENABLED", true);
     pds.set("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", 1).restart();
+    let scrape = pds.admin().get("/metrics");
+    eventually("the gauge", || scrape.send().text().contains("atoll_accounts_near_quota{quota=\"repo\"} 2"));
     bob.create(note(0)).fails(400, "RepoQuotaExceeded");
     pds.sign_up_request("carol.test").fails(400, "RepoQuotaExceeded");
     import(&bob, file).ok();

@@ -245,18 +245,20 @@ fn an_import_under_way_is_unseen_holds_up_no_one_else_and_yields_to_a_takedown()
 }
 
 #[test]
-#[ignore = "takes minutes unless it is built for release"]
-fn a_million_records_import_in_bounded_memory() {
-    let pds = Pds::builder().env("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", 2_000_000).start();
+#[ignore = "slow"]
+fn a_large_archive_imports_in_less_memory_than_its_size() {
+    let pds = Pds::start();
     let alice = pds.sign_up("alice.test");
-    let record = |n: usize| block(&note(format!("{n}{}", "x".repeat(n % 300))));
-    let records: Records = (0..1_000_000).map(|n| (format!("{NOTE}/3m{n:011}"), record(n))).collect();
-    import(&alice, archive(&blocks(&records))).ok();
-    assert_eq!(status(&alice)["indexedRecords"], 1_000_000);
+    let record = |n: usize| block(&note(format!("{n}{}", "x".repeat(n % 2000))));
+    let records: Records = (0..150_000).map(|n| (format!("{NOTE}/3m{n:011}"), record(n))).collect();
+    let file = archive(&blocks(&records));
+    import(&alice, file.clone()).ok();
+    import(&alice, file.clone()).ok();
+    assert_eq!(status(&alice)["indexedRecords"], 150_000);
     alice.create(note("and one")).ok();
 
     let memory = std::fs::read_to_string(format!("/proc/{}/status", pds.process().id())).unwrap();
-    let peak_kilobytes: u64 =
+    let peak_kilobytes: usize =
         memory.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap().parse().unwrap();
-    assert!(peak_kilobytes < 300_000, "{peak_kilobytes} kB");
+    assert!(peak_kilobytes * 1024 < file.len(), "{peak_kilobytes} kB");
 }
