@@ -122,6 +122,23 @@ fn invalid_settings_make_no_attempt() {
 }
 
 #[test]
+fn names_under_test_are_reserved_outside_development() {
+    use atoll::config::{Config, Mode};
+
+    let allows = |mode, host: &str, relay: &str| {
+        let server = Pds::builder().production().env("ATOLL_PUBLIC_URL", host).env("ATOLL_RELAY_URLS", relay);
+        let command = server.stopped().command(&[]);
+        let text = |text: &std::ffi::OsStr| text.to_str().unwrap().to_owned();
+        let variables = command.get_envs().map(|(name, value)| (text(name), text(value.unwrap())));
+        atoll::relay::Relays::configured(Box::leak(Box::new(Config::load(mode, variables.collect()).unwrap()))).is_ok()
+    };
+    assert!(allows(Mode::Production, "https://pds.example.com", "https://relay.example.com:443"));
+    assert!(!allows(Mode::Production, "https://pds.test", "https://relay.example.com"));
+    assert!(!allows(Mode::Production, "https://pds.example.com", "https://relay.test"));
+    assert!(allows(Mode::Dev, "https://pds.test", "https://relay.test"));
+}
+
+#[test]
 fn the_announcer_asks_at_each_start_and_exports_what_relays_say() {
     let healthy = Mock::start(|_| Reply::json(200, json!({ "status": "active", "seq": 1 })));
     let (banned, down) = (banning(), format!("http://localhost:{}", free_port()));
@@ -156,6 +173,12 @@ fn the_announcer_asks_at_each_start_and_exports_what_relays_say() {
     assert!(!scrape.contains("localhost") && !pds.log().contains("own words"));
     assert_eq!(banned.requests().iter().filter(|request| request.method == "POST").count(), 2);
     assert_eq!(pds.sql().count("audit_log"), 0);
+    eventually("the next round to be due in a day", || {
+        let scrape = pds.admin().get("/metrics").send().text();
+        let series = "atoll_worker_progress_deadline_seconds{worker=\"relay_announcement\"} ";
+        let due: i64 = scrape.lines().find_map(|line| line.strip_prefix(series)).unwrap().parse().unwrap();
+        due > jiff::Timestamp::now().as_second() + 86_000
+    });
 
     pds.set("ATOLL_PUBLIC_URL", "https://pds.local").restart();
     scrape_with(&pds, "atoll_worker_runs_total{result=\"failed\",worker=\"relay_announcement\"} 1\n");
