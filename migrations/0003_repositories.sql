@@ -177,7 +177,8 @@ BEGIN
     IF cardinality(citations) > 0 THEN
         faults := faults || ARRAY(
             SELECT (c.repo, fault, c.cid, NULL, NULL)::write_fault
-            FROM unnest(citations) c, blob_fault(c.repo, c.cid, c.mime_type, c.size) fault WHERE fault IS NOT NULL
+            FROM unnest(citations) c, blob_fault(c.repo, c.cid, c.mime_type, c.size) fault
+            WHERE c.size IS NOT NULL AND fault IS NOT NULL
         );
     END IF;
     IF cardinality(sole_subjects) > 0 THEN

@@ -8,6 +8,7 @@ mod index;
 pub mod inventory;
 mod lease;
 pub mod media;
+pub mod objects;
 pub mod relocate;
 mod store;
 mod transit;

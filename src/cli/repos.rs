@@ -1,16 +1,104 @@
-use super::announce::Announce;
-use crate::{app::App, error::Result};
+use codec::{Did, Tid};
+use serde_json::json;
+
+use super::{announce::Announce, limit, print, progress::Progress};
+use crate::{
+    account,
+    app::{App, Core},
+    error::Result,
+    repo::{
+        revision,
+        rewind::{self, Mode, Rewound},
+        verify::{self, Depth, Report},
+    },
+    runtime,
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Emit #identity, #account and #sync again, for a relay that has lost track of an account.
     Announce(Announce),
+    /// Check signatures, trees, records, blobs and counters. It changes nothing, and fails if it finds damage.
+    Verify {
+        /// The account. Without it, every one.
+        did: Option<Did>,
+        /// Do not read the bytes of blobs.
+        #[arg(long)]
+        skip_blobs: bool,
+        /// Also resolve each active account's DID, which must name this host and the account's key.
+        #[arg(long)]
+        identity: bool,
+    },
+    /// List the retained revisions of a repository, from the newest.
+    History {
+        /// The account.
+        did: Did,
+        /// The most revisions to list.
+        #[arg(long, default_value_t = 100, value_parser = limit(1000))]
+        limit: u32,
+        /// The cursor that the previous page gave.
+        #[arg(long, value_name = "REV")]
+        cursor: Option<Tid>,
+    },
+    /// Put an account's records back as they were at a revision, in new commits.
+    Rewind {
+        /// The account.
+        did: Did,
+        /// A revision that `history` lists.
+        #[arg(long)]
+        rev: Tid,
+        /// Only say what would change.
+        #[arg(long)]
+        dry_run: bool,
+    },
 }
 
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         match self {
             Self::Announce(announce) => announce.run(app).await,
+            Self::Verify { did, skip_blobs, identity } => {
+                verify(app, did, Depth { blob_bytes: !skip_blobs, identity }).await
+            }
+            Self::History { did, limit, cursor } => history(app, &did, limit, cursor).await,
+            Self::Rewind { did, rev, dry_run } => {
+                rewind(app, &did, rev, if dry_run { Mode::DryRun } else { Mode::Write }).await
+            }
         }
     }
+}
+
+async fn verify(app: &'static App, did: Option<Did>, depth: Depth) -> Result<()> {
+    let line = Progress::default();
+    let progress =
+        move |so_far: &Report| line.show(format_args!("{} intact, {} damaged", so_far.verified, so_far.failed));
+    let report = match did {
+        Some(did) => verify::one(app, &did, depth).await?,
+        None => verify::all(app, depth, progress).await?,
+    };
+    print(&report)?;
+    report.require_intact()
+}
+
+async fn history(app: &App, did: &Did, limit: u32, cursor: Option<Tid>) -> Result<()> {
+    let conn = app.db.conn().await?;
+    let revisions = revision::list(&conn, account::get(&conn, did.as_str()).await?.id, cursor, limit).await?;
+    let mut page = json!({ "revisions": revisions });
+    if let Some(last) = revisions.get(limit as usize - 1) {
+        page["cursor"] = json!(last.rev);
+    }
+    print(&page)
+}
+
+async fn rewind(app: &'static App, did: &Did, rev: Tid, mode: Mode) -> Result<()> {
+    // The write path runs on cores, so the command is for a moment one more node, without a listener.
+    let settings = &app.config.server;
+    runtime::start_cores(settings.io_driver, vec![(); settings.thread_count()], move |index, ()| async move {
+        Core::start(app, index);
+        std::future::pending().await
+    })?;
+    let line = Progress::default();
+    let progress =
+        move |so_far: &Rewound| line.show(format_args!("{} records", so_far.created + so_far.updated + so_far.deleted));
+    print(&rewind::rewind(app, did, rev, mode, progress).await?)
 }

@@ -3,11 +3,13 @@
 use std::{
     future::Future,
     ops::Deref,
+    pin::pin,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
 use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use futures_util::TryStreamExt;
 use tokio_postgres::{Row, Statement};
 
 use super::{
@@ -140,6 +142,16 @@ impl Conn {
 
     pub async fn query_one(&self, sql: &str, params: &Params<'_>) -> Result<Row> {
         self.query_opt(sql, params).await?.ok_or_else(|| Error::internal("a statement returned no row"))
+    }
+
+    /// Hands over each row as it arrives, for a result that may not fit in memory.
+    pub async fn each(&self, sql: &str, params: &Params<'_>, mut each: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        let statement = self.prepare(sql).await?;
+        let mut rows = pin!(self.timed(self.raw().query_raw(&statement, params.iter().copied())).await?);
+        while let Some(row) = self.patiently(rows.try_next()).await? {
+            each(&row).inspect_err(|_| self.discard())?;
+        }
+        Ok(())
     }
 
     /// Returns the number of rows affected.

@@ -8,7 +8,10 @@ mod quota;
 pub mod read;
 pub mod recent;
 mod record;
+pub mod revision;
+pub mod rewind;
 mod rows;
+pub mod verify;
 pub mod write;
 
 pub use commit::next_tid;

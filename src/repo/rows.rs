@@ -59,6 +59,6 @@ composites! {
     struct RecordWrite {
         repo: i64, rev: i64, path: &'a str, cid: &'a [u8], cid_key: i64, block: &'a [u8], subject: Option<Vec<u8>>,
     }
-    struct BlobCitation { repo: i64, rev: i64, path: &'a str, cid: &'a str, mime_type: &'a str, size: i64 }
+    struct BlobCitation { repo: i64, rev: i64, path: &'a str, cid: &'a str, mime_type: &'a str, size: Option<i64> }
     struct CollectionWrite { repo: i64, collection: &'a str, present: bool }
 }

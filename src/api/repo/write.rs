@@ -270,5 +270,5 @@ async fn prepare(
 }
 
 async fn commit(call: &Call, author: Author, swap_commit: Option<Cid>, ops: Vec<Op>) -> Result<Option<Committed>> {
-    write::commit(call.app, Request { did: author.did, session_id: author.session_id, swap_commit, ops }).await
+    write::commit(call.app, Request { did: author.did, session_id: Some(author.session_id), swap_commit, ops }).await
 }

@@ -92,7 +92,8 @@ impl Store {
         }
     }
 
-    async fn put(self, staged: Staged) -> Result<()> {
+    /// Without a lease, the bytes must have their owner already.
+    pub async fn put(self, staged: Staged) -> Result<()> {
         let (stores, cid, size) = (&self.app.blobs, staged.cid, staged.size);
         match self.place {
             Place::Postgres(db) => postgres::put(db, &cid, staged.reader(&stores.reads)?(0..size)).await,

@@ -36,7 +36,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Operations that commit together or not at all, if the session still lives and the account is active.
 pub struct Request {
     pub did: Did,
-    pub session_id: i64,
+    /// An operator has none.
+    pub session_id: Option<i64>,
     /// The commit that must be the head.
     pub swap_commit: Option<Cid>,
     pub ops: Vec<Op>,

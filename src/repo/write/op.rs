@@ -19,7 +19,8 @@ pub struct Record {
 pub(super) struct Citation {
     pub cid: String,
     pub mime_type: String,
-    pub size: i64,
+    /// Without it, the blob is not checked and need not exist.
+    pub size: Option<i64>,
 }
 
 impl Record {
@@ -35,11 +36,23 @@ impl Record {
                 Some(_) if mime_type.contains('\0') => {
                     Err(Kind::InvalidMimeType.because(format!("The type of blob {cid} contains NUL")))
                 }
-                Some(size) => Ok(Citation { cid, mime_type, size: size.cast_signed() }),
+                Some(size) => Ok(Citation { cid, mime_type, size: Some(size.cast_signed()) }),
             }
         });
         let blobs = blobs.collect::<Result<_>>()?;
-        Ok(Self { cid: Cid::of_cbor(&block), subject: Subject::of(collection.as_str(), &block), block, blobs })
+        Ok(Self::citing(collection, block, blobs))
+    }
+
+    /// A version that the repository has held before. Like an imported record, it may cite blobs that are missing.
+    pub fn from_history(collection: &Nsid, block: Vec<u8>) -> Result<Self> {
+        let unchecked =
+            |blob: &blob::BlobRef| Citation { cid: blob.cid.to_string(), mime_type: String::new(), size: None };
+        let blobs = blob::find(&block).map_err(Error::internal)?.iter().map(unchecked).collect();
+        Ok(Self::citing(collection, block, blobs))
+    }
+
+    fn citing(collection: &Nsid, block: Vec<u8>, blobs: Vec<Citation>) -> Self {
+        Self { cid: Cid::of_cbor(&block), subject: Subject::of(collection.as_str(), &block), block, blobs }
     }
 
     pub fn cid(&self) -> Cid {

@@ -69,7 +69,7 @@ impl<'a> Rows<'a> {
         })?;
         self.add_collections(chain)?;
 
-        let mut sessions: Vec<_> = links.iter().map(|(write, _)| write.request.session_id).collect();
+        let mut sessions: Vec<_> = links.iter().filter_map(|(write, _)| write.request.session_id).collect();
         sessions.sort_unstable();
         sessions.dedup();
         self.heads.push(HeadWrite {

@@ -3,6 +3,8 @@
 mod faults;
 mod history;
 mod import;
+mod rewind;
+mod verify;
 mod writes;
 
 use std::collections::BTreeSet;
