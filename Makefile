@@ -7,6 +7,8 @@ TOOLS := PATH="$(CACHE)/tools/bin:$$PATH"
 INSTALL := $(TOOLS) ops/install-tools "$(CACHE)/tools"
 TEST := $(TOOLS) cargo test --locked --no-fail-fast --workspace --exclude atoll-load
 MODULES := $(patsubst %/package.json,%/node_modules/.installed,$(wildcard tests/*/package.json))
+# Vectors need their folder, and one test listens on port 443.
+SKIP := $(if $(ATOLL_TEST_VECTORS),,--skip vectors) $(if $(filter 0,$(shell id -u)),,--skip resolves_over_https)
 
 # For `make bench`: another binary to measure, and the reference PDS's folder. Empty leaves that server out.
 BUILT := $(CARGO_TARGET_DIR)/release/atoll
@@ -26,13 +28,13 @@ test:
 
 test-all: test $(MODULES)
 	@$(INSTALL) node redis chromium caddy promtool systemd seaweedfs
-	$(TEST) -- --ignored $(if $(ATOLL_TEST_VECTORS),,--skip vectors) $(ARGS)
+	$(TEST) -- --ignored $(SKIP) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
 
 lint:
 	@$(INSTALL) rust shellcheck
 	cargo fmt --all --check
-	cargo check --locked --workspace
+	cargo check --locked --workspace --all-targets
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci ops | xargs shellcheck
 

@@ -27,13 +27,10 @@ fn the_doctor_names_each_fault_with_its_fix() {
     let front = Mock::tls(|_| Reply::json(200, json!({ "did": "did:web:other.example.com" })));
     let pds = Pds::builder().production().env("ATOLL_PUBLIC_URL", &front.url).env("ATOLL_DNS_SERVERS", dns.address);
     let mut pds = pds.stopped();
-    Report::of(&pds)
-        .has("settings", "warning", "ATOLL_TRUSTED_PROXY_CIDRS")
-        .has("database", "failed", "atoll migrate")
-        .has("keys", "skipped", "needs the database")
-        .has("mail", "warning", "ATOLL_EMAIL_SMTP_URL")
-        .has("dns", "failed", "*.pds.example.com")
-        .has("public_url", "failed", "some other server");
+    let report = Report::of(&pds);
+    report.has("settings", "warning", "ATOLL_TRUSTED_PROXY_CIDRS").has("mail", "warning", "ATOLL_EMAIL_SMTP_URL");
+    report.has("database", "failed", "atoll migrate").has("keys", "skipped", "needs the database");
+    report.has("dns", "failed", "*.pds.example.com").has("public_url", "failed", "some other server");
 
     pds.cli(&["migrate"]).ok();
     dns.set_addresses("atoll-doctor-wildcard-check.pds.example.com", &["127.0.0.1"]);

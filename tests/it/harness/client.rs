@@ -13,7 +13,8 @@ use super::TIMEOUT;
 static AGENT: LazyLock<ureq::Agent> = LazyLock::new(|| {
     let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
     let config = config.ip_family(ureq::config::IpFamily::Ipv4Only).allow_non_standard_methods(true);
-    config.max_idle_connections(0).timeout_global(Some(TIMEOUT)).build().new_agent()
+    // The largest import is slow in a debug build.
+    config.max_idle_connections(0).timeout_global(Some(TIMEOUT * 4)).build().new_agent()
 });
 
 /// A server's address, and the headers to send with every request.
