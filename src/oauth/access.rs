@@ -70,6 +70,7 @@ pub struct Admitted {
 }
 
 /// Markers go in in order, so that two batches cannot deadlock. Of two equal ones in a batch, only the first is new.
+/// `OFFSET 0` keeps each look-up a probe, however small the tables were when the statement was planned.
 static PROBE: Lookup<(String, i16, i64)> = Lookup::new(concat!(
     "WITH k AS (
         SELECT *, row_number() OVER (PARTITION BY marker ORDER BY n) = 1 AS earliest
@@ -81,8 +82,9 @@ static PROBE: Lookup<(String, i16, i64)> = Lookup::new(concat!(
      SELECT k.n, k.earliest AND k.marker IN (SELECT marker FROM marked), (SELECT epoch FROM dpop_epoch WHERE single),
             g.session_id, g.scope, r.rev, ",
     account::columns!(),
-    " FROM k JOIN oauth_grants g ON g.token_id = k.token_id
-      JOIN accounts a ON a.id = g.account_id JOIN repos r ON r.id = g.account_id"
+    " FROM k, LATERAL (SELECT * FROM oauth_grants WHERE token_id = k.token_id OFFSET 0) g,
+              LATERAL (SELECT * FROM accounts WHERE id = g.account_id OFFSET 0) a,
+              LATERAL (SELECT rev FROM repos WHERE id = g.account_id OFFSET 0) r"
 ));
 
 /// Spends the request's proof, so it must be called once per request.

@@ -35,7 +35,7 @@ impl Oauth {
         let secret = config.oauth.nonce_secret.map(|key| key.0).or_else(for_dev);
         Self {
             nonces: secret.map(|secret| Nonces::new(&secret)),
-            clients: Clients::default(),
+            clients: client::cache(),
             scopes: ParsedScopes::default(),
         }
     }

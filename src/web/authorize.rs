@@ -67,7 +67,7 @@ async fn authorize(visit: &Visit<'_>) -> Result<Response> {
         (Some(Prompt::None), _) => {
             return refuse(visit, request, "account_selection_required", "The user must choose an account").await;
         }
-        (Some(Prompt::Create), _) if visit.page(None)?.sign_up_open => sign_up::PATH,
+        (Some(Prompt::Create), _) if app.config.accounts.signup_enabled => sign_up::PATH,
         (_, 0) => sign_in::PATH,
         (Some(Prompt::SelectAccount), _) | (_, 2..) => sign_in::CHOOSE,
         _ => CONSENT,
@@ -141,7 +141,9 @@ struct Ask {
 async fn show_consent(visit: &Visit<'_>) -> Result<Response> {
     let (asked, sessions) = (&request_of(visit)?.parameters, eligible(visit).await?);
     let Some(BrowserSession { account, .. }) = sessions.first() else { return visit.go(sign_in::PATH) };
-    require_active(account)?;
+    if let Err(error) = require_active(account) {
+        return sign_in::show(visit, Some(error.into())).await;
+    }
     let client = Client::get(visit.app, &asked.client_id).await?;
     let mut app = AppName::of(&client.id);
     if let Some(name) = client.metadata.client_name.as_deref().filter(|_| client.is_trusted(visit.app)) {

@@ -16,12 +16,18 @@ const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; i
 
 macro_rules! notices {
     ($($name:ident = $text:literal,)+) => {
-        /// Good news that survives a redirect. Only its name travels, so no link can put words on a page.
+        /// A message that survives a redirect. Only its name travels, so no link can put words on a page.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Notice { $($name),+ }
 
-        fn notice_text(name: &str) -> Option<&'static str> {
-            match name { $(stringify!($name) => Some($text),)+ _ => None }
+        impl Notice {
+            fn named(name: &str) -> Option<Self> {
+                match name { $(stringify!($name) => Some(Self::$name),)+ _ => None }
+            }
+
+            fn text(self) -> &'static str {
+                match self { $(Self::$name => $text),+ }
+            }
         }
     };
 }
@@ -132,11 +138,15 @@ impl Visit<'_> {
             onward: self.onward(),
             app: self.request.as_ref().map(|request| AppName::of(&request.parameters.client_id).name),
             open: self.query.get("open"),
-            notice: notice_text(self.query.get("done")),
+            notice: self.notice().map(Notice::text),
             problem,
             form: Some(&self.form),
             ..Page::bare(self.app)
         })
+    }
+
+    pub fn notice(&self) -> Option<Notice> {
+        Notice::named(self.query.get("done"))
     }
 
     pub fn onward(&self) -> String {

@@ -6,13 +6,13 @@ use super::{
     Visit,
     account::Section,
     authorize, get,
-    page::{Blame, Page, Problem, redirect, render},
+    page::{Blame, Notice, Page, Problem, redirect, render},
     post,
 };
 use crate::{
     account::{
         factors::{
-            self, Factors, Pending,
+            self, Factors, pending,
             passkey::{self, Ceremony},
         },
         password::{self, SignedIn},
@@ -48,11 +48,11 @@ struct SignIn<'a> {
     passkey: Option<Ceremony>,
 }
 
-async fn show(visit: &Visit<'_>, problem: Option<Problem>) -> Result<Response> {
+pub async fn show(visit: &Visit<'_>, problem: Option<Problem>) -> Result<Response> {
     let hinted = authorize::hinted(visit).await?;
     let fixed = hinted.is_some();
-    let known = match visit.query.get("done") {
-        "SignInAgain" => visit.sessions().await?.into_iter().next().map(|session| session.account),
+    let known = match visit.notice() {
+        Some(Notice::SignInAgain) => visit.sessions().await?.into_iter().next().map(|session| session.account),
         _ => hinted,
     };
     let username = known.as_ref().map_or("", |account| account.handle.as_str());
@@ -69,7 +69,7 @@ async fn with_password(visit: &Visit<'_>) -> Result<Response> {
             return Ok(finish(visit, Evidence::Password(&signed_in)).await?);
         };
         factors::prompt(visit.app, &visit.call.meter, &signed_in.account, factors).await?;
-        Ok(second_step(visit, factors, &Pending::seal(visit.app, &signed_in, &visit.device), None)?)
+        Ok(second_step(visit, factors, &pending::hold(visit.app, &signed_in, &visit.device), None)?)
     };
     match attempt().await {
         Ok(response) => Ok(response),
@@ -82,7 +82,7 @@ pub async fn check_password(visit: &Visit<'_>, username: &str, password: &str) -
     let checked = password::check_metered(visit.app, &visit.call.meter, username, password).await;
     checked.and_then(SignedIn::require_main).map_err(|error| match error.kind() {
         Kind::AuthenticationRequired => {
-            error.kind().because("That is not the password of this account. App passwords do not work here.")
+            error.kind().because("The name or password is not right. App passwords do not work here.")
         }
         _ => error,
     })
@@ -105,7 +105,7 @@ fn second_step(visit: &Visit<'_>, factors: Factors, pending: &str, problem: Opti
 
 async fn with_code(visit: &Visit<'_>) -> Result<Response> {
     let pending = visit.form.get("pending");
-    let signed_in = match Pending::open(visit.app, pending, &visit.device).await {
+    let signed_in = match pending::resume(visit.app, pending, &visit.device).await {
         Ok(signed_in) => signed_in,
         Err(error) => return show(visit, Some(error.into())).await,
     };

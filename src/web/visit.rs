@@ -60,11 +60,10 @@ impl<'a> Visit<'a> {
         }
         let known = read_cookie(call, DEVICE_COOKIE).filter(|device| device.len() == 32 && device.is_ascii());
         let device = known.clone().unwrap_or_else(random::hex::<16>);
-        if known.is_none() {
-            set_cookie(call, DEVICE_COOKIE, &device, DEVICE_LIFETIME)?;
-        }
-        if let Some(form) = &form {
-            require_own_form(call, &device, form)?;
+        match (&form, known) {
+            (Some(form), _) => require_own_form(call, &device, form)?,
+            (None, None) => set_cookie(call, DEVICE_COOKIE, &device, DEVICE_LIFETIME)?,
+            (None, Some(_)) => {}
         }
         let query = Fields::parse(call.head.uri.query().unwrap_or_default().as_bytes());
         let request = match query.get("request") {

@@ -1,11 +1,10 @@
 //! Second factors. While an account has one, its main password alone opens no session; app passwords are unaffected.
 
 pub mod passkey;
-mod pending;
+pub mod pending;
 pub mod recovery;
 pub mod totp;
 
-pub use pending::Pending;
 use serde::Serialize;
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! Passkeys (WebAuthn). They are discoverable and verify their user, so one signs in by itself, without a password.
 
-use std::time::Duration;
+use std::{num::NonZeroU32, time::Duration};
 
 use data_encoding::HEXLOWER;
 use jiff::Timestamp;
@@ -32,7 +32,8 @@ use crate::{
 
 const COUNT_MAX: usize = 10;
 const NAME_MAX_CHARS: usize = 64;
-/// Longer than a ceremony lasts.
+const ADDING_MILLISECONDS: NonZeroU32 = NonZeroU32::new(15 * 60 * 1000).unwrap();
+/// Longer than a sign-in's ceremony lasts.
 const CHALLENGE_MEMORY: Duration = Duration::from_secs(15 * 60);
 
 pub struct Passkey {
@@ -103,6 +104,8 @@ pub async fn begin_adding(app: &App, account: &Account) -> Result<Option<Ceremon
     let mut options = PublicKeyCredentialCreationOptions::passkey(&party, user, held);
     // Asking for this extension would turn away the authenticators that lack it.
     options.extensions.cred_protect = CredProtect::None;
+    // The ceremony starts when its page is drawn, and a late refusal would leave a useless passkey on the device.
+    options.timeout = ADDING_MILLISECONDS;
     let (server, client) = options.start_ceremony().map_err(Error::internal)?;
     Ceremony::new(app, &client, &server.encode().map_err(Error::internal)?, &format!("new passkey {}", account.did))
         .map(Some)

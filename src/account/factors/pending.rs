@@ -31,21 +31,18 @@ fn expired() -> Error {
     Error::invalid("That took too long. Please start again.")
 }
 
-/// A browser's right password, while its second factor is awaited. It lapses if the password changes.
-pub struct Pending;
+/// Holds a browser's right password while its second factor is awaited.
+pub fn hold(app: &App, signed_in: &SignedIn, device: &str) -> String {
+    let state = [&signed_in.account.id.to_be_bytes()[..], &sha256(signed_in.password_hash.as_bytes())].concat();
+    seal(app, &state, &format!("sign-in {device}"))
+}
 
-impl Pending {
-    pub fn seal(app: &App, signed_in: &SignedIn, device: &str) -> String {
-        let state = [&signed_in.account.id.to_be_bytes()[..], &sha256(signed_in.password_hash.as_bytes())].concat();
-        seal(app, &state, &format!("sign-in {device}"))
-    }
-
-    pub async fn open(app: &App, sealed: &str, device: &str) -> Result<SignedIn> {
-        let state = open(app, sealed, &format!("sign-in {device}"))?;
-        let (id, digest) = state.split_first_chunk().ok_or_else(expired)?;
-        let sql = concat!("SELECT a.password_hash, ", columns!(), " FROM accounts a WHERE id = $1");
-        let row = app.db.query_opt(sql, &[&i64::from_be_bytes(*id)]).await?;
-        let row = row.filter(|row| sha256(row.get::<_, &str>(0).as_bytes()) == *digest).ok_or_else(expired)?;
-        Ok(SignedIn { account: Account::from_row(&row, 1)?, app_password: None, password_hash: row.get(0) })
-    }
+/// Fails if the password has changed since.
+pub async fn resume(app: &App, held: &str, device: &str) -> Result<SignedIn> {
+    let state = open(app, held, &format!("sign-in {device}"))?;
+    let (id, digest) = state.split_first_chunk().ok_or_else(expired)?;
+    let sql = concat!("SELECT a.password_hash, ", columns!(), " FROM accounts a WHERE id = $1");
+    let row = app.db.query_opt(sql, &[&i64::from_be_bytes(*id)]).await?;
+    let row = row.filter(|row| sha256(row.get::<_, &str>(0).as_bytes()) == *digest).ok_or_else(expired)?;
+    Ok(SignedIn { account: Account::from_row(&row, 1)?, app_password: None, password_hash: row.get(0) })
 }

@@ -1,5 +1,6 @@
 //! Authenticator apps (RFC 6238): six digits every 30 seconds, with one step of grace either way.
 
+use data_encoding::BASE32_NOPAD;
 use totp_rs::{Builder, Totp};
 
 use super::{begin_change, pending, recovery};
@@ -37,7 +38,7 @@ impl Enrolment {
         Ok(Self {
             sealed: pending::seal(app, &secret, &format!("new {}", context(account))),
             url: totp.to_url().map_err(|error| Error::internal(error.to_string()))?,
-            key: totp.secret().to_base32(),
+            key: secret.chunks(5).map(|group| BASE32_NOPAD.encode(group)).collect::<Vec<_>>().join(" "),
             secret,
         })
     }

@@ -4,7 +4,8 @@ use serde::Deserialize;
 use url::{Host, Url};
 
 use crate::{
-    error::{Error, Kind, Result},
+    error::{Kind, Result},
+    identity::Unresolved,
     oauth::jwk::Jwk,
 };
 
@@ -64,7 +65,7 @@ impl Source {
 }
 
 impl Metadata {
-    pub fn loopback(id: &str, url: &Url) -> Result<Self> {
+    pub fn loopback(id: &str, url: &Url) -> Result<Self, Unresolved> {
         let (mut scope, mut redirect_uris) = (None, Vec::new());
         for (name, value) in url.query_pairs() {
             match &*name {
@@ -82,7 +83,7 @@ impl Metadata {
         if redirect_uris.is_empty() {
             redirect_uris = vec!["http://127.0.0.1/".into(), "http://[::1]/".into()];
         }
-        Ok(Self {
+        let metadata = Self {
             client_id: id.into(),
             application_type: Some("native".into()),
             scope: scope.unwrap_or_else(|| "atproto".into()),
@@ -90,10 +91,11 @@ impl Metadata {
             redirect_uris,
             dpop_bound_access_tokens: true,
             ..Self::default()
-        })
+        };
+        metadata.check(id, url).map(|()| metadata)
     }
 
-    pub fn check(&self, id: &str, url: &Url) -> Result<()> {
+    pub fn check(&self, id: &str, url: &Url) -> Result<(), Unresolved> {
         let has = |list: &[String], value: &str| list.iter().any(|item| item == value);
         let method = self.token_endpoint_auth_method.as_deref();
         let rules = [
@@ -180,6 +182,6 @@ fn is_loopback(uri: &Url) -> bool {
     local && uri.scheme() == "http"
 }
 
-pub fn invalid(problem: impl std::fmt::Display) -> Error {
-    Kind::InvalidClientMetadata.because(format!("Invalid client metadata: {problem}"))
+pub fn invalid(problem: impl ToString) -> Unresolved {
+    Unresolved::Invalid(problem.to_string())
 }

@@ -11,15 +11,14 @@ use std::{
 pub use assertion::{Authenticated, Credentials};
 use http::{HeaderValue, StatusCode, header};
 use metadata::{KeySet, Metadata, Source, invalid};
-use quick_cache::{Weighter, sync::Cache};
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::jwk::Jwk;
-use crate::{app::App, error::Result, outbound::Request};
+use crate::{app::App, error::{Error, Kind, Result}, identity::{Freshness, Lookups, Unresolved}, outbound::Request};
 
 const DOCUMENT_MAX_BYTES: usize = 512 * 1024;
-const CACHE_BYTES: u64 = 64 * 1024 * 1024;
+const CACHE_BYTES: usize = 64 * 1024 * 1024;
 const CACHED_FOR: Duration = Duration::from_secs(10 * 60);
 const KEYS_MAX: usize = 100;
 
@@ -31,52 +30,38 @@ pub struct Client {
     weight: usize,
 }
 
-pub struct Clients(Cache<String, Arc<Client>, ByWeight>);
+pub(super) type Clients = Lookups<String, Arc<Client>>;
 
-#[derive(Clone)]
-struct ByWeight;
-
-impl Weighter<String, Arc<Client>> for ByWeight {
-    fn weight(&self, id: &String, client: &Arc<Client>) -> u64 {
-        (1024 + id.len() + client.weight) as u64
-    }
-}
-
-impl Default for Clients {
-    fn default() -> Self {
-        Self(Cache::with_weighter(1024, CACHE_BYTES, ByWeight))
-    }
+/// While a client's host is down, its last metadata stands in, so that its users stay signed in.
+pub(super) fn cache() -> Clients {
+    Lookups::new("oauth_client", CACHED_FOR, CACHE_BYTES, |client| client.weight)
 }
 
 impl Client {
     pub async fn get(app: &App, id: &str) -> Result<Arc<Self>> {
-        Self::no_older_than(app, id, CACHED_FOR).await
+        Self::find(app, id, Freshness::Cached).await
     }
 
-    /// Callers that ask together share one fetch.
     pub(super) async fn no_older_than(app: &App, id: &str, age: Duration) -> Result<Arc<Self>> {
-        let url = match Source::of(id, app.config.outbound.loopback)? {
-            Source::Published(url) => url,
-            Source::Loopback(url) => {
-                let metadata = Metadata::loopback(id, &url)?;
-                metadata.check(id, &url)?;
-                return Ok(Arc::new(Self {
-                    id: id.into(),
-                    metadata,
-                    keys: Vec::new(),
-                    fetched: Instant::now(),
-                    weight: 0,
-                }));
-            }
-        };
-        let cache = &app.oauth.clients.0;
-        cache.remove_if(id, |client| client.fetched.elapsed() >= age);
-        cache.get_or_insert_async(id, Box::pin(Self::fetch(app, id, url))).await
+        let client = Self::get(app, id).await?;
+        if client.fetched.elapsed() < age { Ok(client) } else { Self::find(app, id, Freshness::Fresh).await }
     }
 
-    async fn fetch(app: &App, id: &str, url: Url) -> Result<Arc<Self>> {
+    async fn find(app: &App, id: &str, freshness: Freshness) -> Result<Arc<Self>> {
+        let found = match Source::of(id, app.config.outbound.loopback)? {
+            Source::Published(url) => app.oauth.clients.get(&id.to_owned(), freshness, || Self::fetch(app, url)).await,
+            Source::Loopback(url) => Metadata::loopback(id, &url).map(|metadata| Self::new(id, metadata, Vec::new(), 0)),
+        };
+        found.map_err(|error| match error {
+            Unresolved::Invalid(why) => Kind::InvalidClientMetadata.because(format!("Invalid client metadata: {why}")),
+            Unresolved::Unavailable(why) => Error::unavailable(format!("The client's metadata cannot be fetched: {why}")),
+            other => other.into(),
+        })
+    }
+
+    async fn fetch(app: &App, url: Url) -> Result<Arc<Self>, Unresolved> {
         let (mut metadata, mut weight) = fetch_json::<Metadata>(app, url.clone()).await?;
-        metadata.check(id, &url)?;
+        metadata.check(url.as_str(), &url)?;
         let mut keys = metadata.jwks.take().unwrap_or_default().keys;
         if let Some(uri) = metadata.jwks_uri.as_deref().filter(|_| metadata.is_confidential()) {
             let uri = uri.parse().map_err(|_| invalid("jwks_uri is not a URL"))?;
@@ -86,7 +71,11 @@ impl Client {
         if keys.len() > KEYS_MAX {
             return Err(invalid(format!("there are more than {KEYS_MAX} keys")));
         }
-        Ok(Arc::new(Self { id: id.into(), metadata, keys, fetched: Instant::now(), weight }))
+        Ok(Self::new(url.as_str(), metadata, keys, weight))
+    }
+
+    fn new(id: &str, metadata: Metadata, keys: Vec<Jwk>, weight: usize) -> Arc<Self> {
+        Arc::new(Self { id: id.into(), metadata, keys, fetched: Instant::now(), weight })
     }
 
     /// Whether the key with this pin may still sign for the client.
@@ -106,16 +95,16 @@ impl Client {
 }
 
 /// The document and its size.
-async fn fetch_json<T: DeserializeOwned>(app: &App, url: Url) -> Result<(T, usize)> {
+async fn fetch_json<T: DeserializeOwned>(app: &App, url: Url) -> Result<(T, usize), Unresolved> {
     let request = Request::get(url)
         .max_bytes(DOCUMENT_MAX_BYTES)
         .header(header::ACCEPT, HeaderValue::from_static("application/json"));
-    let unreachable =
-        |why: String| crate::error::Error::unavailable(format!("The client's metadata cannot be fetched: {why}"));
     let reply = match app.outbound.send(request).await {
-        Ok(reply) if reply.status().is_server_error() => return Err(unreachable(format!("status {}", reply.status()))),
+        Ok(reply) if reply.status().is_server_error() || reply.status() == StatusCode::TOO_MANY_REQUESTS => {
+            return Err(Unresolved::Unavailable(format!("its URL answers {}", reply.status())));
+        }
         Ok(reply) => reply,
-        Err(error) if error.is_transient() => return Err(unreachable(error.to_string())),
+        Err(error) if error.is_transient() => return Err(Unresolved::Unavailable(error.to_string())),
         Err(error) => return Err(invalid(error)),
     };
     if reply.status() != StatusCode::OK {

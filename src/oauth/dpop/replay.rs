@@ -49,9 +49,10 @@ pub(super) async fn epoch(db: &Db) -> Result<i64> {
 /// Empties the partition whose nonces have expired. One that is missed is emptied on the ring's next turn.
 pub async fn rotate(app: &App) -> Result<()> {
     let table = format!("dpop_markers_{}", (nonce::current_window() - EMPTIED_AT) % SLOTS);
-    let tx = app.db.begin_batch().await?;
-    if tx.query_opt(&format!("SELECT FROM {table} LIMIT 1"), &[]).await?.is_some() {
-        tx.batch(&format!("TRUNCATE {table}")).await?;
+    if app.db.query_opt(&format!("SELECT FROM {table} LIMIT 1"), &[]).await?.is_none() {
+        return Ok(());
     }
+    let tx = app.db.begin_batch().await?;
+    tx.batch(&format!("TRUNCATE {table}")).await?;
     tx.commit().await
 }

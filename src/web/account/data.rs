@@ -56,13 +56,13 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
     let gauges = [
         Gauge {
             label: "Records",
-            detail: format!("Posts, likes, follows and the like: {}, with their history.", records.records),
+            detail: format!("Posts, likes and follows, with their history. You have {}.", records.records),
             used: records.bytes.unsigned_abs(),
             quota: config.repos.max_bytes,
         },
         Gauge {
             label: "Files",
-            detail: format!("Images, videos and other uploads: {} of {}.", files.count, config.blobs.max_account_count),
+            detail: format!("Images and videos. You have {} of at most {}.", files.count, config.blobs.max_account_count),
             used: files.bytes.unsigned_abs(),
             quota: config.blobs.max_account_bytes,
         },

@@ -53,9 +53,8 @@ for (const form of document.forms) {
   form.hidden = false
   form.addEventListener('submit', async (event) => {
     event.preventDefault()
-    const { publicKey } = JSON.parse(options)
     try {
-      form.credential.value = JSON.stringify(await (passkey === 'create' ? create(publicKey) : get(publicKey)))
+      form.credential.value = JSON.stringify(await (passkey === 'create' ? create : get)(JSON.parse(options)))
       form.submit()
     } catch {
       form.querySelector('[role=alert]')?.removeAttribute('hidden')
