@@ -12,8 +12,9 @@ use super::{
 use crate::{
     account::{
         factors::{
-            self, Factors, pending,
+            self, Factors,
             passkey::{self, Ceremony},
+            pending,
         },
         password::{self, SignedIn},
     },

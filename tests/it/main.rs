@@ -13,6 +13,7 @@ mod lexicons;
 mod limits;
 mod metrics;
 mod moderation;
+mod oauth;
 mod proxy;
 mod reads;
 mod relays;

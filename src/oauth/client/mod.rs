@@ -15,7 +15,12 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::jwk::Jwk;
-use crate::{app::App, error::{Error, Kind, Result}, identity::{Freshness, Lookups, Unresolved}, outbound::Request};
+use crate::{
+    app::App,
+    error::{Error, Kind, Result},
+    identity::{Freshness, Lookups, Unresolved},
+    outbound::Request,
+};
 
 const DOCUMENT_MAX_BYTES: usize = 512 * 1024;
 const CACHE_BYTES: usize = 64 * 1024 * 1024;
@@ -50,11 +55,15 @@ impl Client {
     async fn find(app: &App, id: &str, freshness: Freshness) -> Result<Arc<Self>> {
         let found = match Source::of(id, app.config.outbound.loopback)? {
             Source::Published(url) => app.oauth.clients.get(&id.to_owned(), freshness, || Self::fetch(app, url)).await,
-            Source::Loopback(url) => Metadata::loopback(id, &url).map(|metadata| Self::new(id, metadata, Vec::new(), 0)),
+            Source::Loopback(url) => {
+                Metadata::loopback(id, &url).map(|metadata| Self::new(id, metadata, Vec::new(), 0))
+            }
         };
         found.map_err(|error| match error {
             Unresolved::Invalid(why) => Kind::InvalidClientMetadata.because(format!("Invalid client metadata: {why}")),
-            Unresolved::Unavailable(why) => Error::unavailable(format!("The client's metadata cannot be fetched: {why}")),
+            Unresolved::Unavailable(why) => {
+                Error::unavailable(format!("The client's metadata cannot be fetched: {why}"))
+            }
             other => other.into(),
         })
     }

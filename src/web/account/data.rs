@@ -62,7 +62,10 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
         },
         Gauge {
             label: "Files",
-            detail: format!("Images and videos. You have {} of at most {}.", files.count, config.blobs.max_account_count),
+            detail: format!(
+                "Images and videos. You have {} of at most {}.",
+                files.count, config.blobs.max_account_count
+            ),
             used: files.bytes.unsigned_abs(),
             quota: config.blobs.max_account_bytes,
         },

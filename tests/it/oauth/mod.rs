@@ -1,0 +1,14 @@
+//! OAuth, second factors and the pages.
+
+mod account_pages;
+mod authorization;
+mod chromium;
+mod clients;
+mod credentials;
+mod factors;
+mod permission_sets;
+mod proofs;
+mod scopes;
+mod stage;
+mod surfer;
+mod tokens;
