@@ -105,7 +105,7 @@ const journeys = {
 
     await signIn(`${origin}/account`)
     await reach('Confirm it’s you')
-    const [sent] = await Promise.all([page.waitForRequest('**/login/passkey*'), press('Use a passkey')])
+    const [sent] = await Promise.all([page.waitForRequest(/login\/passkey/), press('Use a passkey')])
     await reach('Handle')
     const headers = { 'content-type': 'application/x-www-form-urlencoded' }
     assert.equal((await context.request.post(sent.url(), { headers, data: sent.postData() })).status(), 400)

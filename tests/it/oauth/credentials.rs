@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use atoll::runtime::unix_seconds;
+
 use super::stage::*;
 use crate::harness::*;
+use crate::identity::stage::service_token;
 
 /// `-` nothing; `F` the main password; `P` a privileged and `S` a plain app password; `T` a taken-down account;
 /// `R` a refresh token; `A` the operator; `M` the moderation service; `U` a token that the user minted for a service;
@@ -45,7 +48,9 @@ const TABLE: &[(&str, &str)] = &[
     ),
     ("FPSUgw", "repo.uploadBlob"),
     ("FPgw", "chat.bsky.convo.listConvos"),
-    ("FPSTgw", "moderation.createReport server.getServiceAuth"),
+    ("FPSTgw", "moderation.createReport"),
+    // Asked for the token with which an account moves away.
+    ("FPTgw", "server.getServiceAuth"),
     ("FPSTMgw", "app.bsky.actor.getPreferences"),
     (
         "A",
@@ -82,6 +87,10 @@ fn with_input(request: Request, nsid: &str, repo: &str, service: &Service) -> Re
     }
 }
 
+fn audience(pds: &Pds) -> String {
+    format!("did:web:localhost%3A{}", pds.port)
+}
+
 fn is_refusal(response: &Response) -> bool {
     assert!(response.status < 500, "{response:?}");
     let names = ["InvalidToken", "AccountNotFound"].map(|name| format!(r#""error":"{name}""#));
@@ -101,7 +110,13 @@ fn each_endpoint_admits_exactly_the_credentials_that_it_should() {
         pds.sign_in(&alice.did, &text(&alice.procedure("com.atproto.server.createAppPassword", input).ok()["password"]))
     });
     let spare = pds.sign_in(&alice.did, PASSWORD);
-    let (user, user_key) = crate::identity::stage::sign_up_with_key(&pds, "user.test");
+    let minted = |method: &str| {
+        let method =
+            if atoll::account::is_protected(method) || !method.contains('.') { "com.example.other" } else { method };
+        text(
+            &alice.query("com.atproto.server.getServiceAuth", &[("aud", &audience(&pds)), ("lxm", method)]).ok()["token"],
+        )
+    };
     let appview = service.audience();
     let granular = format!(
         "atproto repo:* blob:*/* identity:* account:email?action=manage account:repo?action=manage \
@@ -131,6 +146,7 @@ fn each_endpoint_admits_exactly_the_credentials_that_it_should() {
             let request = if method == "POST" { request.body("application/json", "[") } else { request };
             with_input(request, nsid, &alice.did, &service)
         };
+        let claims = json!({ "iss": service.did, "aud": audience(&pds), "lxm": nsid, "exp": unix_seconds() + 600 });
         let send = |client: &Client| complete(client.request(method, path)).send();
         let respond = |credential| match credential {
             '-' => send(&pds),
@@ -140,8 +156,8 @@ fn each_endpoint_admits_exactly_the_credentials_that_it_should() {
             'T' => send(&banned),
             'R' => send(&pds.with_token(&spare.refresh)),
             'A' => send(&pds.admin()),
-            'M' => send(&pds.with_token(&token_from(&service.did, &service.key, &pds, nsid))),
-            'U' => send(&pds.with_token(&token_from(&user.did, &user_key, &pds, nsid))),
+            'M' => send(&pds.with_token(&service_token(&service.key, &claims))),
+            'U' => send(&pds.with_token(&minted(nsid))),
             oauth => {
                 let (tokens, app) = &grants["ogw".find(oauth).unwrap()];
                 app.send(|| complete(app.request(method, path, Some(&tokens.access))))

@@ -10,7 +10,7 @@ use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, Ke
 
 use super::surfer::Surfer;
 use crate::harness::*;
-use crate::identity::stage::{new_key, service_token};
+use crate::identity::stage::new_key;
 
 pub const GENERIC: &str = "atproto transition:generic";
 pub const CALLBACK: &str = "http://127.0.0.1:9/callback";
@@ -301,10 +301,4 @@ impl Service {
     pub fn audience(&self) -> String {
         format!("{}%23bsky_appview", self.did.replace('%', "%25"))
     }
-}
-
-/// A service token from `did` for one method of `pds`.
-pub fn token_from(did: &str, key: &SigningKey, pds: &Pds, method: &str) -> String {
-    let aud = format!("did:web:localhost%3A{}", pds.port);
-    service_token(key, &json!({ "iss": did, "aud": aud, "lxm": method, "exp": unix_seconds() + 600 }))
 }
