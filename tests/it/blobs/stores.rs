@@ -74,7 +74,9 @@ fn bytes_come_back_whole_or_in_part_until_collected(mut host: Host) {
     assert!(fetch(&host.pds, &alice, &blobs[3]).bytes() == contents[3]);
 }
 
-fn a_large_transfer_takes_little_memory(host: Host) {
+fn a_large_transfer_takes_little_memory(mut host: Host) {
+    // With huge pages, touching one byte can count as 2 MiB.
+    host.pds.set("MIMALLOC_ALLOW_THP", 0).restart();
     let alice = host.pds.sign_up("alice.test");
     let process = format!("/proc/{}", host.pds.process().id());
     let kib = |field: &str| -> usize {
