@@ -14,7 +14,9 @@ CREATE TABLE blobs (
     takedown_ref text,
     PRIMARY KEY (account_id, cid)
 );
-CREATE INDEX blobs_object ON blobs (backend, cid);
+-- The conditions on this index and on `blob_refs_cid` always hold. They keep a plan that was made on an empty table
+-- from using the index without that column.
+CREATE INDEX blobs_object ON blobs (backend, cid) WHERE backend IS NOT NULL;
 CREATE INDEX blobs_expiring ON blobs (staged_at) WHERE NOT cited AND takedown_ref IS NULL;
 
 -- After an import, a reference may name a blob that has not arrived yet.
@@ -25,7 +27,7 @@ CREATE TABLE blob_refs (
     rev bigint NOT NULL,
     PRIMARY KEY (account_id, path, cid)
 );
-CREATE INDEX blob_refs_cid ON blob_refs (account_id, cid) INCLUDE (rev);
+CREATE INDEX blob_refs_cid ON blob_refs (account_id, cid) INCLUDE (rev) WHERE cid IS NOT NULL;
 
 CREATE TABLE blob_usage (
     account_id bigint PRIMARY KEY REFERENCES accounts ON DELETE CASCADE,
@@ -65,12 +67,14 @@ CREATE INDEX blob_cleanup_fresh ON blob_cleanup (queued_at) WHERE deleting_until
 CREATE INDEX blob_cleanup_tried ON blob_cleanup (deleting_until) WHERE deleting_until IS NOT NULL;
 
 -- However ownership ends, an account's deletion included, the quota is given back and the bytes are queued.
-CREATE FUNCTION release_blobs() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION release_blobs() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    r record;
 BEGIN
     INSERT INTO blob_cleanup (cid, backend) SELECT cid, backend FROM released;
-    UPDATE blob_usage u SET count = u.count - r.count, bytes = u.bytes - r.bytes
-    FROM (SELECT account_id, count(*), sum(size) AS bytes FROM released GROUP BY 1) r
-    WHERE u.account_id = r.account_id;
+    FOR r IN SELECT account_id, count(*), sum(size) AS bytes FROM released GROUP BY 1 LOOP
+        UPDATE blob_usage SET count = count - r.count, bytes = bytes - r.bytes WHERE account_id = r.account_id;
+    END LOOP;
     RETURN NULL;
 END $$;
 CREATE TRIGGER release_blobs AFTER DELETE ON blobs REFERENCING OLD TABLE AS released
@@ -92,44 +96,53 @@ BEGIN
     END;
 END $$;
 
+-- One probe for each pair.
+CREATE FUNCTION owned_blobs(accounts bigint[], cids text[]) RETURNS SETOF blobs LANGUAGE sql STABLE AS $$
+    SELECT b.* FROM unnest(accounts, cids) k(account_id, cid),
+    LATERAL (SELECT * FROM blobs WHERE account_id = k.account_id AND cid = k.cid COLLATE "C" OFFSET 0) b
+$$;
+
 -- Drops every reference of the dropped records, adds the new ones, and releases the blobs that are left with none.
 -- The caller holds the accounts' `repos` rows.
 CREATE FUNCTION replace_blob_refs(
     dropped_account bigint[], dropped_path text[],
     added_account bigint[], added_path text[], added_cid text[], added_rev bigint[]
 ) RETURNS void LANGUAGE plpgsql
--- The plans are kept, and may be made while the tables are empty.
-SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+-- The plans are kept, and may be made while the tables are empty. So there is no join that could be turned round.
+SET enable_seqscan = off AS $$
 DECLARE
     loose_account bigint[];
     loose_cid text[];
+    b record;
+    loose blobs;
 BEGIN
     WITH gone AS (
-        DELETE FROM blob_refs r USING unnest(dropped_account, dropped_path) d(account_id, path)
-        WHERE r.account_id = d.account_id AND r.path = d.path COLLATE "C"
-        RETURNING r.account_id, r.cid
+        DELETE FROM blob_refs WHERE ctid = ANY (ARRAY(
+            SELECT r.ctid FROM unnest(dropped_account, dropped_path) d(account_id, path),
+            LATERAL (SELECT ctid FROM blob_refs WHERE account_id = d.account_id AND path = d.path COLLATE "C" OFFSET 0) r
+        )) RETURNING account_id, cid
     )
     SELECT array_agg(account_id), array_agg(cid) INTO loose_account, loose_cid FROM (SELECT DISTINCT * FROM gone) g;
 
     IF cardinality(added_cid) > 0 THEN
         INSERT INTO blob_refs (account_id, path, cid, rev)
         SELECT * FROM unnest(added_account, added_path, added_cid, added_rev) ON CONFLICT DO NOTHING;
-        UPDATE blobs b SET cited = true, staged_at = NULL FROM unnest(added_account, added_cid) a(account_id, cid)
-        WHERE b.account_id = a.account_id AND b.cid = a.cid COLLATE "C" AND b.staged_at IS NOT NULL;
+        FOR b IN SELECT DISTINCT account_id, cid FROM owned_blobs(added_account, added_cid) WHERE staged_at IS NOT NULL LOOP
+            UPDATE blobs SET cited = true, staged_at = NULL WHERE account_id = b.account_id AND cid = b.cid;
+        END LOOP;
     END IF;
 
     IF loose_cid IS NOT NULL THEN
-        -- A blob uploaded anew goes back to waiting for a record, and a takedown must outlive the record.
-        WITH loose AS MATERIALIZED (
-            SELECT * FROM unnest(loose_account, loose_cid) l(account_id, cid)
-            WHERE NOT EXISTS (SELECT FROM blob_refs r WHERE r.account_id = l.account_id AND r.cid = l.cid COLLATE "C")
-        ), kept AS (
-            UPDATE blobs b SET cited = false, staged_at = coalesce(staged_at, now()) FROM loose l
-            WHERE b.account_id = l.account_id AND b.cid = l.cid COLLATE "C"
-                AND (staged_at IS NOT NULL OR takedown_ref IS NOT NULL)
-        )
-        DELETE FROM blobs b USING loose l
-        WHERE b.account_id = l.account_id AND b.cid = l.cid COLLATE "C" AND staged_at IS NULL AND takedown_ref IS NULL;
+        FOR loose IN SELECT * FROM owned_blobs(loose_account, loose_cid) LOOP
+            CONTINUE WHEN EXISTS (SELECT FROM blob_refs WHERE account_id = loose.account_id AND cid = loose.cid);
+            IF loose.staged_at IS NULL AND loose.takedown_ref IS NULL THEN
+                DELETE FROM blobs WHERE account_id = loose.account_id AND cid = loose.cid;
+            ELSE
+                -- A blob uploaded anew goes back to waiting for a record, and a takedown must outlive the record.
+                UPDATE blobs SET cited = false, staged_at = coalesce(staged_at, now())
+                WHERE account_id = loose.account_id AND cid = loose.cid;
+            END IF;
+        END LOOP;
     END IF;
 END $$;
 

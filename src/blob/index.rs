@@ -38,8 +38,9 @@ impl Public {
 static FIND: Lookup<(String, String)> = Lookup::new(
     "SELECT k.n, a.status, b.backend, b.mime_type, b.size
      FROM unnest($1::text[], $2::text[]) WITH ORDINALITY k(did, cid, n)
-     JOIN accounts a ON a.did = k.did
-     LEFT JOIN blobs b ON b.account_id = a.id AND b.cid = k.cid AND b.cited AND b.takedown_ref IS NULL",
+     CROSS JOIN LATERAL (SELECT id, status FROM accounts WHERE did = k.did OFFSET 0) a
+     LEFT JOIN LATERAL (SELECT * FROM blobs WHERE account_id = a.id AND cid = k.cid OFFSET 0) b
+         ON b.cited AND b.takedown_ref IS NULL",
 );
 
 /// The account's status and its blob, if there are such, in one probe.

@@ -207,3 +207,37 @@ fn blobs_that_an_import_awaits_are_public_at_once_and_cost_no_budget() {
     upload(&alice, &contents[0]);
     alice.upload(BINARY, &*contents[0]).fails(429, "RateLimitExceeded");
 }
+
+#[test]
+fn references_stay_probes_when_their_plans_were_made_on_empty_tables() {
+    let pds = Pds::start();
+    let (_alice, sql) = (pds.sign_up("alice.test"), pds.sql());
+    let own = |first: u32, last: u32| {
+        sql.execute(&format!(
+            "INSERT INTO blobs SELECT 1, n, 'disk', 'a/b', 1, false, now() FROM generate_series({first}, {last}) n"
+        ));
+    };
+    let cite_and_drop = "SELECT replace_blob_refs('{}', '{}', '{1}', '{a}', '{0}', '{1}');
+                         SELECT replace_blob_refs('{1}', '{a}', '{}', '{}', '{}', '{}')";
+    sql.execute("SET plan_cache_mode = force_generic_plan");
+    sql.execute(
+        "ALTER TABLE blobs SET (autovacuum_enabled = off); ALTER TABLE blob_refs SET (autovacuum_enabled = off)",
+    );
+    sql.execute("VACUUM ANALYZE blobs, blob_refs");
+    own(0, 0);
+    sql.execute(cite_and_drop);
+
+    own(0, 20_000);
+    sql.execute("INSERT INTO blob_refs SELECT 1, n, n, 1 FROM generate_series(1, 20000) n");
+    let pages = || -> i64 {
+        let statement =
+            "SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::int8 FROM pg_class WHERE relname LIKE 'blob%'";
+        sql.value(statement, &[])
+    };
+    sql.execute("BEGIN");
+    let before = pages();
+    sql.execute(cite_and_drop);
+    let read = pages() - before;
+    assert!((1..100).contains(&read), "{read} pages were read");
+    assert_eq!(sql.count("blob_cleanup"), 2);
+}
