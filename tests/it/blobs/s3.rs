@@ -52,6 +52,8 @@ impl S3 {
                 faults.requests.lock().push(line.clone());
                 faults.delayed.subscribe().wait_for(|words| !names(words)).await.map(drop).unwrap();
                 if names(&faults.failing.lock()) {
+                    // Closing on an unread body would reset the connection, and the client might miss the answer.
+                    drop(http_body_util::BodyExt::collect(request.into_body()).await);
                     return Ok(Response::builder().status(500).body(s3s::Body::empty()).unwrap());
                 }
                 Service::call(&store, request).await
