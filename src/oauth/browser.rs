@@ -47,7 +47,8 @@ pub async fn sign_in(app: &App, evidence: Evidence<'_>, old_cookie: &str, browse
     account.status.refuse_takedown()?;
     let cookie = random::token::<32>();
     let (old, new) = (&sha256(old_cookie.as_bytes())[..], &sha256(cookie.as_bytes())[..]);
-    let sql = "DELETE FROM sessions WHERE account_id = $1 AND id IN (SELECT session_id FROM browser_sessions WHERE cookie_hash = $2)";
+    let sql = "DELETE FROM sessions WHERE account_id = $1
+               AND id IN (SELECT session_id FROM browser_sessions WHERE cookie_hash = $2)";
     tx.execute(sql, &[&account.id, &old]).await?;
     let sql = "UPDATE browser_sessions SET cookie_hash = $2 WHERE session_id IN (
                    SELECT session_id FROM browser_sessions WHERE cookie_hash = $1 ORDER BY chosen_at DESC LIMIT $3)";

@@ -28,8 +28,8 @@ pub struct Grant {
 macro_rules! live_grants {
     ($rest:literal) => {
         concat!(
-            "SELECT g.session_id, g.account_id, client_id, client_key, dpop_key, consented_scope, g.scope, g.refresh_hash,
-                    g.created_at, g.refreshed_at
+            "SELECT g.session_id, g.account_id, client_id, client_key, dpop_key, consented_scope, g.scope,
+                    g.refresh_hash, g.created_at, g.refreshed_at
              FROM oauth_grants g JOIN sessions s ON s.id = g.session_id WHERE s.expires_at > now() AND ",
             $rest
         )
@@ -98,7 +98,8 @@ pub(super) async fn signed_with(app: &App, client_id: &str, key: &str, limit: i6
 /// The next client and key that any grant is pinned to.
 pub(super) async fn next_pinned(app: &App, after: &(String, String)) -> Result<Option<(String, String)>> {
     let sql = "SELECT client_id, client_key FROM oauth_grants
-               WHERE client_key IS NOT NULL AND (client_id, client_key) > ($1, $2) ORDER BY client_id, client_key LIMIT 1";
+               WHERE client_key IS NOT NULL AND (client_id, client_key) > ($1, $2)
+               ORDER BY client_id, client_key LIMIT 1";
     Ok(app.db.query_opt(sql, &[&after.0, &after.1]).await?.map(|row| (row.get(0), row.get(1))))
 }
 

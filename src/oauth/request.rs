@@ -174,7 +174,8 @@ impl Request {
             asked.filter(|&(at, scope)| scope == "atproto" || kept(at)).map(|(_, scope)| scope).collect();
         let code = format!("cod-{}", random::hex::<32>());
         let sql = "UPDATE oauth_requests
-                   SET approved_in = $2, consented_scope = $3, code_hash = $4, expires_at = now() + make_interval(secs => $5)
+                   SET approved_in = $2, consented_scope = $3, code_hash = $4,
+                       expires_at = now() + make_interval(secs => $5)
                    WHERE id = $1 AND code_hash IS NULL AND EXISTS (SELECT FROM sessions WHERE id = $2 FOR KEY SHARE)";
         let (scope, hash) = (scopes.join(" "), sha256(code.as_bytes()));
         match app.db.execute(sql, &[&self.id, &browser_session, &scope, &&hash[..], &LIFETIME.as_secs_f64()]).await? {
@@ -190,7 +191,8 @@ impl Request {
 
 fn gone() -> Error {
     Error::invalid(
-        "This request has expired, was already answered, or was opened in another browser. Go back to the app and sign in again.",
+        "This request has expired, was already answered, or was opened in another browser. \
+         Go back to the app and sign in again.",
     )
 }
 
@@ -203,7 +205,8 @@ pub(super) struct Approved {
 
 pub(super) async fn by_code(conn: &Conn, code_hash: &[u8]) -> Result<Option<Approved>> {
     let sql = "SELECT s.account_id, r.parameters, r.consented_scope
-               FROM oauth_requests r JOIN sessions s ON s.id = r.approved_in WHERE r.code_hash = $1 AND r.expires_at > now()";
+               FROM oauth_requests r JOIN sessions s ON s.id = r.approved_in
+               WHERE r.code_hash = $1 AND r.expires_at > now()";
     let row = conn.query_opt(sql, &[&code_hash]).await?;
     Ok(row.map(|row| Approved { account_id: row.get(0), parameters: row.get::<_, Json<_>>(1).0, scope: row.get(2) }))
 }

@@ -62,6 +62,8 @@ fn style(config: &Config) -> String {
 fn icon(config: &Config) -> String {
     let color = HEXLOWER.encode(&config.oauth.brand_color.0);
     format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><circle cx="8" cy="8" r="5.5" fill="none" stroke="#{color}" stroke-width="4"/></svg>"##
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16">
+            <circle cx="8" cy="8" r="5.5" fill="none" stroke="#{color}" stroke-width="4"/>
+        </svg>"##
     )
 }

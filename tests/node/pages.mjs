@@ -8,10 +8,11 @@ import { chromium } from 'playwright-core'
 const [journey, link, handle, password] = process.argv.slice(2)
 const { origin } = new URL(link)
 
-const candidates = process.env.PATH.split(path.delimiter).flatMap((dir) => ['chromium', 'chromium-browser'].map((name) => path.join(dir, name)))
+const folders = process.env.PATH.split(path.delimiter)
+const candidates = folders.flatMap((dir) => ['chromium', 'chromium-browser'].map((name) => path.join(dir, name)))
 const browser = await chromium.launch({
   executablePath: candidates.find((file) => fs.existsSync(file)) ?? assert.fail('chromium is not on PATH'),
-  args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1', '--no-proxy-server', '--disable-gpu'],
+  args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1', '--no-proxy-server'],
 })
 const context = await browser.newContext({ viewport: { width: 360, height: 740 } })
 context.setDefaultTimeout(60_000)
@@ -21,7 +22,8 @@ const faults = []
 page.on('pageerror', (error) => faults.push(error.message))
 page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()))
 page.on('request', (request) => {
-  if (!request.isNavigationRequest() && !request.url().startsWith(origin) && /^http(?!.*favicon)/.test(request.url())) faults.push(request.url())
+  const isForeign = !request.url().startsWith(origin) && /^http(?!.*favicon)/.test(request.url())
+  if (isForeign && !request.isNavigationRequest()) faults.push(request.url())
 })
 
 const field = (label) => page.getByLabel(label, { exact: true })
@@ -32,7 +34,8 @@ async function reach(heading) {
   await page.getByRole('heading', { name: heading }).waitFor()
   await page.waitForLoadState()
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${heading} is too wide`)
-  assert.ok(await page.locator('input:visible').evaluateAll((inputs) => inputs.every((input) => input.labels.length)), `${heading} lacks a label`)
+  const labels = await page.locator('input:visible').evaluateAll((inputs) => inputs.map((input) => input.labels.length))
+  assert.ok(labels.every(Boolean), `${heading} lacks a label`)
 }
 
 async function signIn(url) {
@@ -60,7 +63,8 @@ async function saveRecoveryCodes() {
 
 /** RFC 6238, apart from the server's library. */
 function totp(key, stepsAhead) {
-  const bits = [...key.replaceAll(' ', '')].map((letter) => 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567'.indexOf(letter).toString(2).padStart(5, '0'))
+  const alphabet = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567'
+  const bits = [...key.replaceAll(' ', '')].map((letter) => alphabet.indexOf(letter).toString(2).padStart(5, '0'))
   const secret = Buffer.from(bits.join('').match(/.{8}/g).map((byte) => parseInt(byte, 2)))
   const step = (Math.floor(Date.now() / 30_000) + stepsAhead).toString(16).padStart(16, '0')
   const hash = createHmac('sha1', secret).update(step, 'hex').digest()
@@ -95,7 +99,8 @@ const journeys = {
   async passkey() {
     const devtools = await context.newCDPSession(page)
     await devtools.send('WebAuthn.enable')
-    const options = { protocol: 'ctap2', transport: 'internal', hasResidentKey: true, hasUserVerification: true, isUserVerified: true }
+    const abilities = { hasResidentKey: true, hasUserVerification: true, isUserVerified: true }
+    const options = { protocol: 'ctap2', transport: 'internal', ...abilities }
     const { authenticatorId } = await devtools.send('WebAuthn.addVirtualAuthenticator', { options })
     await signIn(`${origin}/account/security`)
     await reach('Passkeys')

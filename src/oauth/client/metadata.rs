@@ -123,7 +123,7 @@ impl Metadata {
             (!self.redirect_uris.is_empty(), "redirect_uris is empty"),
             (
                 self.redirect_uris.iter().all(|uri| self.may_redirect(uri, url)),
-                "redirect_uris must be https, or for a native client 127.0.0.1, [::1] or its reversed host as the scheme",
+                "redirect_uris must be https; a native client may also use loopback, or its reversed host as a scheme",
             ),
         ];
         rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(invalid(rule)))

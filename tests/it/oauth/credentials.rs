@@ -59,9 +59,9 @@ const TABLE: &[(&str, &str)] = &[
     ),
     (
         "AM",
-        "admin.getAccountInfo admin.getAccountInfos admin.searchAccounts admin.getSubjectStatus admin.updateSubjectStatus \
-         admin.sendEmail admin.getInviteCodes admin.disableInviteCodes admin.enableAccountInvites \
-         admin.disableAccountInvites",
+        "admin.getAccountInfo admin.getAccountInfos admin.searchAccounts admin.getSubjectStatus \
+         admin.updateSubjectStatus admin.sendEmail admin.getInviteCodes admin.disableInviteCodes \
+         admin.enableAccountInvites admin.disableAccountInvites",
     ),
     ("R", "server.refreshSession server.deleteSession"),
 ];
@@ -73,7 +73,7 @@ fn with_input(request: Request, nsid: &str, repo: &str, service: &Service) -> Re
         "createRecord" => request.json(merged(write, json!({ "rkey": null }))),
         "putRecord" | "deleteRecord" => request.json(write),
         "applyWrites" => {
-            let create = json!({ "$type": "com.atproto.repo.applyWrites#create", "collection": "com.example.note", "value": {} });
+            let create = json!({ "$type": format!("{nsid}#create"), "collection": "com.example.note", "value": {} });
             request.json(json!({ "repo": repo, "writes": [create] }))
         }
         "uploadBlob" => request.body("text/plain", "hello"),
@@ -120,7 +120,8 @@ fn each_endpoint_admits_exactly_the_credentials_that_it_should() {
     let appview = service.audience();
     let granular = format!(
         "atproto repo:* blob:*/* identity:* account:email?action=manage account:repo?action=manage \
-         account:status?action=manage rpc:*?aud={appview} rpc:*?aud={} rpc:com.atproto.moderation.createReport?aud=*",
+         account:status?action=manage rpc:*?aud={appview} rpc:*?aud={} \
+         rpc:com.atproto.moderation.createReport?aud=*",
         appview.replace("bsky_appview", "bsky_notif")
     );
     let grants =

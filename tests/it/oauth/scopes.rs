@@ -28,7 +28,8 @@ fn a_scope_has_one_shortest_form() {
 fn a_scope_that_is_half_understood_grants_nothing() {
     let refused = "repo repo: repo:a.b.* repo:a.b.c?collection=a.b.d repo:a.b.c?action=read repo:a.b.c?limit=1 Repo:* \
         rpc:a.b.c rpc:*?aud=* rpc:a.b.c?aud=did:web:example.com rpc:a.b.c?aud=*&aud=* blob:* blob:*/png blob:image/p* \
-        account:* account:email?action=own identity:email include:* include:a.b.c?aud=* transition:all repo:a.b.%ff blob:é/*";
+        account:* account:email?action=own identity:email include:* include:a.b.c?aud=* \
+        transition:all repo:a.b.%ff blob:é/*";
     for text in refused.split(' ') {
         assert_eq!(Scope::parse(text), None, "{text}");
     }
@@ -73,11 +74,14 @@ fn each_scope_allows_its_own_permissions_and_no_other() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 1000, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default()
+    })]
 
     #[test]
     fn what_parses_is_written_back_unchanged(
-        text in r"(repo|rpc|blob|account|include)(:(a\.b\.c|\*|email|x/[*%+&a-c0-9]{1,4}))?(\?((action|aud|lxm|collection)=(\*|create|manage|a\.b\.d|did:web:x%23[ -~]{1,3})&){1,3})?"
+        text in r"(?x)(repo|rpc|blob|account|include) (:(a\.b\.c|\*|email|x/[*%+&a-c0-9]{1,4}))?
+            (\?((action|aud|lxm|collection)=(\*|create|manage|a\.b\.d|did:web:x%23[!-~]{1,3})&){1,3})?"
     ) {
         if let Some(scope) = Scope::parse(&text) {
             prop_assert_eq!(Scope::parse(&scope.to_string()), Some(scope));

@@ -41,7 +41,9 @@ impl Es256 {
 
     /// The fields with which a confidential client authenticates.
     pub fn assertion(&self, client_id: &str, issuer: &str, changes: Value) -> Value {
-        let claims = json!({ "iss": client_id, "sub": client_id, "aud": issuer, "jti": random::hex::<16>(), "iat": unix_seconds() });
+        let claims = json!({
+            "iss": client_id, "sub": client_id, "aud": issuer, "jti": random::hex::<16>(), "iat": unix_seconds(),
+        });
         json!({
             "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
             "client_assertion": self.sign(json!({ "kid": self.jwk()["kid"] }), &merged(claims, changes)),
@@ -198,7 +200,9 @@ impl OauthApp {
 
     pub fn exchange_fields(&self, code: &str) -> Value {
         let verifier = self.verifier.borrow();
-        json!({ "grant_type": "authorization_code", "code": code, "code_verifier": *verifier, "redirect_uri": self.redirect })
+        json!({
+            "grant_type": "authorization_code", "code": code, "code_verifier": *verifier, "redirect_uri": self.redirect,
+        })
     }
 
     pub fn exchange(&self, code: &str) -> Response {
@@ -283,7 +287,9 @@ impl Service {
             |name| json!({ "id": name, "type": "AtprotoPersonalDataServer", "serviceEndpoint": self.mock.url });
         let document = json!({
             "id": did,
-            "verificationMethod": [{ "id": format!("{did}#atproto"), "type": "Multikey", "controller": did, "publicKeyMultibase": key }],
+            "verificationMethod": [
+                { "id": format!("{did}#atproto"), "type": "Multikey", "controller": did, "publicKeyMultibase": key },
+            ],
             "service": (["#bsky_appview", "#bsky_notif", "#atproto_labeler", "#atproto_pds"].map(service)),
         });
         self.mock.answer(move |request| match &*request.path {
