@@ -1,7 +1,9 @@
 -- The keys that the server made for itself to sign PLC operations. New DIDs list the latest.
 CREATE TABLE plc_rotation_keys (
     generation int PRIMARY KEY,
-    sealed bytea NOT NULL
+    sealed bytea NOT NULL,
+    -- False while a rotation has yet to put it into the DIDs that list an earlier key.
+    published bool NOT NULL DEFAULT true
 );
 
 -- An operation is stored before it is sent, and stays until the directory's answer is known.

@@ -3,6 +3,7 @@
 pub mod account;
 pub mod api;
 pub mod app;
+pub mod backup;
 pub mod blob;
 pub mod cli;
 pub mod config;
@@ -26,6 +27,7 @@ pub mod ratelimit;
 pub mod relay;
 pub mod repo;
 pub mod runtime;
+pub mod sealed;
 pub mod server;
 pub mod web;
 pub mod xrpc;

@@ -5,9 +5,10 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/target \
     cargo install --locked --path . --root /usr/local --target-dir /target
 
-FROM debian:bookworm-slim
+# This release has the pg_dump of PostgreSQL 17, which backups need.
+FROM debian:trixie-slim
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl \
+    && apt-get install -y --no-install-recommends ca-certificates curl postgresql-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 999 --user-group atoll \
     && install -d -o atoll -g atoll -m 700 /var/lib/atoll

@@ -45,10 +45,16 @@ impl Sources {
         Ok(self)
     }
 
-    pub fn environment(&self, role: Role) -> Result<Environment> {
+    /// The environment, over the environment file.
+    pub fn given(&self) -> Result<HashMap<String, String>> {
         let mut given = self.env_file.as_deref().map(read_env_file).transpose()?.unwrap_or_default();
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         given.extend(std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))));
+        Ok(given)
+    }
+
+    pub fn environment(&self, role: Role) -> Result<Environment> {
+        let given = self.given()?;
         for (name, nearest) in given.keys().filter_map(|name| Some((name, config::misspelt(name)?))) {
             eprintln!("atoll: warning: {name} is not a setting; did you mean {nearest}?");
         }

@@ -1,9 +1,5 @@
-use super::print;
-use crate::{
-    app::App,
-    error::{Error, Result},
-    identity::relocation,
-};
+use super::{print, progress::Progress};
+use crate::{app::App, error::Result, identity::relocation};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -14,11 +10,9 @@ pub enum Command {
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         let Self::Repoint = self;
-        let report = relocation::repoint(app).await?;
-        print(&report)?;
-        match report.failed {
-            0 => Ok(()),
-            failed => Err(Error::invalid(format!("{failed} DIDs could not be updated; run it again to go on"))),
-        }
+        let line = Progress::default();
+        let tally = relocation::repoint(app, move |so_far| line.show(format_args!("{} DIDs", so_far.total()))).await?;
+        print(&tally)?;
+        tally.require_complete()
     }
 }

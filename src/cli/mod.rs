@@ -2,6 +2,7 @@
 
 mod accounts;
 mod announce;
+mod backup;
 mod blobs;
 mod blocks;
 mod doctor;
@@ -10,6 +11,7 @@ mod events;
 mod identity;
 mod init;
 mod invites;
+mod keys;
 mod mail;
 mod moderation;
 mod progress;
@@ -59,6 +61,9 @@ enum Command {
     Doctor,
     /// Bring the database's schema up to date.
     Migrate,
+    /// Back up the database and the blobs, or restore them.
+    #[command(subcommand)]
+    Backup(backup::Command),
     /// Print a completion script for a shell.
     Completions { shell: clap_complete::Shell },
     #[command(flatten)]
@@ -96,6 +101,8 @@ operations! {
     Identity: identity,
     /// Make invite codes.
     Invites: invites,
+    /// Rotate keys while the server runs.
+    Keys: keys,
     /// Check that mail goes out.
     Mail: mail,
     /// Read the audit log.
@@ -143,6 +150,7 @@ impl Cli {
                 let applied = migrations::migrate(node.app.db).await?;
                 print(&serde_json::json!({ "applied": applied, "version": migrations::LATEST }))
             }
+            Command::Backup(command) => command.run(&self.sources).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "atoll", &mut script);

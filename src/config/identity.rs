@@ -23,6 +23,8 @@ settings! {
         /// The k256 key that signs PLC operations, 32 bytes in base64. Unset, the server makes one and keeps it sealed
         /// in the database; a key made that way still signs for the DIDs that list it.
         rotation_key: Option<Arc<SigningKey>> = "ATOLL_PLC_ROTATION_KEY";
+        /// Earlier values of that key, which sign only for the DIDs that still list them.
+        previous_rotation_keys: Vec<Arc<SigningKey>> = "ATOLL_PREVIOUS_PLC_ROTATION_KEYS";
         /// A `did:key` that new DIDs list above the server's rotation key. Keep its secret offline.
         recovery_key: Option<PublicKey> = "ATOLL_PLC_RECOVERY_KEY";
         /// A k256 key whose public half `/.well-known/did.json` lists, 32 bytes in base64.

@@ -1,6 +1,7 @@
 use std::{iter, sync::Arc};
 
 use codec::Did;
+use data_encoding::HEXLOWER;
 use quick_cache::sync::Cache;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use sha2::{Digest, Sha256};
@@ -15,22 +16,37 @@ const CACHED_KEYS: usize = 100_000;
 ///
 /// The context is authenticated but not stored, so a secret copied to another row does not open there.
 pub struct Vault {
-    /// The active key, then those that only open.
-    keys: Vec<LessSafeKey>,
+    /// The active key, then those that only open, each after its fingerprint.
+    keys: Vec<(String, LessSafeKey)>,
     /// By the hash of the sealed bytes and their context, so an entry is never stale.
     unsealed: Cache<[u8; 32], Arc<SigningKey>>,
 }
 
 impl Vault {
     pub fn new(active: &[u8; 32], previous: &[[u8; 32]]) -> Self {
-        let load = |key: &[u8; 32]| LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key).expect("the key has 32 bytes"));
+        let load = |key: &[u8; 32]| {
+            let hash = Sha256::new().chain_update("atoll key fingerprint").chain_update(key).finalize();
+            let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key).expect("the key has 32 bytes"));
+            (HEXLOWER.encode(&hash[..8]), key)
+        };
         Self { keys: iter::once(active).chain(previous).map(load).collect(), unsealed: Cache::new(CACHED_KEYS) }
+    }
+
+    /// Names for the keys that give nothing away, the active one first.
+    pub fn fingerprints(&self) -> impl Iterator<Item = &str> {
+        self.keys.iter().map(|(fingerprint, _)| fingerprint.as_str())
+    }
+
+    /// The fingerprint of the key that seals.
+    pub fn active(&self) -> &str {
+        &self.keys[0].0
     }
 
     pub fn seal(&self, secret: &[u8], context: &str) -> Vec<u8> {
         let nonce: [u8; NONCE_LEN] = random::bytes();
         let mut sealed = [&nonce, secret].concat();
         let tag = self.keys[0]
+            .1
             .seal_in_place_separate_tag(
                 Nonce::assume_unique_for_key(nonce),
                 Aad::from(context),
@@ -42,7 +58,22 @@ impl Vault {
     }
 
     pub fn open(&self, sealed: &[u8], context: &str) -> Result<Zeroizing<Vec<u8>>, Error> {
-        let (nonce, ciphertext) = sealed.split_first_chunk().ok_or(Error::Unsealable)?;
+        self.unseal(sealed, context).map(|(_, secret)| secret).ok_or(Error::Unsealable)
+    }
+
+    /// The fingerprint of the key that opens it.
+    pub fn sealer(&self, sealed: &[u8], context: &str) -> Option<&str> {
+        self.unseal(sealed, context).map(|(fingerprint, _)| fingerprint)
+    }
+
+    /// The same secret under the active key, if a previous one seals it.
+    pub fn rewrap(&self, sealed: &[u8], context: &str) -> Option<Vec<u8>> {
+        let (fingerprint, secret) = self.unseal(sealed, context)?;
+        (fingerprint != self.active()).then(|| self.seal(&secret, context))
+    }
+
+    fn unseal(&self, sealed: &[u8], context: &str) -> Option<(&str, Zeroizing<Vec<u8>>)> {
+        let (nonce, ciphertext) = sealed.split_first_chunk()?;
         let attempt = |key: &LessSafeKey| {
             let mut secret = Zeroizing::new(ciphertext.to_vec());
             let nonce = Nonce::assume_unique_for_key(*nonce);
@@ -50,7 +81,7 @@ impl Vault {
             secret.truncate(length);
             Some(secret)
         };
-        self.keys.iter().find_map(attempt).ok_or(Error::Unsealable)
+        self.keys.iter().find_map(|(fingerprint, key)| Some((fingerprint.as_str(), attempt(key)?)))
     }
 
     /// Seals the signing key of an account.

@@ -6,7 +6,7 @@ use crate::{
     error::{Error, Result},
 };
 
-const CONTEXT: &str = "key check";
+pub const CONTEXT: &str = "key check";
 
 /// The first key to be used with a database becomes its key.
 pub async fn verify(db: &Db, vault: &Vault) -> Result<()> {

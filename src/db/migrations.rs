@@ -55,6 +55,9 @@ pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
 
 /// Refuses a schema that this binary cannot run on.
 pub async fn check(db: &Db) -> Result<()> {
+    if is_being_restored(&db.conn().await?).await? {
+        return Err(Error::invalid("a restore into this database is unfinished: repeat `atoll backup restore`"));
+    }
     let version = match version(&db.conn().await?).await {
         Err(error) if error.sql_state() == Some(&SqlState::UNDEFINED_TABLE) => 0,
         other => other?,
@@ -64,6 +67,15 @@ pub async fn check(db: &Db) -> Result<()> {
         return Err(Error::invalid(problem));
     }
     Ok(())
+}
+
+pub async fn is_being_restored(conn: &Conn) -> Result<bool> {
+    Ok(conn.query_one("SELECT to_regclass('unfinished_restore') IS NOT NULL", &[]).await?.get(0))
+}
+
+/// Whether a table of this name is Atoll's.
+pub fn creates_table(name: &str) -> bool {
+    name == "schema_migrations" || MIGRATIONS.iter().any(|(_, sql)| sql.contains(&format!("TABLE {name} (")))
 }
 
 async fn version(conn: &Conn) -> Result<i32> {

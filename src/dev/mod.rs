@@ -65,6 +65,16 @@ impl Instance {
         Ok(Self { secrets: secrets::read(&secrets_file)?, dir, role, _server_lock: server_lock })
     }
 
+    pub fn exists(dir: &Path) -> bool {
+        dir.join(SECRETS).exists()
+    }
+
+    /// Makes an instance whose secrets are these lines.
+    pub fn found(dir: &Path, secrets: &str) -> io::Result<()> {
+        let _lock = claim(dir)?;
+        secrets::write_new(&dir.join(SECRETS), secrets)
+    }
+
     /// The settings that this instance supplies where the environment has none.
     pub fn defaults(&self) -> Vec<(String, String)> {
         // Settings are trimmed, so the final slash keeps a space that ends the folder's name.

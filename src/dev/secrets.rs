@@ -1,5 +1,6 @@
 //! Fresh secrets, and the environment files that keep them.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
@@ -15,6 +16,18 @@ const KEYS: [&str; 4] =
 pub fn generate() -> String {
     let keys = KEYS.map(|name| format!("{name}={}\n", BASE64.encode(&rand::random::<[u8; 32]>())));
     format!("{}ATOLL_ADMIN_PASSWORD={}\n", keys.concat(), HEXLOWER.encode(&rand::random::<[u8; 24]>()))
+}
+
+/// As `generate`, but with the secrets that are `given`, and any previous keys.
+pub fn carry_over(given: &HashMap<String, String>) -> String {
+    let others = ["ATOLL_ADMIN_PASSWORD", "ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS", "ATOLL_PREVIOUS_SESSION_SIGNING_KEYS"];
+    let kept = KEYS.into_iter().chain(others).filter_map(|name| {
+        let value = given.get(name)?.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "\\$");
+        Some(format!("{name}=\"{value}\"\n"))
+    });
+    let generated = generate();
+    let is_needed = |line: &&str| line.split_once('=').is_some_and(|(name, _)| !given.contains_key(name));
+    kept.chain(generated.split_inclusive('\n').filter(is_needed).map(str::to_owned)).collect()
 }
 
 /// Writes a file that only its owner can read: whole or not at all, durably, and never over another.

@@ -60,6 +60,12 @@ pub async fn ensure_unclaimed(conn: &Conn, handle: &Handle) -> Result<()> {
     }
 }
 
+/// Whether a change of the account's signing key waits for the directory.
+pub(super) async fn holds_signing_key(app: &App, account_id: i64) -> Result<bool> {
+    let sql = "SELECT FROM plc_operations WHERE account_id = $1 AND signing_key IS NOT NULL";
+    Ok(app.db.query_opt(sql, &[&account_id]).await?.is_some())
+}
+
 /// Sends the account's stored operation, if it has one, and fails unless the directory then has it.
 ///
 /// It is safe to repeat, also on two nodes at once.

@@ -1,5 +1,6 @@
 //! DIDs and handles: resolving anyone's, and publishing those of our accounts.
 
+pub mod bulk;
 mod cache;
 pub mod directory;
 mod document;
@@ -12,6 +13,7 @@ mod publish;
 pub mod refresh;
 pub mod relocation;
 mod resolve;
+pub mod rotate;
 mod service_token;
 
 pub(crate) use cache::Lookups;
@@ -22,6 +24,7 @@ pub use publish::{
     update_signing_key,
 };
 pub use resolve::{
-    Freshness, Identity, Resolver, Unresolved, resolve_did, resolve_handle, resolve_identifier, resolve_identity,
+    Freshness, Identity, Resolver, Unresolved, own_directory_file, resolve_did, resolve_handle, resolve_identifier,
+    resolve_identity,
 };
 pub use service_token::verify_service_token;

@@ -1,6 +1,6 @@
 //! Creating and changing the identities of our accounts.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use codec::{Did, Handle};
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     account::{self, Account},
     app::App,
-    crypto::PublicKey,
+    crypto::{PublicKey, SigningKey},
     db::Tx,
     error::{Error, Result},
     moderation::audit::Actor,
@@ -76,19 +76,24 @@ async fn check_hosted_data(app: &App, data: &Data, signing_key: &PublicKey) -> R
     check_host_and_key(app, data.pds(), key, signing_key)
 }
 
-fn check_host_and_key(app: &App, pds: Option<&str>, key: Option<PublicKey>, signing_key: &PublicKey) -> Result<()> {
+pub(super) fn check_host(app: &App, pds: Option<&str>) -> Result<()> {
     let here = app.config.server.public_url.as_str();
     if pds.map(|pds| pds.trim_end_matches('/')) != Some(here) {
         let expected = format!("Incorrect atproto_pds service: it must be an {} at {here}", document::PDS_TYPE);
         return Err(Error::invalid(expected));
     }
+    Ok(())
+}
+
+fn check_host_and_key(app: &App, pds: Option<&str>, key: Option<PublicKey>, signing_key: &PublicKey) -> Result<()> {
+    check_host(app, pds)?;
     if key.as_ref() != Some(signing_key) {
         return Err(Error::invalid(format!("Incorrect signing key: the account signs with {signing_key}")));
     }
     Ok(())
 }
 
-fn is_plc(did: &Did) -> bool {
+pub(super) fn is_plc(did: &Did) -> bool {
     did.method() == "plc"
 }
 
@@ -125,6 +130,17 @@ pub async fn update_signing_key(
     key: PublicKey,
     actor: Option<&Actor>,
 ) -> Result<()> {
+    change_signing_key(app, account, key, None, actor).await
+}
+
+/// The same, with the `secret` of a key that was not reserved.
+pub(super) async fn change_signing_key(
+    app: &'static App,
+    account: &Account,
+    key: PublicKey,
+    secret: Option<Arc<SigningKey>>,
+    actor: Option<&Actor>,
+) -> Result<()> {
     let operation = if is_plc(&account.did) {
         let change =
             |data: &mut Data| drop(data.verification_methods.insert(document::SIGNING_KEY.into(), key.to_string()));
@@ -132,12 +148,14 @@ pub async fn update_signing_key(
     } else if resolve_did(app, &account.did, Freshness::Fresh).await?.key(document::SIGNING_KEY) == Some(key) {
         None
     } else {
-        return Err(Error::invalid("This server cannot edit a did:web: add the key to the DID document first"));
+        return Err(Error::invalid(format!(
+            "This server cannot edit a did:web: add the key to the DID document first ({key})"
+        )));
     };
 
     let tx = app.db.begin().await?;
     let account = account::lock(&tx, account.id).await?;
-    let effect = match account::reserved_key::take(app, &tx, &key).await? {
+    let effect = match account::reserved_key::take(app, &tx, &key).await?.or(secret) {
         Some(secret) => Effect::SigningKey(app.vault.seal_key(&secret, &account.did)),
         None => Effect::Announce,
     };

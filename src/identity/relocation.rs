@@ -1,15 +1,14 @@
 //! What to do when the server's public URL changes.
 
-use serde::Serialize;
 use serde_json::json;
 
-use super::{Service, document, plc::Data, publish};
-use crate::{
-    account::{self, Account},
-    app::App,
-    error::{Error, Result},
-    moderation::audit::{self, Actor},
+use super::{
+    Service,
+    bulk::{Tally, Update},
+    document,
+    plc::Data,
 };
+use crate::{app::App, error::Result};
 
 /// Other public URLs under which this host has had accounts.
 pub async fn former_urls(app: &App) -> Result<Vec<String>> {
@@ -33,64 +32,22 @@ pub async fn check_public_url(app: &App) -> Result<()> {
     Ok(())
 }
 
-#[derive(Default, Serialize)]
-pub struct Repointed {
-    pub updated: u64,
-    /// Those that name the current URL, or another host.
-    pub unchanged: u64,
-    /// Those that only their owners can change.
-    pub manual: u64,
-    pub failed: u64,
-}
-
 /// Moves each `did:plc` that names a former URL to the current one. A repeated run goes on where the last one failed.
-pub async fn repoint(app: &'static App) -> Result<Repointed> {
-    let (former, mut report, mut after) = (former_urls(app).await?, Repointed::default(), String::new());
-    while !former.is_empty()
-        && let Some(account) = account::next_after(app, &after).await?
-    {
-        after = account.did.to_string();
-        let count = match repoint_account(app, &account, &former).await {
-            Ok(Step::Updated) => &mut report.updated,
-            Ok(Step::Unchanged) => &mut report.unchanged,
-            Ok(Step::Manual(why)) => {
-                tracing::warn!(did = %account.did, %why, "only its owner can repoint this DID");
-                &mut report.manual
-            }
-            Err(error) => {
-                tracing::warn!(did = %account.did, %error, "could not repoint a DID");
-                &mut report.failed
-            }
-        };
-        *count += 1;
+pub async fn repoint(app: &'static App, progress: impl Fn(&Tally)) -> Result<Tally> {
+    let (here, former) = (app.config.server.public_url.as_str(), former_urls(app).await?);
+    if former.is_empty() {
+        return Ok(Tally::default());
     }
-    if report.failed == 0 {
-        app.db.execute("DELETE FROM public_urls WHERE url = ANY ($1)", &[&former]).await?;
-    }
-    Ok(report)
-}
-
-enum Step {
-    Updated,
-    Unchanged,
-    Manual(Error),
-}
-
-async fn repoint_account(app: &'static App, account: &Account, former: &[String]) -> Result<Step> {
-    let here = app.config.server.public_url.as_str();
     let change = |data: &mut Data| {
         if former.iter().any(|url| data.pds().map(|pds| pds.trim_end_matches('/')) == Some(url)) {
             data.services.insert(document::PDS.to_owned(), Service::pds(here));
         }
     };
-    let operation = match publish::next_operation(app, account, change).await {
-        Ok(Some(operation)) => operation,
-        Ok(None) => return Ok(Step::Unchanged),
-        // A did:web, a DID that is gone, or one that lists none of our keys.
-        Err(error) if error.kind().status().is_client_error() => return Ok(Step::Manual(error)),
-        Err(error) => return Err(error),
-    };
-    let tx = app.db.begin().await?;
-    audit::record(&tx, &Actor::Operator, "atoll.identity.repoint", Some(&account.did), json!({"after": here})).await?;
-    publish::announce(app, tx, account, operation).await.map(|()| Step::Updated)
+    let update =
+        Update { audit: ("atoll.identity.repoint", json!({"after": here})), concerns: |_| true, change: &change };
+    let tally = update.apply_to_all(app, progress).await?;
+    if tally.failed == 0 {
+        app.db.execute("DELETE FROM public_urls WHERE url = ANY ($1)", &[&former]).await?;
+    }
+    Ok(tally)
 }

@@ -65,12 +65,17 @@ pub struct Resolver {
     own_directory: Option<Arc<Mutex<Directory>>>,
 }
 
+/// Where an instance that is its own PLC directory keeps the operations.
+pub fn own_directory_file(config: &Config) -> Option<std::path::PathBuf> {
+    let folder = config.server.data_directory.as_ref().filter(|_| config.identity.plc_directory.is_none());
+    folder.map(|folder| folder.join(DIRECTORY_FILE))
+}
+
 impl Resolver {
     pub fn new(config: &Config) -> Self {
         let settings = &config.identity;
-        let folder = config.server.data_directory.as_ref().filter(|_| settings.plc_directory.is_none());
         Self {
-            own_directory: folder.map(|folder| Arc::new(Mutex::new(Directory::new(&folder.join(DIRECTORY_FILE))))),
+            own_directory: own_directory_file(config).map(|file| Arc::new(Mutex::new(Directory::new(&file)))),
             documents: Lookups::new("did_documents", settings.did_cache_ttl, DOCUMENT_CACHE_BYTES, |document| {
                 document.weight()
             }),

@@ -12,7 +12,7 @@ use crate::{
     error::{Error, Result},
 };
 
-const SEAL_CONTEXT: &str = "mail outbox";
+pub const SEAL_CONTEXT: &str = "mail outbox";
 /// Letters in one batch, each on a connection of its own.
 pub const BATCH: u64 = 8;
 /// How long other nodes leave a claimed letter alone. If this one dies, they take over after it.

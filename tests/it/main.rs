@@ -3,12 +3,14 @@
 pub mod harness;
 
 mod accounts;
+mod backups;
 mod blobs;
 mod crypto;
 mod deployment;
 mod dev;
 mod firehose;
 mod identity;
+mod keys;
 mod lexicons;
 mod limits;
 mod metrics;

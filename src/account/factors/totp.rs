@@ -13,6 +13,9 @@ use crate::{
     runtime::unix_seconds,
 };
 
+/// The account's DID follows it.
+pub const SEAL_CONTEXT: &str = "totp ";
+
 /// A secret that is not stored until the app shows that it has it.
 pub struct Enrolment {
     /// For the form.
@@ -84,5 +87,5 @@ fn generator(app: &App, account: &Account, secret: &[u8]) -> Totp {
 
 /// What the vault binds the secret to.
 pub fn context(account: &Account) -> String {
-    format!("totp {}", account.did)
+    format!("{SEAL_CONTEXT}{}", account.did)
 }

@@ -11,33 +11,61 @@ use crate::{
     error::{Error, Result},
 };
 
-const SEAL_CONTEXT: &str = "PLC rotation key";
-
-/// The operator's key if there is one, then the stored ones from the newest. There is at least one.
+/// The operator's key if there is one, then the stored ones from the newest, then the operator's earlier ones.
+/// There is at least one.
 pub struct RotationKeys(Vec<Arc<SigningKey>>);
 
 impl RotationKeys {
+    pub const SEAL_CONTEXT: &str = "PLC rotation key";
+
     /// Makes and stores a key if the server has none.
     pub async fn load(app: &App) -> Result<Self> {
         loop {
             let mut keys = Vec::from_iter(app.config.identity.rotation_key.clone());
             for row in app.db.query("SELECT sealed FROM plc_rotation_keys ORDER BY generation DESC", &[]).await? {
-                keys.push(app.vault.open_key_in(row.get(0), SEAL_CONTEXT).map_err(Error::internal)?);
+                keys.push(app.vault.open_key_in(row.get(0), Self::SEAL_CONTEXT).map_err(Error::internal)?);
             }
             if !keys.is_empty() {
+                keys.extend_from_slice(&app.config.identity.previous_rotation_keys);
                 return Ok(Self(keys));
             }
             // Of nodes that get here together one wins, and all read its key.
-            let sealed = app.vault.seal_key_in(&SigningKey::generate(Curve::K256), SEAL_CONTEXT);
+            let sealed = app.vault.seal_key_in(&SigningKey::generate(Curve::K256), Self::SEAL_CONTEXT);
             let sql = "INSERT INTO plc_rotation_keys (generation, sealed) VALUES (1, $1) ON CONFLICT DO NOTHING";
             app.db.execute(sql, &[&sealed]).await?;
+        }
+    }
+
+    /// Stores a new key, unless DIDs have yet to be given the last.
+    pub async fn renew(app: &App) -> Result<()> {
+        let sealed = app.vault.seal_key_in(&SigningKey::generate(Curve::K256), Self::SEAL_CONTEXT);
+        let sql = "INSERT INTO plc_rotation_keys (generation, sealed, published)
+                   SELECT coalesce(max(generation), 0) + 1, $1, false FROM plc_rotation_keys
+                   HAVING bool_and(published) IS NOT FALSE ON CONFLICT DO NOTHING";
+        app.db.execute(sql, &[&sealed]).await.map(drop)
+    }
+
+    pub async fn mark_published(app: &App) -> Result<()> {
+        app.db.execute("UPDATE plc_rotation_keys SET published = true", &[]).await.map(drop)
+    }
+
+    pub fn current(&self) -> PublicKey {
+        self.0[0].public()
+    }
+
+    /// Puts the current key in the place of the most powerful of ours, and takes out the rest of ours.
+    pub fn replace_earlier(&self, data: &mut Data) {
+        let ours: Vec<_> = self.0.iter().map(|key| key.public().to_string()).collect();
+        if let Some(place) = data.rotation_keys.iter().position(|key| ours.contains(key)) {
+            data.rotation_keys.retain(|key| !ours.contains(key));
+            data.rotation_keys.insert(place, self.current().to_string());
         }
     }
 
     /// What a new or arriving DID should list, the most powerful first.
     pub fn recommended(&self, app: &App, users: Option<PublicKey>) -> Vec<String> {
         let mut keys = Vec::new();
-        for key in [users, app.config.identity.recovery_key, Some(self.0[0].public())].into_iter().flatten() {
+        for key in [users, app.config.identity.recovery_key, Some(self.current())].into_iter().flatten() {
             // The directory refuses a key that is listed twice.
             if !keys.contains(&key.to_string()) {
                 keys.push(key.to_string());

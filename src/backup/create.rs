@@ -1,0 +1,143 @@
+//! Taking a backup.
+
+use std::{
+    fs,
+    io::{BufWriter, ErrorKind, Write},
+    path::Path,
+    pin::pin,
+};
+
+use futures_util::TryStreamExt;
+use tokio::io::AsyncWriteExt;
+use tokio_postgres::error::SqlState;
+
+use super::{
+    Manifest, PARALLEL, Progress,
+    folder::{BLOB_LIST, DIRECTORY, DUMP, Folder, at, flush, new_file, write_new},
+    manifest::FORMAT,
+    programs::Programs,
+};
+use crate::{
+    app::App,
+    blob::{
+        cleanup,
+        objects::{self, Object},
+    },
+    db::Conn,
+    error::{Error, Result},
+    firehose, identity,
+    sealed::Census,
+};
+
+/// More than this is an outage of the store, not damage to a few blobs.
+const LOST_MAX: usize = 1000;
+const STATEMENT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3600);
+
+/// What to do about a blob that its store cannot give.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unreadable {
+    Fail,
+    Skip,
+}
+
+pub async fn create(
+    app: &'static App,
+    path: &Path,
+    unreadable: Unreadable,
+    progress: Progress<'_>,
+) -> Result<Manifest> {
+    // The hold comes before the snapshot and outlasts the copy, so every listed blob stays where it is.
+    let holder = app.db.conn().await?;
+    cleanup::hold(&holder).await.map_err(|error| match error.sql_state() {
+        Some(&SqlState::LOCK_NOT_AVAILABLE) => Error::invalid("another backup is running"),
+        _ => error,
+    })?;
+    holder.batch("SET idle_session_timeout = 0").await?;
+    let folder = Folder::create(path)?;
+    progress(format_args!("dumping the database"));
+    let mut manifest = dump(app, &folder).await?;
+    // After the snapshot, so that it has every DID that the dump has.
+    write_new(&folder.path(DIRECTORY), &own_directory(app)?)?;
+
+    let copies = folder.blobs(&[])?.map_ok(|object| copy(app, &folder, object)).try_buffer_unordered(PARALLEL);
+    let mut copies = pin!(copies);
+    while let Some((Object { cid, size, .. }, outcome)) = copies.try_next().await? {
+        match outcome {
+            Ok(()) => (manifest.blobs, manifest.blob_bytes) = (manifest.blobs + 1, manifest.blob_bytes + size),
+            Err(error) if unreadable == Unreadable::Skip && manifest.lost_blobs.len() < LOST_MAX => {
+                tracing::warn!(%cid, %error, "a blob is left out of the backup");
+                manifest.lost_blobs.push(cid);
+            }
+            Err(error) => {
+                let advice = format!("--skip-unreadable-blobs leaves out up to {LOST_MAX}");
+                return Err(Error::invalid(format!("cannot read blob {cid} ({advice})")).caused_by(error));
+            }
+        }
+        progress(format_args!("copied {} blobs, {} MiB", manifest.blobs, manifest.blob_bytes >> 20));
+    }
+    // Had the hold been lost, a blob might be unreadable only because it was moved.
+    holder.batch("SELECT").await?;
+    folder.finish(&manifest).map(|()| manifest)
+}
+
+/// Everything that is read from the snapshot. It ends before the blobs are copied, as it holds back vacuuming.
+async fn dump(app: &App, folder: &Folder) -> Result<Manifest> {
+    let tx = app.db.snapshot(STATEMENT_TIMEOUT).await?;
+    tx.batch("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
+    let snapshot: String = tx.query_one("SELECT pg_export_snapshot()", &[]).await?.get(0);
+    let manifest = describe(app, &tx).await?;
+
+    let path = folder.path(BLOB_LIST);
+    let mut list = BufWriter::new(new_file(&path)?);
+    objects::each(&tx, |object| list.write_all(Folder::list_line(object).as_bytes()).map_err(at(&path))).await?;
+    list.flush().map_err(at(&path))?;
+
+    Programs::new(&app.config.database.url)?.dump(&manifest.schema, &snapshot, new_file(&folder.path(DUMP))?).await?;
+    tx.commit().await?;
+    flush(&path).and(flush(&folder.path(DUMP))).map(|()| manifest)
+}
+
+async fn describe(app: &App, conn: &Conn) -> Result<Manifest> {
+    let sql = "SELECT now(), current_schema()::text, (SELECT max(version) FROM schema_migrations),
+                      (SELECT count(*) FROM accounts WHERE NOT pending)";
+    let (row, census) = (conn.query_one(sql, &[]).await?, Census::take(app, conn).await?);
+    for (column, count) in &census.unreadable {
+        tracing::warn!(
+            column,
+            count,
+            "none of the configured keys opens some secrets, so a restore cannot check for theirs"
+        );
+    }
+    Ok(Manifest {
+        format: FORMAT,
+        release: env!("CARGO_PKG_VERSION").to_owned(),
+        created_at: row.get(0),
+        public_url: app.config.server.public_url.as_str().to_owned(),
+        schema: row.get(1),
+        schema_version: row.get(2),
+        accounts: row.get(3),
+        seq: firehose::position(conn).await?.stored,
+        blobs: 0,
+        blob_bytes: 0,
+        lost_blobs: Vec::new(),
+        keys: census.sealed.into_keys().collect(),
+    })
+}
+
+fn own_directory(app: &App) -> Result<Vec<u8>> {
+    let Some(path) = identity::own_directory_file(app.config) else { return Ok(Vec::new()) };
+    match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        read => read.map_err(at(&path)),
+    }
+}
+
+/// The inner error is the store's.
+async fn copy(app: &'static App, folder: &Folder, object: Object) -> Result<(Object, Result<()>)> {
+    let path = folder.blob_path(&object.cid);
+    let mut file = tokio::fs::File::from_std(new_file(&path)?);
+    let outcome = object.read(app, async |chunk| file.write_all(&chunk).await.map_err(at(&path))).await?;
+    file.flush().await.map_err(at(&path))?;
+    if outcome.is_ok() { file.sync_all().await } else { tokio::fs::remove_file(&path).await }.map_err(at(&path))?;
+    Ok((object, outcome))
+}

@@ -1,0 +1,63 @@
+//! What a backup says about itself.
+
+use codec::Cid;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    crypto::Vault,
+    db::migrations,
+    error::{Error, Result},
+};
+
+/// Rises when an earlier release could no longer restore the folder.
+pub(super) const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub format: u32,
+    pub release: String,
+    /// When the snapshot was taken.
+    pub created_at: jiff::Timestamp,
+    pub public_url: String,
+    /// The PostgreSQL schema that held the tables.
+    pub schema: String,
+    pub schema_version: i32,
+    pub accounts: i64,
+    /// That of the last firehose event.
+    pub seq: i64,
+    pub blobs: u64,
+    pub blob_bytes: u64,
+    /// Blobs that their store could not give, and that a restore leaves missing.
+    pub lost_blobs: Vec<Cid>,
+    /// The fingerprints of the key-encryption keys that a restore needs.
+    pub keys: Vec<String>,
+}
+
+impl Manifest {
+    pub(super) fn parse(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let damaged = |error: serde_json::Error| Error::invalid(format!("the manifest is damaged: {error}"));
+        match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format {
+            FORMAT => serde_json::from_slice(json).map_err(damaged),
+            other => Err(Error::invalid(format!("the backup has format {other}, and this release reads {FORMAT}"))),
+        }
+    }
+
+    /// Refuses a backup that this release, with these keys, could not run on.
+    pub fn check_usable(&self, vault: &Vault) -> Result<()> {
+        if self.schema_version > migrations::LATEST {
+            return Err(Error::invalid(format!("the backup needs Atoll {} or later", self.release)));
+        }
+        match self.keys.iter().find(|needed| !vault.fingerprints().any(|held| held == needed.as_str())) {
+            None => Ok(()),
+            Some(needed) => Err(Error::invalid(format!(
+                "ATOLL_KEY_ENCRYPTION_KEY is not the key that sealed this backup, whose fingerprint is {needed}. \
+                 Set that key, or list it in ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS"
+            ))),
+        }
+    }
+}

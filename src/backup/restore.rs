@@ -1,0 +1,119 @@
+//! Restoring a backup.
+
+use std::{fs, pin::pin, time::Duration};
+
+use bytes::BytesMut;
+use codec::Cid;
+use futures_util::{TryStreamExt, stream};
+use serde::Serialize;
+use serde_json::json;
+use tokio::io::AsyncReadExt;
+
+use super::{
+    Backup, PARALLEL, Progress,
+    folder::{DIRECTORY, DUMP, READ_BYTES, at, flush, write_new},
+    programs::Programs,
+    target,
+};
+use crate::{
+    app::App,
+    blob::{self, objects},
+    db::migrations,
+    error::{Error, Result},
+    firehose, identity,
+    moderation::audit::{self, Actor},
+    relay::announce::{self, Revision},
+    repo::verify::{self, Depth, Report},
+};
+
+/// For a statement that passes over a whole table.
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
+/// No relay is connected yet, so a slower pace would spare none.
+const ANNOUNCEMENTS_PER_SECOND: u32 = 1000;
+
+#[derive(Serialize)]
+pub struct Restored {
+    pub accounts: i64,
+    pub blobs: u64,
+    /// The number that the sequence jumped to.
+    pub seq: i64,
+    pub announced: u64,
+    pub repositories: Report,
+}
+
+/// Changes nothing until the keys, the target and every file have been checked.
+pub async fn restore(app: &'static App, backup: &Backup, announce: bool, progress: Progress<'_>) -> Result<Restored> {
+    let manifest = &backup.manifest;
+    manifest.check_usable(&app.vault)?;
+    // Before, so that a refusal is quick, and after, as reading a large backup takes hours.
+    target::check(&app.db.conn().await?, &manifest.schema).await?;
+    backup.verify(progress).await?;
+    target::check(&app.db.conn().await?, &manifest.schema).await?;
+
+    target::claim(app).await?;
+    let unfinished = |error: Error| Error::invalid("the restore is unfinished; repeat it").caused_by(error);
+    let (seq, repositories) = load(app, backup, progress).await.map_err(unfinished)?;
+    let mut restored = Restored { accounts: manifest.accounts, blobs: manifest.blobs, seq, announced: 0, repositories };
+    if announce {
+        let progress = |count: u64| progress(format_args!("announced {count} of {} accounts", manifest.accounts));
+        let announced = announce::all(app, None, Revision::Fresh, ANNOUNCEMENTS_PER_SECOND, progress).await;
+        let advice = "the data is restored, but relays need `atoll repos announce --all --resign`";
+        restored.announced = announced.map_err(|error| Error::invalid(advice).caused_by(error))?;
+    }
+    Ok(restored)
+}
+
+async fn load(app: &'static App, backup: &Backup, progress: Progress<'_>) -> Result<(i64, Report)> {
+    let Backup { folder, manifest, .. } = backup;
+    progress(format_args!("loading the database"));
+    Programs::new(&app.config.database.url)?.restore(&manifest.schema, &folder.path(DUMP)).await?;
+    migrations::migrate(app.db).await?;
+    let tx = app.db.begin_within(STATEMENT_TIMEOUT, STATEMENT_TIMEOUT).await?;
+    objects::adopt_all(app, &tx, &manifest.lost_blobs).await?;
+    tx.batch("ANALYZE").await?;
+    tx.commit().await?;
+    restore_own_directory(app, backup)?;
+
+    blob::probe(app).await?;
+    let puts = folder.blobs(&manifest.lost_blobs)?.map_ok(|object| put(app, backup, object.cid));
+    let (mut puts, mut stored) = (pin!(puts.try_buffer_unordered(PARALLEL)), 0);
+    while puts.try_next().await?.is_some() {
+        stored += 1;
+        progress(format_args!("stored {stored} of {} blobs", manifest.blobs));
+    }
+
+    // Each blob was hashed on its way into the store.
+    let depth = Depth { blob_bytes: false, identity: false };
+    let progress =
+        |so_far: &Report| progress(format_args!("checked {} of {} repositories", so_far.verified, manifest.accounts));
+    let report = verify::all(app, depth, progress).await?;
+
+    let tx = app.db.begin().await?;
+    let details = json!({ "createdAt": manifest.created_at, "seq": manifest.seq, "accounts": manifest.accounts });
+    audit::record(&tx, &Actor::Operator, "atoll.backup.restore", None, details).await?;
+    target::release(&tx).await?;
+    let seq = firehose::position(&tx).await?.newest;
+    tx.commit().await.map(|()| (seq, report))
+}
+
+async fn put(app: &'static App, backup: &Backup, cid: Cid) -> Result<()> {
+    let path = backup.folder.blob_path(&cid);
+    let file = tokio::fs::File::open(&path).await.map_err(at(&path))?;
+    let chunks = stream::try_unfold(file, |mut file| async move {
+        let mut chunk = BytesMut::with_capacity(READ_BYTES);
+        Ok::<_, Error>((file.read_buf(&mut chunk).await? > 0).then(|| (chunk.freeze(), file)))
+    });
+    objects::put(app, cid, chunks).await
+}
+
+/// A directory that outlived the database is newer than the backup's, and stays.
+fn restore_own_directory(app: &App, backup: &Backup) -> Result<()> {
+    let Some(path) = identity::own_directory_file(app.config) else { return Ok(()) };
+    if fs::metadata(&path).is_ok_and(|file| file.len() > 0) {
+        return Ok(());
+    }
+    let draft = tempfile::tempdir_in(path.with_file_name(""))?;
+    write_new(&draft.path().join(DIRECTORY), &fs::read(backup.folder.path(DIRECTORY))?)?;
+    fs::rename(draft.path().join(DIRECTORY), &path).map_err(at(&path))?;
+    flush(&path.with_file_name(""))
+}

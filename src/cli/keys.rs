@@ -1,0 +1,76 @@
+use std::time::Duration;
+
+use codec::Did;
+use serde_json::json;
+
+use super::{print, progress::Progress};
+use crate::{
+    account,
+    app::App,
+    error::{Error, Result},
+    identity::{bulk::Tally, rotate},
+    sealed::{self, Census},
+};
+
+const CENSUS_TIMEOUT: Duration = Duration::from_secs(3600);
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Count the secrets that each key-encryption key seals.
+    Status,
+    /// Seal every secret under ATOLL_KEY_ENCRYPTION_KEY while the server runs. Repeat it after an interruption.
+    Rewrap,
+    /// Give an account a new signing key, and publish it. Repeat it after an interruption.
+    RotateSigning {
+        /// The account.
+        did: Did,
+    },
+    /// Replace the server's PLC rotation key in every DID. Repeat it after an interruption.
+    RotatePlc {
+        /// Make no new key; only update the DIDs that list an earlier one.
+        #[arg(long)]
+        keep_key: bool,
+    },
+}
+
+impl Command {
+    pub async fn run(self, app: &'static App) -> Result<()> {
+        let line = Progress::default();
+        match self {
+            Self::Status => {
+                let Census { sealed, unreadable } = census(app).await?;
+                let (active, previous) = (app.vault.active(), Vec::from_iter(app.vault.fingerprints().skip(1)));
+                print(&json!({ "active": active, "previous": previous, "sealed": sealed, "unreadable": unreadable }))
+            }
+            Self::Rewrap => {
+                let rewrapped = sealed::rewrap(app, move |count| line.show(format_args!("{count} rewrapped"))).await?;
+                let census = census(app).await?;
+                let remaining = census.besides(app.vault.active());
+                print(&json!({ "rewrapped": rewrapped, "remaining": remaining, "unreadable": census.unreadable }))?;
+                match remaining {
+                    0 => Ok(()),
+                    _ => Err(Error::invalid(format!(
+                        "{remaining} secrets are still under another key: give every node and this command the same \
+                         keys, and repeat it"
+                    ))),
+                }
+            }
+            Self::RotateSigning { did } => {
+                let account = account::get(&app.db.conn().await?, did.as_str()).await?;
+                print(&rotate::signing_key(app, &account).await?)
+            }
+            Self::RotatePlc { keep_key } => {
+                let progress = move |so_far: &Tally| line.show(format_args!("{} DIDs", so_far.total()));
+                let rotated = rotate::plc_key(app, !keep_key, progress).await?;
+                print(&rotated)?;
+                rotated.tally.require_complete()
+            }
+        }
+    }
+}
+
+async fn census(app: &App) -> Result<Census> {
+    let tx = app.db.snapshot(CENSUS_TIMEOUT).await?;
+    let census = Census::take(app, &tx).await?;
+    tx.commit().await.map(|()| census)
+}

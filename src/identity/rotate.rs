@@ -1,0 +1,70 @@
+//! An operator's rotation of the keys that DID documents list.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    bulk::{Tally, Update},
+    journal,
+    plc::{Data, RotationKeys, client},
+    publish::{self, is_plc},
+};
+use crate::{
+    account::{self, Account, reserved_key},
+    app::App,
+    crypto::{Curve, PublicKey, SigningKey},
+    error::{Error, Result},
+    moderation::audit::Actor,
+};
+
+#[derive(Serialize)]
+pub struct RotatedSigningKey {
+    pub before: PublicKey,
+    pub after: PublicKey,
+}
+
+/// Gives the account a new signing key, or finishes an earlier attempt at that.
+pub async fn signing_key(app: &'static App, account: &Account) -> Result<RotatedSigningKey> {
+    let (before, actor) = (account.signing_key(app)?.public(), Some(&Actor::Operator));
+    if journal::holds_signing_key(app, account.id).await? {
+        journal::settle(app, account.id).await?;
+    } else if is_plc(&account.did) {
+        // A DID that has moved away may still list our rotation key, and must keep the key of its new host.
+        publish::check_host(app, client::head(app, &account.did).await?.1.pds())?;
+        let secret = SigningKey::generate(Curve::K256);
+        publish::change_signing_key(app, account, secret.public(), Some(secret.into()), actor).await?;
+    } else {
+        // The reservation keeps the key until the owner has published it.
+        let key = reserved_key::reserve(app, Some(&account.did)).await?.parse().map_err(Error::internal)?;
+        publish::update_signing_key(app, account, key, actor).await?;
+    }
+    let after = account::get(&app.db.conn().await?, account.did.as_str()).await?.signing_key(app)?.public();
+    Ok(RotatedSigningKey { before, after })
+}
+
+#[derive(Serialize)]
+pub struct RotatedPlcKey {
+    pub key: PublicKey,
+    #[serde(flatten)]
+    pub tally: Tally,
+}
+
+/// Makes each `did:plc` list the server's current rotation key in the place of its earlier ones. With `renew`, that is
+/// a new key, unless the operator configures the key or the last rotation is unfinished.
+pub async fn plc_key(app: &'static App, renew: bool, progress: impl Fn(&Tally)) -> Result<RotatedPlcKey> {
+    if renew && app.config.identity.rotation_key.is_none() {
+        RotationKeys::renew(app).await?;
+    }
+    let keys = RotationKeys::load(app).await?;
+    let key = keys.current();
+    let update = Update {
+        audit: ("atoll.keys.rotate_plc", json!({ "after": key })),
+        concerns: is_plc,
+        change: &|data: &mut Data| keys.replace_earlier(data),
+    };
+    let tally = update.apply_to_all(app, progress).await?;
+    if tally.failed == 0 {
+        RotationKeys::mark_published(app).await?;
+    }
+    Ok(RotatedPlcKey { key, tally })
+}
