@@ -101,8 +101,16 @@ pub(crate) fn parse_any_v1(text: &str) -> Option<SmallVec<[u8; Cid::LEN]>> {
     let mut bytes = SmallVec::from_elem(0, digits.len() * 5 / 8);
     base32::decode(digits.as_bytes(), &mut bytes)?;
     let mut digest = bytes.strip_prefix(&[VERSION])?;
-    let [_codec, _hash, digest_len] = std::array::from_fn(|_| car::read_varint(&mut digest).ok());
-    (digest_len? == digest.len()).then_some(bytes)
+    let [_codec, _hash, digest_len] =
+        [shortest_varint(&mut digest)?, shortest_varint(&mut digest)?, shortest_varint(&mut digest)?];
+    (digest_len == digest.len()).then_some(bytes)
+}
+
+/// Other libraries refuse a CID with a padded number, and with it the whole record that links to it.
+fn shortest_varint(input: &mut &[u8]) -> Option<usize> {
+    let start = *input;
+    let number = car::read_varint(input).ok()?;
+    (!matches!(start[..start.len() - input.len()], [_, .., 0])).then_some(number)
 }
 
 impl FromStr for Cid {

@@ -79,3 +79,13 @@ fn a_record_gets_or_must_have_the_type_of_its_collection() {
     assert_eq!(encode(r#"{"$type":"x.y.z"}"#).unwrap_err().to_string(), "Invalid $type: expected a.b.c, got x.y.z");
     assert_eq!(encode(r#"{"$type":null}"#), Err(Error::Type));
 }
+
+#[test]
+fn a_link_that_other_libraries_cannot_read_is_refused() {
+    let link = |cid| round_trip(&format!(r#"{{"$link":"{cid}"}}"#)).map(drop);
+    assert_eq!(link("bagaacaaa"), Ok(()));
+    // A padded codec, hash and digest length, and a codec that never ends.
+    for cid in ["bahkqaaaa", "bafkyaaaa", "bafkqbaaa", "bah77777777777777aaaa"] {
+        assert_eq!(link(cid), Err(Error::Link), "{cid}");
+    }
+}
