@@ -15,7 +15,12 @@ BUILT := $(CARGO_TARGET_DIR)/release/atoll
 ATOLL ?= $(BUILT)
 REFERENCE ?= $(CACHE)/reference
 
-.PHONY: run test test-all lint docs bench node
+# For `make fuzz`.
+FUZZ_SECONDS ?= 180
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
+FUZZ := --dev --sanitizer none --target-dir "$(CARGO_TARGET_DIR)/fuzz"
+
+.PHONY: run test test-all lint fuzz docs bench node
 .NOTPARALLEL:
 
 run:
@@ -32,11 +37,19 @@ test-all: test $(MODULES)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
 
 lint:
-	@$(INSTALL) rust shellcheck
+	@$(INSTALL) rust shellcheck cargo-deny
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	$(TOOLS) cargo deny --locked --workspace check bans licenses sources
 	cargo check --locked --workspace --all-targets
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci ops | xargs shellcheck
+
+fuzz:
+	@$(INSTALL) rust cargo-fuzz
+	$(TOOLS) cargo fuzz build $(FUZZ)
+	printf '%s\n' $(FUZZ_TARGETS) | $(TOOLS) xargs -P "$$(nproc)" -I {} \
+		cargo fuzz run $(FUZZ) {} -- -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 -print_final_stats=1 $(ARGS)
 
 docs:
 	@$(INSTALL) rust postgres

@@ -1,0 +1,74 @@
+//! Only a token that was issued verifies, a JWT's parts are what its text says, and any claims can be signed.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
+use fuzz::{
+    crypto::{
+        Curve, PublicKey, SigningKey,
+        jwt::{self, Secret, Token, Type},
+    },
+    jwk::Jwk,
+};
+use libfuzzer_sys::fuzz_target;
+use serde_json::{Value, json};
+
+fuzz_target!(init: fuzz::sow("tokens", seeds()), |text: &[u8]| check(&String::from_utf8_lossy(text)));
+
+struct Issuer {
+    secret: Secret,
+    key: PublicKey,
+    session: String,
+    service: String,
+}
+
+static ISSUER: LazyLock<Issuer> = LazyLock::new(|| {
+    let (secret, key) =
+        (Secret::new(&"active", &["previous"]), SigningKey::from_secret(Curve::P256, &[1; 32]).unwrap());
+    let claims = json!({ "sub": "did:web:example.com", "exp": 1 });
+    let (session, service) = (secret.sign(Type::Access, &claims), jwt::sign(&key, Type::Jwt, &claims));
+    Issuer { secret, key: key.public(), session, service }
+});
+
+fn seeds() -> [String; 4] {
+    let point = ISSUER.key.to_sec1(false);
+    let jwk =
+        json!({ "kty": "EC", "crv": "P-256", "x": BASE64.encode(&point[1..33]), "y": BASE64.encode(&point[33..]) });
+    let header = r#"{"typ":"dpop+jwt","alg":"none","crit":null}"#;
+    [ISSUER.session.clone(), ISSUER.service.clone(), jwk.to_string(), header.into()]
+}
+
+fn check(text: &str) {
+    token(text);
+    // Mutations of base64 seldom make JSON, so the input also serves as a decoded header.
+    token(&format!("{}.e30.", BASE64.encode(text)));
+
+    let signed = Secret::new(&"previous", &[]).sign(Type::Refresh, &json!({ "sub": text }));
+    match ISSUER.secret.verify(&signed) {
+        Ok(token) => assert!(token.typ == Type::Refresh && token.claims::<Value>().unwrap()["sub"] == text),
+        Err(_) => assert!(signed.len() > jwt::TOKEN_MAX),
+    }
+
+    // A key has one thumbprint, or a token bound to it could be told from another.
+    if let Ok(jwk) = serde_json::from_str::<Jwk>(text)
+        && let Some(key) = jwk.key()
+    {
+        let (point, crv) = (key.to_sec1(false), if key.curve() == Curve::P256 { "P-256" } else { "secp256k1" });
+        let members =
+            json!({ "crv": crv, "kty": "EC", "x": BASE64.encode(&point[1..33]), "y": BASE64.encode(&point[33..]) });
+        assert_eq!(jwk.thumbprint(), fuzz::jwk::digest(&members.to_string()));
+    }
+}
+
+fn token(text: &str) {
+    assert_eq!(ISSUER.secret.verify(text).is_ok(), text == ISSUER.session);
+    let Ok(token) = Token::parse(text) else { return assert_ne!(text, ISSUER.service) };
+    let parts: Vec<_> = text.split('.').map(|part| BASE64.decode(part).unwrap()).collect();
+    let object = |json: &[u8]| serde_json::from_slice::<Value>(json).ok().filter(Value::is_object);
+    assert_eq!((parts.len(), token.signature()), (3, &parts[2][..]));
+    assert_eq!((token.header().ok(), token.claims().ok()), (object(&parts[0]), object(&parts[1])));
+    assert!(object(&parts[0]).is_none_or(|header| header["crit"].is_null()));
+    // ECDSA has two signatures for each message, and no mutation finds the other.
+    assert_eq!(token.verify(&ISSUER.key).is_ok(), text == ISSUER.service);
+}
