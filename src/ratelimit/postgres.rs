@@ -1,7 +1,13 @@
 use std::time::{Duration, Instant};
 
+use tokio::task::JoinHandle;
+
 use super::{Charge, Verdict, shared::Store};
-use crate::{config::limits::Limits, db::Db, error::Result};
+use crate::{
+    config::limits::Limits,
+    db::Db,
+    error::{Error, Result},
+};
 
 /// Nodes learn of each other's buckets by counting, so that none takes a lock that all need.
 const RECOUNT: Duration = Duration::from_secs(10);
@@ -12,19 +18,34 @@ pub(super) struct Postgres {
     max_buckets: i64,
     room: i64,
     counted_at: Option<Instant>,
+    /// A count under way, and the room that there was when it began.
+    counting: Option<(JoinHandle<Result<i64>>, i64)>,
 }
 
 impl Postgres {
     pub fn new(db: &'static Db, settings: &Limits) -> Self {
-        Self { db, max_buckets: settings.max_buckets as i64, room: 0, counted_at: None }
+        Self { db, max_buckets: settings.max_buckets as i64, room: 0, counted_at: None, counting: None }
     }
 
+    /// Counting reads the whole table, so checks wait for it only when they know of no room.
     async fn reclaim(&mut self) -> Result<()> {
-        let pause = if self.room > 0 { RECOUNT } else { RECOUNT_WHEN_FULL };
-        if self.counted_at.is_none_or(|at| at.elapsed() >= pause) {
+        let (db, is_full) = (self.db, self.room <= 0);
+        let pause = if is_full { RECOUNT_WHEN_FULL } else { RECOUNT };
+        if self.counting.is_none() && self.counted_at.is_none_or(|at| at.elapsed() >= pause) {
             self.counted_at = Some(Instant::now());
-            self.room =
-                self.max_buckets - self.db.query_one("SELECT reclaim_rate_buckets()", &[]).await?.get::<_, i64>(0);
+            let count = async move { Ok(db.query_one("SELECT reclaim_rate_buckets()", &[]).await?.get(0)) };
+            self.counting = Some((tokio::spawn(count), self.room));
+        }
+        let Some((count, room_then)) = self.counting.as_mut().filter(|(count, _)| is_full || count.is_finished())
+        else {
+            return Ok(());
+        };
+        let (open, opened_since) = (count.await.map_err(Error::internal).flatten(), *room_then - self.room);
+        self.counting = None;
+        match open {
+            Ok(open) => self.room = self.max_buckets - open - opened_since,
+            Err(error) if is_full => return Err(error),
+            Err(error) => crate::log::sparingly("counting rate buckets", &error),
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Budgets that nodes share. Checks that arrive together make one round trip.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{mpsc, oneshot};
 
@@ -16,16 +16,27 @@ pub(super) trait Store: Send + 'static {
     fn charge(&mut self, charges: &[Charge]) -> impl Future<Output = Result<Vec<Verdict>>> + Send;
 }
 
-pub(super) struct Shared(mpsc::Sender<(Charge, oneshot::Sender<Result<Verdict>>)>);
+struct Check {
+    charge: Charge,
+    asked_at: Instant,
+    reply: oneshot::Sender<Result<Verdict>>,
+}
+
+pub(super) struct Shared(mpsc::Sender<Check>);
 
 impl Shared {
     pub fn start(mut store: impl Store) -> Self {
         let (sender, mut waiting) = mpsc::channel(WAITING_MAX);
         let shared = Self(sender);
         tokio::spawn(async move {
-            let mut batch = Vec::new();
+            let mut batch = Vec::<Check>::new();
             while waiting.recv_many(&mut batch, BATCH_MAX).await > 0 {
-                let (charges, replies): (Vec<_>, Vec<oneshot::Sender<_>>) = batch.drain(..).unzip();
+                // Dropping a check fails it. Behind a stalled store, each batch of the queue would wait out a timeout.
+                let fresh = batch.drain(..).filter(|check| check.asked_at.elapsed() < TIMEOUT);
+                let (charges, replies): (Vec<_>, Vec<_>) = fresh.map(|check| (check.charge, check.reply)).unzip();
+                if charges.is_empty() {
+                    continue;
+                }
                 let verdicts =
                     tokio::time::timeout(TIMEOUT, store.charge(&charges)).await.map_err(Error::internal).flatten();
                 for (index, reply) in replies.into_iter().enumerate() {
@@ -39,8 +50,9 @@ impl Shared {
 
     pub async fn charge(&self, charge: Charge) -> Result<Verdict> {
         let (reply, verdict) = oneshot::channel();
-        self.0.try_send((charge, reply)).map_err(|_| Error::internal("too many checks are waiting"))?;
-        verdict.await.map_err(Error::internal)?
+        let check = Check { charge, asked_at: Instant::now(), reply };
+        self.0.try_send(check).map_err(|_| Error::internal("too many checks are waiting"))?;
+        verdict.await.map_err(|_| Error::internal("the check waited too long for its turn"))?
     }
 }
 

@@ -1,6 +1,9 @@
 //! The three backends keep the same promises.
 
-use std::process::Command;
+use std::{net::Ipv4Addr, process::Command};
+
+use atoll::ratelimit::{Bucket, Meter};
+use futures_util::future::join_all;
 
 use super::{DESCRIBE, from, limited, remaining};
 use crate::harness::*;
@@ -58,6 +61,36 @@ fn postgres_is_exact_across_nodes_and_restarts() {
     pds.sql().execute("UPDATE rate_buckets SET closes_at = now()");
     assert_eq!(remaining(&from(&pds, "192.0.2.1").get(DESCRIBE).send()), 24);
     eventually("closed buckets to make room", || from(&pds, "192.0.2.99").get(DESCRIBE).send().status == 200);
+}
+
+#[test]
+fn checks_do_not_wait_for_postgres_to_count_its_buckets() {
+    let pds = limited(100_000).env("ATOLL_RATE_LIMIT_BACKEND", "postgres").start();
+    pds.get(DESCRIBE).ok();
+    let sql = pds.sql();
+    sql.execute(
+        "CREATE OR REPLACE FUNCTION reclaim_rate_buckets() RETURNS bigint LANGUAGE sql
+         AS 'SELECT 0::bigint FROM pg_advisory_xact_lock(7, 7)';
+         SELECT pg_advisory_lock(7, 7)",
+    );
+    eventually("a count to be held up", || {
+        pds.get(DESCRIBE).ok();
+        sql.count("pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))") > 0
+    });
+    from(&pds, "192.0.2.1").get(DESCRIBE).ok();
+}
+
+#[test]
+fn a_stalled_backend_refuses_its_whole_queue_and_not_a_batch_at_a_time() {
+    let pds = backend("postgres").linked().stopped();
+    let app = pds.app();
+    pds.link().stall();
+    let check = async |n: u32| {
+        Meter::new(&app.limiter, Ipv4Addr::from(n).into(), false).admit(Some(Bucket::Xrpc), None).await.is_err()
+    };
+    // A batch at a time, these would take over a minute.
+    let refused = RUNTIME.block_on(async { tokio::time::timeout(TIMEOUT / 2, join_all((0..19_000).map(check))).await });
+    assert_eq!(refused.unwrap(), [true; 19_000]);
 }
 
 #[test]
