@@ -91,6 +91,10 @@ fn operation(path: &'static str, handler: impl AsyncFn(&Call, Asked) -> Result<R
             Ok(asked) => handler(call, asked).await,
             Err(error) => Err(error),
         };
+        // An app that keeps a nonce for each session is asked for a new one at every refresh.
+        if answer.as_ref().is_err_and(|error| error.kind() == Kind::UseDpopNonce) {
+            call.meter.refund().await;
+        }
         call.reply_header(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
         if let Ok(nonce) = call.app.oauth.nonces()?.current(call.app.db).await {
             call.reply_header(HeaderName::from_static("dpop-nonce"), nonce);

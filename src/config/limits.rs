@@ -35,7 +35,7 @@ settings! {
         tree_scan: u32 = "ATOLL_TREE_SCAN_RATE_LIMIT", default "300";
         /// Operator requests per address in five minutes.
         admin: u32 = "ATOLL_ADMIN_RATE_LIMIT", default "60";
-        /// OAuth requests per address in five minutes. A successful token request is not counted.
+        /// OAuth requests per address in five minutes. A successful token request is not counted, nor a demand for a nonce.
         oauth: u32 = "ATOLL_OAUTH_RATE_LIMIT", default "300";
         /// Sign-in and sign-up forms per address in five minutes.
         account_login: u32 = "ATOLL_ACCOUNT_LOGIN_RATE_LIMIT", default "10";

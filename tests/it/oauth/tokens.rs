@@ -105,7 +105,11 @@ fn successful_token_requests_cost_no_budget() {
     let pds = Pds::builder().env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_OAUTH_RATE_LIMIT", 5).start();
     let (_, mut surfer) = alice(&pds);
     let app = OauthApp::loopback(&pds, GENERIC);
-    let tokens = (0..12).fold(app.grant(&mut surfer), |tokens, _| app.refresh(&tokens).into());
+    let tokens = (0..12).fold(app.grant(&mut surfer), |tokens, _| {
+        // As in an app whose nonce, kept with the session, has expired since the last refresh.
+        app.nonce.take();
+        app.refresh(&tokens).into()
+    });
     let unknown = Tokens { refresh: "unknown".into(), ..tokens };
     assert!((0..12).any(|_| app.refresh(&unknown).status == 429));
 }
