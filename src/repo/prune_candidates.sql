@@ -1,7 +1,13 @@
 -- The $2 repositories after $1, with the DID of each that has a revision older than $3 seconds besides its head, or
 -- record versions that an earlier batch left to release.
+-- A commit or sync event from before the third revision pins the first. That is how most active repositories rest, and
+-- they are not to be locked on every round for nothing.
 SELECT r.id, CASE
     WHEN oldest.rev < r.rev AND oldest.created_at < now() - make_interval(secs => $3)
+        AND (
+            (SELECT created_at FROM events WHERE account_id = r.id AND kind <= 2 ORDER BY account_id, seq LIMIT 1)
+            < coalesce((SELECT created_at FROM commits WHERE repo_id = r.id ORDER BY rev OFFSET 2 LIMIT 1), 'infinity')
+        ) IS NOT TRUE
         OR (
             SELECT replaced_rev FROM record_versions WHERE repo_id = r.id AND released = false
             ORDER BY replaced_rev LIMIT 1

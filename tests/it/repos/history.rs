@@ -168,3 +168,23 @@ fn the_compaction_worker_prunes_every_repository_once_it_is_enabled() {
     follower.next();
     assert_consistent(&pds);
 }
+
+#[test]
+fn compaction_does_not_lock_a_repository_whose_history_is_pinned() {
+    let mut pds = Pds::builder().env("ATOLL_WORKER_START_DELAY_SECONDS", 0).env("ATOLL_METRICS_ENABLED", true).start();
+    let ([alice, bob], sql) = (["alice.test", "bob.test"].map(|handle| pds.sign_up(handle)), pds.sql());
+    bob.put("key", note(0)).ok();
+    sql.execute(AGE);
+    pds.cli(&["events", "prune"]).ok();
+    for account in [&alice, &bob] {
+        (1..3).for_each(|n| drop(account.put("key", note(n)).ok()));
+    }
+    let writer = pds.sql();
+    writer.execute("BEGIN; SELECT FROM repos ORDER BY id LIMIT 1 FOR NO KEY UPDATE");
+
+    pds.set("ATOLL_HISTORY_COMPACTION_ENABLED", true).restart();
+    let scrape = || pds.admin().get("/metrics").send().text();
+    eventually("a run", || scrape().contains(r#"runs_total{result="completed",worker="history_compaction"} 1"#));
+    assert!(scrape().contains(r#"items_failed_total{worker="history_compaction"} 0"#));
+    assert_eq!(sql.count("commits"), 6, "only Bob's first revision is neither young nor pinned");
+}
