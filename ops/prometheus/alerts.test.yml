@@ -182,8 +182,8 @@ tests:
             exp_annotations: { summary: "Over 80% of firehose connections are in use" }
   - interval: 1m
     input_series:
-      - { series: 'atoll_relay_lag_events{job="atoll",instance="bad",relay="0"}', values: 5000x60 }
-      - { series: 'atoll_relay_lag_events{job="atoll",instance="good",relay="0"}', values: 5000x10 3x50 }
+      - { series: 'atoll_relay_healthy{job="atoll",instance="bad",relay="0"}', values: 0x60 }
+      - { series: 'atoll_relay_healthy{job="atoll",instance="good",relay="0"}', values: 0x20 1x40 }
       - { series: 'up{job="atoll",instance="bad"}', values: 1x60 }
       - { series: 'up{job="atoll",instance="good"}', values: 1x60 }
     alert_rule_test:

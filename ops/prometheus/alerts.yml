@@ -98,8 +98,7 @@ groups:
         annotations: { summary: "Over 80% of firehose connections are in use" }
       - alert: AtollRelayLag
         expr: |
-          (atoll_relay_lag_events{job="atoll"} > 1000
-          or max by (job, instance, relay) (atoll_relay_host_status{job="atoll",status=~"offline|throttled|banned"}) == 1)
+          atoll_relay_healthy{job="atoll"} == 0
           and on (job, instance) up{job="atoll"} == 1
         for: 30m
         labels: { severity: warning }
