@@ -183,6 +183,8 @@ fn blobs_that_an_import_awaits_are_public_at_once_and_cost_no_budget() {
 
     let new = Pds::builder().env("ATOLL_PLC_DIRECTORY_URL", old.plc_url());
     let new = new.env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_BLOB_UPLOAD_RATE_LIMIT", 2).start();
+    let general = || new.get("/xrpc/com.atproto.server.describeServer").send();
+    let general_left = || general().header("ratelimit-remaining").unwrap().parse::<u32>().unwrap();
     let audience = text(&new.query("com.atproto.server.describeServer", &[]).ok()["did"]);
     let params = [("aud", &*audience), ("lxm", "com.atproto.server.createAccount")];
     let token = text(&leaving.query("com.atproto.server.getServiceAuth", &params).ok()["token"]);
@@ -198,7 +200,9 @@ fn blobs_that_an_import_awaits_are_public_at_once_and_cost_no_budget() {
 
     upload(&alice, b"not awaited");
     for (bytes, blob) in contents.iter().zip(&blobs) {
+        let before = general_left();
         upload(&alice, bytes);
+        assert_eq!(general_left(), before - 1, "only looking costs anything");
         assert_eq!(fetch(&alice, &alice, blob).bytes(), *bytes);
     }
     assert!(missing(&alice).is_empty());

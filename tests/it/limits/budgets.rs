@@ -31,6 +31,32 @@ fn the_general_budget_comes_before_routing_and_covers_all_of_xrpc() {
 }
 
 #[test]
+fn each_route_has_its_default_budget_per_address() {
+    let pds = limited(1).unset("ATOLL_XRPC_RATE_LIMIT").start();
+    let routes = [
+        ("GET", DESCRIBE, 3000),
+        ("POST", "/xrpc/com.atproto.repo.applyWrites", 300),
+        ("POST", "/xrpc/com.atproto.server.createAccount", 20),
+        ("POST", "/xrpc/com.atproto.identity.updateHandle", 20),
+        ("GET", "/xrpc/com.atproto.server.getSession", 300),
+        ("GET", "/xrpc/com.atproto.identity.resolveHandle", 60),
+        ("POST", "/xrpc/com.atproto.repo.uploadBlob", 60),
+        ("POST", "/xrpc/com.atproto.repo.importRepo", 10),
+        ("GET", "/xrpc/com.atproto.admin.getInviteCodes", 60),
+        ("POST", "/oauth/par", 300),
+        ("POST", "/account/login", 10),
+        ("GET", "/account/login", 100),
+    ];
+    for (n, (method, path, limit)) in (1..).zip(routes) {
+        let client = from(&pds, &format!("192.0.2.{n}"));
+        let request = if method == "GET" { client.get(path) } else { client.post(path).form(&[]) };
+        let reply = request.send();
+        assert_eq!(reply.header("ratelimit-policy"), Some(&*format!("{limit};w=300")), "{method} {path}");
+        assert_eq!(remaining(&reply), limit - 1, "{method} {path}");
+    }
+}
+
+#[test]
 fn writes_have_a_budget_per_address_and_points_per_account() {
     let pds = limited(100).env("ATOLL_RECORD_WRITE_RATE_LIMIT", 2).env("ATOLL_WRITE_POINTS_HOURLY_LIMIT", 11).start();
     let alice = pds.sign_up("alice.test");

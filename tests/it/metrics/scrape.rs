@@ -107,3 +107,33 @@ fn a_worker_goes_on_after_a_failure_a_panic_and_a_timeout() {
     eventually("a good run", || runs("ok") == 1);
     assert_eq!((runs("failed"), runs("timeout"), RUNS.load(SeqCst)), (2, 1, 4));
 }
+
+#[test]
+fn refusals_backend_outages_caches_and_the_spool_are_counted() {
+    let limits = [
+        ("ATOLL_RATE_LIMIT_BYPASS_CIDRS", ""),
+        ("ATOLL_RATE_LIMIT_BACKEND", "postgres"),
+        ("ATOLL_RECORD_WRITE_RATE_LIMIT", "2"),
+        ("ATOLL_FIREHOSE_MAX_CONNECTIONS", "1"),
+    ];
+    let pds = limits.iter().fold(monitored().linked(), |builder, (name, value)| builder.env(name, value)).start();
+    let alice = pds.sign_up("alice.test");
+    assert_eq!([(); 3].map(|()| alice.create(post("counted")).send().status), [200, 200, 429]);
+    let _firehose = pds.subscribe();
+    assert_eq!(pds.try_subscribe("").unwrap_err(), 429);
+    pds.link().cut();
+    alice.create(post("unchecked")).fails(429, "RateLimitExceeded");
+
+    let all = wait_for(&pds, "spool_max_bytes", 17_179_869_184.0);
+    for (name, value) in [
+        (r#"rate_limit_refusals_total{bucket="record_write"}"#, 1.0),
+        (r#"rate_limit_refusals_total{bucket="xrpc"}"#, 0.0),
+        ("rate_limit_unavailable_total", 1.0),
+        (r#"firehose_admissions_total{outcome="full"}"#, 1.0),
+        (r#"cache_lookups_total{cache="trees",result="miss"}"#, 1.0),
+        (r#"cache_lookups_total{cache="trees",result="hit"}"#, 1.0),
+        ("spool_used_bytes", 0.0),
+    ] {
+        assert_eq!(all.get(name), Some(&value), "{name}");
+    }
+}

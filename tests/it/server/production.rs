@@ -27,6 +27,7 @@ fn the_health_check_is_uncached_unmetered_and_only_a_get() {
         assert_eq!(reply.json(), json!({ "version": env!("CARGO_PKG_VERSION") }));
     }
     pds.post("/xrpc/_health").fails(400, "InvalidRequest");
+    assert!(pds.get("/robots.txt").send().expect(200).text().ends_with("User-agent: *\nAllow: /\n"));
 }
 
 #[test]
