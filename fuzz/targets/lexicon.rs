@@ -16,18 +16,19 @@ fuzz_target!(init: fuzz::sow("lexicon", seeds()), |input: &[u8]| {
     check(input);
 });
 
+/// Each value lies on its limits, where a mistake shows.
 fn seeds() -> impl Iterator<Item = String> {
     let link = json!({ "$link": Cid::of_raw(b"") });
     let blob = json!({ "$type": "blob", "ref": link, "mimeType": "image/png", "size": 5 });
     let fields = [
         (json!({ "type": "boolean", "const": true }), json!(true)),
-        (json!({ "type": "integer", "minimum": 1, "maximum": 5, "enum": [2, 3], "const": 3 }), json!(3)),
-        (json!({ "type": "string", "minLength": 1, "maxLength": 9, "enum": ["a", "b"] }), json!("a")),
-        (json!({ "type": "string", "minGraphemes": 1, "maxGraphemes": 2 }), json!("e\u{301}🇫🇷")),
+        (json!({ "type": "integer", "minimum": 3, "maximum": 3, "enum": [2, 3], "const": 3 }), json!(3)),
+        (json!({ "type": "string", "minLength": 1, "maxLength": 1, "enum": ["a", "b"] }), json!("a")),
+        (json!({ "type": "string", "minGraphemes": 2, "maxGraphemes": 2 }), json!("e\u{301}🇫🇷")),
         (json!({ "type": "string", "format": "language" }), json!("pt-BR")),
-        (json!({ "type": "bytes", "minLength": 1, "maxLength": 3 }), json!({ "$bytes": "AQID" })),
+        (json!({ "type": "bytes", "minLength": 3, "maxLength": 3 }), json!({ "$bytes": "AQID" })),
         (json!({ "type": "cid-link" }), link),
-        (json!({ "type": "blob", "accept": ["image/*"], "maxSize": 7 }), blob),
+        (json!({ "type": "blob", "accept": ["image/*"], "maxSize": 5 }), blob),
         (json!({ "type": "array", "items": { "type": "unknown" }, "maxLength": 2 }), json!([{}, { "a": 1 }])),
         (json!({ "type": "ref", "ref": "#t" }), json!("a.b.c#t")),
         (json!({ "type": "union", "refs": ["#main"], "closed": true }), json!({ "$type": "a.b.c", "a": null })),
