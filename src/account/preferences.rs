@@ -33,7 +33,8 @@ fn is_personal(entry: &str) -> bool {
 }
 
 static ENTRIES: Lookup<(i64,)> = Lookup::new(
-    "SELECT k.n, p.entries FROM unnest($1::int8[]) WITH ORDINALITY k(id, n) JOIN preferences p ON p.account_id = k.id",
+    "SELECT k.n, p.entries FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
+     LATERAL (SELECT entries FROM preferences WHERE account_id = k.id OFFSET 0) p",
 );
 
 /// The preferences as a JSON array. `personal` says whether the caller may see the birth date.

@@ -62,8 +62,10 @@ pub async fn require_live(conn: &Conn, id: i64) -> Result<()> {
 static PROBE: Lookup<(i64,)> = Lookup::new(concat!(
     "SELECT k.n, r.rev, ",
     columns!(),
-    " FROM unnest($1::int8[]) WITH ORDINALITY k(id, n)
-      JOIN sessions s ON s.id = k.id JOIN accounts a ON a.id = s.account_id JOIN repos r ON r.id = a.id"
+    " FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
+      LATERAL (SELECT account_id FROM sessions WHERE id = k.id OFFSET 0) s,
+      LATERAL (SELECT * FROM accounts WHERE id = s.account_id OFFSET 0) a,
+      LATERAL (SELECT rev FROM repos WHERE id = a.id OFFSET 0) r"
 ));
 
 /// The one question that an authenticated request asks: the session's account, and the revision of its repository.

@@ -26,7 +26,10 @@ pub type Rows = SmallVec<[Row; 1]>;
 /// A statement that answers many keys at once. Declare it as a `static`.
 ///
 /// Each part of the key arrives as an array parameter, and the first column of each row is the ordinal of the key
-/// that it answers: `SELECT k.n, ... FROM unnest($1::text[], $2::int8[]) WITH ORDINALITY k(a, b, n) JOIN ...`.
+/// that it answers: `SELECT k.n, ... FROM unnest($1::text[], $2::int8[]) WITH ORDINALITY k(a, b, n), LATERAL ...`.
+///
+/// Reach each table through `LATERAL (SELECT ... OFFSET 0)`. A plain join that was planned while its table was small
+/// goes on reading all of it once it is large.
 pub struct Lookup<K> {
     sql: &'static str,
     key: PhantomData<fn(K)>,

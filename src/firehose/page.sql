@@ -1,7 +1,8 @@
 -- Events after $1, until $2 bytes are reached, with the retention floor from the same snapshot.
 -- A withheld event comes without its body, so that the cursor still passes it.
+-- `OFFSET 0` keeps the planner from hashing every withheld account for each page.
 SELECT firehose.floor, page.seq, page.kind,
-       CASE WHEN page.kind > 2 OR NOT EXISTS (SELECT FROM withheld_accounts w WHERE w.account_id = page.account_id)
+       CASE WHEN page.kind > 2 OR NOT EXISTS (SELECT FROM withheld_accounts w WHERE w.account_id = page.account_id OFFSET 0)
             THEN page.body END
 FROM firehose
 LEFT JOIN (

@@ -236,6 +236,18 @@ impl Pds {
         assert!(status.success(), "the server ended with {status}:\n{}", self.log());
     }
 
+    /// Names the tables and indexes of which over 2,000 rows were read. A backend reports that only when it exits.
+    pub fn stop_and_list_scans(&mut self) -> Vec<String> {
+        self.stop();
+        let sql = self.sql();
+        let others = "pg_stat_activity WHERE datname = current_database() AND application_name = 'atoll'";
+        super::eventually("the backends to exit", || sql.count(others) == 0);
+        let scanned = "
+            SELECT ARRAY(SELECT relname::text FROM pg_stat_user_tables WHERE seq_tup_read > 2000 UNION ALL
+                SELECT indexrelname FROM pg_stat_user_indexes WHERE idx_tup_read > 2000)";
+        sql.value(scanned, &[])
+    }
+
     #[track_caller]
     pub fn kill(&mut self) {
         self.process().signal(Signal::KILL);

@@ -193,13 +193,5 @@ fn writes_read_few_rows_of_tables_that_were_tiny_when_they_were_planned() {
     write_every_way("c");
     alice.put("new", json!({ "$type": "com.example.brief" })).ok();
     alice.delete("com.example.brief", "new").ok();
-
-    // A backend reports what it read when it exits.
-    pds.stop();
-    let others = "pg_stat_activity WHERE datname = current_database() AND application_name = 'atoll'";
-    eventually("the backends to exit", || sql.count(others) == 0);
-    let scanned = "
-        SELECT ARRAY(SELECT relname::text FROM pg_stat_user_tables WHERE seq_tup_read > 2000 UNION ALL
-            SELECT indexrelname FROM pg_stat_user_indexes WHERE idx_tup_read > 2000)";
-    assert_eq!(sql.value::<Vec<String>>(scanned, &[]), [""; 0]);
+    assert_eq!(pds.stop_and_list_scans(), [""; 0]);
 }

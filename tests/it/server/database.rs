@@ -116,3 +116,38 @@ fn the_database_is_reached_over_verified_tls() {
     alice.create(post("over TLS")).ok();
     assert_eq!(alice.export().texts(), ["over TLS"]);
 }
+
+#[test]
+fn reads_probe_tables_that_were_tiny_when_they_were_planned() {
+    let mut pds = Pds::builder().env("ATOLL_THREADS", 1).start();
+    let (alice, sql, mut firehose) = (pds.sign_up("alice.test"), pds.sql(), pds.subscribe());
+    alice.procedure("app.bsky.actor.putPreferences", json!({ "preferences": [] })).ok();
+    let mut read_every_way = |rkey: &str| {
+        let blob = alice.upload("text/plain", rkey).ok()["blob"].clone();
+        alice.put(rkey, json!({ "$type": "com.example.note", "file": blob })).ok();
+        firehose.next_commit();
+        let (did, cid) = (alice.did.as_str(), text(&blob["ref"]["$link"]));
+        let params = [("did", did), ("repo", did), ("collection", "com.example.note"), ("rkey", rkey)];
+        for method in ["server.getSession", "repo.getRecord", "repo.listRecords", "sync.getRecord", "sync.getHead"] {
+            alice.query(&format!("com.atproto.{method}"), &params).send().expect(200);
+        }
+        alice.query("com.atproto.sync.getBlob", &[("did", did), ("cid", &cid)]).send().expect(200);
+        alice.query("app.bsky.actor.getPreferences", &[]).ok();
+    };
+    sql.execute("VACUUM ANALYZE");
+    read_every_way("a");
+
+    sql.execute(
+        "SET session_replication_role = replica;
+        CREATE TEMPORARY VIEW others AS SELECT n FROM generate_series(1001, 6000) n;
+        INSERT INTO accounts (did, handle, email, password_hash, signing_key) SELECT n, n, n, '', '' FROM others;
+        INSERT INTO repos SELECT n, '', 1, '', 0, '', 0, 0, 0 FROM others;
+        INSERT INTO sessions (id, account_id, kind, expires_at) SELECT n, n, 'password', 'infinity' FROM others;
+        INSERT INTO preferences SELECT n FROM others;
+        INSERT INTO blobs SELECT n, n, 'postgres', '', 0, true FROM others;
+        INSERT INTO withheld_accounts SELECT n FROM others",
+    );
+    read_every_way("b");
+    drop(firehose);
+    assert_eq!(pds.stop_and_list_scans(), [""; 0]);
+}
