@@ -33,6 +33,7 @@ settings! {
         /// How long a connection may stay idle between requests. Keep it above the reverse proxy's own limit.
         idle_timeout: Duration = "ATOLL_IDLE_TIMEOUT_SECONDS", default "130", in 1..=3600;
         /// How long a client may take over a request's headers, or stall while it sends a body or reads a reply.
+        /// One that stays below 8 KiB a second uses this time up too.
         client_timeout: Duration = "ATOLL_CLIENT_TIMEOUT_SECONDS", default "30", in 1..=3600;
         /// How long the server goes on accepting after SIGTERM while readiness fails, so that a balancer can notice.
         shutdown_delay: Duration = "ATOLL_SHUTDOWN_DELAY_SECONDS", default "2", dev "0", in 0..=300;

@@ -129,10 +129,10 @@ struct Socket {
 
 impl Socket {
     fn wrote(&self, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        match (self.watched.phase(), outcome.is_ready()) {
-            (Phase::Busy, _) | (Phase::Blocked, false) => {}
-            (_, true) => self.watched.enter(Phase::Idle),
-            (_, false) => self.watched.enter(Phase::Blocked),
+        match (self.watched.phase(), &outcome) {
+            (Phase::Busy, _) | (Phase::Blocked, Poll::Pending) | (_, Poll::Ready(Err(_))) => {}
+            (_, Poll::Ready(Ok(bytes))) => self.watched.sent(*bytes),
+            (_, Poll::Pending) => self.watched.enter(Phase::Blocked),
         }
         outcome
     }

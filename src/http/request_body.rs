@@ -9,14 +9,11 @@ use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
-use super::Peer;
+use super::{Peer, watchdog::MIN_BYTES_PER_SECOND};
 use crate::{
     error::{Error, Kind, Result},
     runtime,
 };
-
-/// The slowest that a client may send, on average, once its first allowance of waiting is spent.
-const MIN_BYTES_PER_SECOND: u32 = 8 * 1024;
 
 /// A refused body up to this size is read and thrown away, which keeps its connection usable.
 const DISCARD_MAX_BYTES: u64 = 2 << 20;

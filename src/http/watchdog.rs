@@ -10,6 +10,8 @@ use std::{
 use crate::config::server::Server;
 
 pub(super) const SWEEP: Duration = Duration::from_secs(1);
+/// The slowest that a client may send or read, on average, once its first allowance of waiting is spent.
+pub(super) const MIN_BYTES_PER_SECOND: u32 = 8 * 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -35,6 +37,8 @@ pub(super) enum Order {
 pub(super) struct Watched {
     phase: Cell<Phase>,
     sweeps: Cell<u64>,
+    /// The bytes by which a client that keeps a reply waiting has fallen short of the minimum rate.
+    arrears: Cell<u64>,
     pub order: Cell<Order>,
     /// Since a read last found nothing.
     pub polls_since_dry: Cell<u64>,
@@ -49,6 +53,11 @@ impl Watched {
     pub fn enter(&self, phase: Phase) {
         self.phase.set(phase);
         self.sweeps.set(0);
+    }
+
+    pub fn sent(&self, bytes: usize) {
+        self.arrears.update(|arrears| arrears.saturating_sub(bytes as u64));
+        self.enter(Phase::Idle);
     }
 
     fn give(&self, order: Order) {
@@ -66,8 +75,9 @@ pub(super) struct Watchdog {
 impl Watchdog {
     pub fn watch(&self, waker: Waker) -> Rc<Watched> {
         let order = Cell::new(if self.draining.get() { Order::Drain } else { Order::Continue });
-        let (sweeps, polls_since_dry) = Default::default();
-        let watched = Rc::new(Watched { phase: Cell::new(Phase::Head), sweeps, order, polls_since_dry, waker });
+        let (sweeps, arrears, polls_since_dry) = Default::default();
+        let phase = Cell::new(Phase::Head);
+        let watched = Rc::new(Watched { phase, sweeps, arrears, order, polls_since_dry, waker });
         self.connections.borrow_mut().insert(Rc::as_ptr(&watched), watched.clone());
         watched
     }
@@ -82,12 +92,16 @@ impl Watchdog {
 
     pub fn sweep(&self, settings: &Server) {
         for watched in self.connections.borrow().values() {
-            let limit = match watched.phase() {
-                Phase::Idle => settings.idle_timeout,
-                Phase::Head | Phase::Blocked => settings.client_timeout,
+            let (sweeps, rate) = (watched.sweeps.replace(watched.sweeps.get() + 1), u64::from(MIN_BYTES_PER_SECOND));
+            let (seconds, limit) = match watched.phase() {
+                Phase::Idle => (sweeps, settings.idle_timeout),
+                Phase::Head => (sweeps, settings.client_timeout),
+                Phase::Blocked => {
+                    (watched.arrears.replace(watched.arrears.get() + rate) / rate, settings.client_timeout)
+                }
                 Phase::Busy => continue,
             };
-            if watched.sweeps.replace(watched.sweeps.get() + 1) >= limit.as_secs() {
+            if seconds >= limit.as_secs() {
                 watched.give(Order::Close);
             }
         }

@@ -26,7 +26,7 @@ pub struct Call {
 impl Call {
     /// The method that was called, or `None` outside `/xrpc/`.
     pub fn nsid(&self) -> Option<&str> {
-        self.endpoint.and_then(Endpoint::nsid).or_else(|| self.head.uri.path().strip_prefix("/xrpc/"))
+        self.endpoint.and_then(Endpoint::nsid).or_else(|| method_in(self.head.uri.path()))
     }
 
     /// The first value of a request header, if it is ASCII text.
@@ -49,4 +49,9 @@ impl Call {
     pub fn reply_header(&self, name: HeaderName, value: HeaderValue) {
         self.reply_headers.borrow_mut().append(name, value);
     }
+}
+
+/// What a path under `/xrpc/` gives as its method. As in the reference, a slash may follow.
+pub(super) fn method_in(path: &str) -> Option<&str> {
+    path.strip_prefix("/xrpc/").map(|name| name.strip_suffix('/').unwrap_or(name))
 }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, cell::RefCell, rc::Rc, time::Instant};
 use codec::Nsid;
 use http::{HeaderValue, Method, Request, header};
 
-use super::{Call, Endpoint, endpoint::Place, headers, output::error_response};
+use super::{Call, Endpoint, call::method_in, endpoint::Place, headers, output::error_response};
 use crate::{
     app::Core,
     error::{Error, Kind, Result},
@@ -88,7 +88,7 @@ impl Service for Dispatcher {
         let (started, app) = (Instant::now(), self.core.app);
         let (head, body) = request.into_parts();
         let path: Cow<str> = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
-        let nsid = path.strip_prefix("/xrpc/").or((path == "/xrpc").then_some(""));
+        let nsid = method_in(&path).or((path == "/xrpc").then_some(""));
         let route = self.router.find(&head.method, &path, nsid);
         let endpoint = if let Route::Found(endpoint) = route { Some(endpoint) } else { None };
         let is_xrpc = nsid.is_some();

@@ -66,6 +66,8 @@ fn every_request_gets_a_fresh_token_that_lasts_a_minute() {
         claims(&appview.expect_call(&alice, QUERY), &alice)
     });
     assert_ne!(first["jti"], second["jti"]);
+    alice.get(&format!("/xrpc/{QUERY}/")).ok();
+    assert_eq!(claims(&appview.mock.next_request(), &alice)["lxm"], QUERY);
     let (issued, expires) = (first["iat"].as_i64().unwrap(), first["exp"].as_i64().unwrap());
     assert_eq!(expires - issued, 60);
     assert!((issued - jiff::Timestamp::now().as_second()).abs() < 600, "times are in seconds");

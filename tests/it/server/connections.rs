@@ -81,6 +81,8 @@ fn malformed_and_oversized_requests_are_refused_with_their_cause() {
         .fails(400, "InvalidRequest")
         .mentions("query string");
     pds.get("/xrpc/not-a-method").fails(400, "InvalidRequest").mentions("does not name");
+    pds.get("/xrpc/com.atproto.server.describeServer/").ok();
+    pds.get("/xrpc/com.atproto.server.describeServer//").fails(400, "InvalidRequest");
     pds.get("/xrpc//health").fails(400, "InvalidRequest");
     pds.request("PUT", "/xrpc/com.example.thing").fails(400, "InvalidRequest").mentions("Incorrect HTTP method");
     pds.post("/health").fails(405, "MethodNotAllowed");
@@ -156,6 +158,27 @@ fn idle_and_slow_clients_are_dropped() {
     assert_eq!(hear_out(silent), "");
     assert!(hear_out(idle).starts_with("HTTP/1.1 200"));
     assert!(hear_out(half_a_body).contains("RequestTimeout"));
+}
+
+#[test]
+#[ignore = "reads slowly for half a minute"]
+fn a_client_that_reads_below_the_minimum_rate_is_dropped() {
+    let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 6).start();
+    let alice = pds.sign_up("alice.test");
+    alice.create(json!({ "$type": "com.example.note", "text": "a".repeat(900_000) })).ok();
+    // Small segments and a small window, so that the server sees progress every few seconds.
+    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+    socket.set_recv_buffer_size(2048).and_then(|()| socket.set_tcp_mss(536)).unwrap();
+    socket.connect(&std::net::SocketAddr::from(([127, 0, 0, 1], pds.port)).into()).unwrap();
+    let mut socket = TcpStream::from(socket);
+    write!(socket, "GET /xrpc/com.atproto.sync.getRepo?did={} HTTP/1.1\r\nhost: localhost\r\n\r\n", alice.did).unwrap();
+    let mut heard = 0;
+    while let Ok(count @ 1..) = socket.read(&mut [0; 1024]) {
+        heard += count;
+        assert!(heard < 400_000, "a client that takes 5 kB a second is still being served");
+        std::thread::sleep(std::time::Duration::from_micros(200 * count as u64));
+    }
+    assert!(heard > 0);
 }
 
 #[test]
