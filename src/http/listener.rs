@@ -4,6 +4,7 @@ use std::{
     future::poll_fn,
     io,
     net::{Ipv4Addr, Shutdown, SocketAddr},
+    os::fd::AsRawFd,
     panic::AssertUnwindSafe,
     rc::Rc,
     task::Poll,
@@ -121,7 +122,7 @@ async fn accept(listener: TcpListener, settings: &Server, watchdog: Rc<Watchdog>
         }
         let watchdog = watchdog.clone();
         runtime::spawn(async move {
-            let watched = watchdog.watch(poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
+            let watched = watchdog.watch(stream.as_raw_fd(), poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
             let served = connection::serve(stream, address.to_canonical(), &watched, stall_max, service);
             drop(AssertUnwindSafe(served).catch_unwind().await);
             watchdog.forget(&watched);

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    os::fd::RawFd,
     rc::Rc,
     task::Waker,
     time::Duration,
@@ -39,6 +40,9 @@ pub(super) struct Watched {
     sweeps: Cell<u64>,
     /// The bytes by which a client that keeps a reply waiting has fallen short of the minimum rate.
     arrears: Cell<u64>,
+    /// Bytes written that the client has not been credited with.
+    uncredited: Cell<u64>,
+    socket: RawFd,
     pub order: Cell<Order>,
     /// Since a read last found nothing.
     pub polls_since_dry: Cell<u64>,
@@ -56,8 +60,20 @@ impl Watched {
     }
 
     pub fn sent(&self, bytes: usize) {
-        self.arrears.update(|arrears| arrears.saturating_sub(bytes as u64));
+        self.uncredited.update(|uncredited| uncredited + bytes as u64);
         self.enter(Phase::Idle);
+    }
+
+    /// Charges a blocked client for one sweep, and returns how many seconds it was behind the minimum rate.
+    /// Writes are no measure of that: the kernel admits the next only when a third of several megabytes has drained.
+    fn charge(&self) -> u64 {
+        let mut queued: libc::c_int = 0;
+        // SAFETY: the pointer is to a live `c_int`, which is all that this request writes to.
+        unsafe { libc::ioctl(self.socket, libc::TIOCOUTQ, &raw mut queued) };
+        let taken = self.uncredited.replace(queued as u64).saturating_sub(queued as u64);
+        let (arrears, rate) = (self.arrears.get().saturating_sub(taken), u64::from(MIN_BYTES_PER_SECOND));
+        self.arrears.set(arrears + rate);
+        arrears / rate
     }
 
     fn give(&self, order: Order) {
@@ -73,11 +89,11 @@ pub(super) struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn watch(&self, waker: Waker) -> Rc<Watched> {
+    pub fn watch(&self, socket: RawFd, waker: Waker) -> Rc<Watched> {
         let order = Cell::new(if self.draining.get() { Order::Drain } else { Order::Continue });
-        let (sweeps, arrears, polls_since_dry) = Default::default();
+        let (sweeps, arrears, uncredited, polls_since_dry) = Default::default();
         let phase = Cell::new(Phase::Head);
-        let watched = Rc::new(Watched { phase, sweeps, arrears, order, polls_since_dry, waker });
+        let watched = Rc::new(Watched { phase, sweeps, arrears, uncredited, socket, order, polls_since_dry, waker });
         self.connections.borrow_mut().insert(Rc::as_ptr(&watched), watched.clone());
         watched
     }
@@ -92,13 +108,11 @@ impl Watchdog {
 
     pub fn sweep(&self, settings: &Server) {
         for watched in self.connections.borrow().values() {
-            let (sweeps, rate) = (watched.sweeps.replace(watched.sweeps.get() + 1), u64::from(MIN_BYTES_PER_SECOND));
+            let sweeps = watched.sweeps.replace(watched.sweeps.get() + 1);
             let (seconds, limit) = match watched.phase() {
                 Phase::Idle => (sweeps, settings.idle_timeout),
                 Phase::Head => (sweeps, settings.client_timeout),
-                Phase::Blocked => {
-                    (watched.arrears.replace(watched.arrears.get() + rate) / rate, settings.client_timeout)
-                }
+                Phase::Blocked => (watched.charge(), settings.client_timeout),
                 Phase::Busy => continue,
             };
             if seconds >= limit.as_secs() {

@@ -2,7 +2,8 @@
 
 use std::{
     io::{Read, Write},
-    net::TcpStream,
+    net::{SocketAddr, TcpStream},
+    time::Duration,
 };
 
 use atoll::{
@@ -161,24 +162,34 @@ fn idle_and_slow_clients_are_dropped() {
 }
 
 #[test]
-#[ignore = "reads slowly for half a minute"]
-fn a_client_that_reads_below_the_minimum_rate_is_dropped() {
+#[ignore = "reads slowly for twenty seconds"]
+fn a_slow_reader_is_dropped_only_below_the_minimum_rate() {
     let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 6).start();
     let alice = pds.sign_up("alice.test");
-    alice.create(json!({ "$type": "com.example.note", "text": "a".repeat(900_000) })).ok();
-    // Small segments and a small window, so that the server sees progress every few seconds.
-    let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
-    socket.set_recv_buffer_size(2048).and_then(|()| socket.set_tcp_mss(536)).unwrap();
-    socket.connect(&std::net::SocketAddr::from(([127, 0, 0, 1], pds.port)).into()).unwrap();
-    let mut socket = TcpStream::from(socket);
-    write!(socket, "GET /xrpc/com.atproto.sync.getRepo?did={} HTTP/1.1\r\nhost: localhost\r\n\r\n", alice.did).unwrap();
-    let mut heard = 0;
-    while let Ok(count @ 1..) = socket.read(&mut [0; 1024]) {
-        heard += count;
-        assert!(heard < 400_000, "a client that takes 5 kB a second is still being served");
-        std::thread::sleep(std::time::Duration::from_micros(200 * count as u64));
+    // More than the socket's buffers hold.
+    for digit in 0..8 {
+        alice.create(json!({ "$type": "com.example.note", "text": digit.to_string().repeat(900_000) })).ok();
     }
-    assert!(heard > 0);
+    let request = format!("GET /xrpc/com.atproto.sync.getRepo?did={} HTTP/1.0\r\nhost: localhost\r\n\r\n", alice.did);
+    let gets_it_all = |bytes_per_second: usize| {
+        // A window of a second or two, so that the server can see the progress.
+        let socket = socket2::Socket::new(socket2::Domain::IPV4, socket2::Type::STREAM, None).unwrap();
+        socket.set_recv_buffer_size(bytes_per_second).unwrap();
+        socket.connect(&SocketAddr::from(([127, 0, 0, 1], pds.port)).into()).unwrap();
+        let mut socket = TcpStream::from(socket);
+        socket.set_read_timeout(Some(TIMEOUT)).unwrap();
+        socket.write_all(request.as_bytes()).unwrap();
+        for _ in 0..40 {
+            socket.read_exact(&mut vec![0; bytes_per_second / 2]).ok();
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        hear_out(socket).contains(&"7".repeat(900_000))
+    };
+    std::thread::scope(|threads| {
+        let trickling = threads.spawn(|| gets_it_all(2000));
+        assert!(gets_it_all(64_000));
+        assert!(!trickling.join().unwrap());
+    });
 }
 
 #[test]
