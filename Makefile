@@ -31,9 +31,9 @@ test:
 	@$(INSTALL) rust postgres
 	$(TEST) -- $(ARGS)
 
-test-all: test $(MODULES)
+test-all: test $(MODULES) $(REFERENCE)/start.mjs
 	@$(INSTALL) node redis chromium caddy promtool systemd seaweedfs
-	$(TEST) -- --ignored $(SKIP) $(ARGS)
+	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
 
 lint:

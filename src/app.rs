@@ -57,14 +57,15 @@ impl App {
         let config: &Config = Box::leak(Box::new(config));
         let db: &Db = Box::leak(Box::new(Db::new(&config.database, config.operations.read_only)?));
         let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
-        let previous_session_keys: Vec<_> = config.keys.previous_session.iter().map(|key| key.0).collect();
+        let mut previous_session_keys: Vec<_> = config.keys.previous_session.iter().map(|key| &key.0[..]).collect();
+        previous_session_keys.extend(config.keys.reference_jwt.as_deref().map(str::as_bytes));
         let spool_directory = config.server.data_directory.clone().unwrap_or_else(|| "/var/tmp".into());
         let policy = outbound::Policy { public: config.outbound.public, loopback: config.outbound.loopback };
         Ok(Box::leak(Box::new(Self {
             config,
             db,
             vault: Vault::new(&config.keys.encryption.0, &previous_keys),
-            tokens: jwt::Secret::new(&config.keys.session.0, &previous_session_keys),
+            tokens: jwt::Secret::new(&&config.keys.session.0[..], &previous_session_keys),
             passwords: account::password::pool(config.server.thread_count()),
             mail: Mailer::new(config)?,
             limiter: Limiter::new(&config.limits, db)?,

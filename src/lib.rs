@@ -29,5 +29,6 @@ pub mod repo;
 pub mod runtime;
 pub mod sealed;
 pub mod server;
+pub mod takeover;
 pub mod web;
 pub mod xrpc;

@@ -28,6 +28,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_err(Error::internal)?;
 
+    crate::takeover::require_finished(app).await?;
     let listeners = listener::bind(settings, settings.thread_count())?;
     relocation::check_public_url(app).await?;
     jobs::start(app);

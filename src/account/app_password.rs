@@ -3,8 +3,9 @@
 use codec::Did;
 use data_encoding::HEXLOWER;
 use jiff::Timestamp;
+use zeroize::Zeroizing;
 
-use super::Account;
+use super::{Account, session};
 use crate::{
     app::App,
     crypto::{self, random},
@@ -71,16 +72,37 @@ pub async fn revoke(app: &App, account_id: i64, name: &str) -> Result<()> {
     let tx = app.db.begin().await?;
     repo::lock(&tx, account_id).await?;
     tx.execute("DELETE FROM app_passwords WHERE account_id = $1 AND name = $2", &[&account_id, &name]).await?;
+    session::end_shared(&tx, account_id).await?;
     tx.commit().await
 }
 
 pub(super) async fn revoke_all(conn: &Conn, account_id: i64) -> Result<()> {
+    session::end_shared(conn, account_id).await?;
     conn.execute("DELETE FROM app_passwords WHERE account_id = $1", &[&account_id]).await.map(drop)
 }
 
-/// Asks the database even without an account, so that the time taken does not tell.
-pub(super) async fn matching(conn: &Conn, account: Option<&Account>, password: &str) -> Result<Option<AppPassword>> {
-    let (id, hash) = account.map(|account| (account.id, hash(&account.did, password.trim()))).unzip();
-    let sql = "SELECT id, name, privileged, created_at FROM app_passwords WHERE account_id = $1 AND password_hash = $2";
-    Ok(conn.query_opt(sql, &[&id, &hash]).await?.map(Into::into))
+/// Asks the database even without an account, so that the time taken does not tell. It gives `conn` back to the pool.
+pub(super) async fn matching(
+    app: &App,
+    conn: Conn,
+    account: Option<&Account>,
+    password: &str,
+) -> Result<Option<AppPassword>> {
+    let password = password.trim();
+    let (id, hash) = account.map(|account| (account.id, hash(&account.did, password))).unzip();
+    // Those from the reference PDS are scrypt hashes, which share one salt.
+    let sql = "SELECT id, name, privileged, created_at, password_hash FROM app_passwords
+        WHERE account_id = $1 AND (password_hash = $2 OR password_hash LIKE '%:%')
+        ORDER BY password_hash = $2 DESC LIMIT 1";
+    let Some(row) = conn.query_opt(sql, &[&id, &hash]).await? else { return Ok(None) };
+    drop(conn);
+    let Some((salt, _)) = row.get::<_, &str>("password_hash").split_once(':') else { return Ok(Some(row.into())) };
+    if !password.split('-').map(str::len).eq([4; 4]) {
+        return Ok(None);
+    }
+    let (password, salt) = (Zeroizing::new(password.to_owned()), salt.to_owned());
+    let outdated = app.passwords.run(move || Ok(crypto::password::scrypt(&password, &salt))).await?;
+    let sql = "UPDATE app_passwords SET password_hash = $2 WHERE account_id = $1 AND password_hash IN ($2, $3)
+        RETURNING id, name, privileged, created_at";
+    Ok(app.db.query_opt(sql, &[&id, &hash, &outdated]).await?.map(Into::into))
 }

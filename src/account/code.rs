@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use ring::hmac;
 
 use super::{Account, words};
@@ -15,6 +16,7 @@ use crate::{
 };
 
 const LIFETIME_MINUTES: u64 = 15;
+const LIFETIME: Duration = Duration::from_mins(LIFETIME_MINUTES);
 
 words! {
     pub enum Purpose {
@@ -62,14 +64,11 @@ pub(super) async fn charge(meter: &Meter, recipient: &str, purpose: Purpose) -> 
 
 /// Mails a new code, which replaces any earlier one for the same purpose.
 pub(super) async fn send(app: &App, account: &Account, purpose: Purpose) -> Result<()> {
-    let (code, lifetime) = (random::code(2, 5), Duration::from_secs(LIFETIME_MINUTES * 60));
+    let code = random::code(2, 5);
     let tx = app.db.begin().await?;
     // Under the lock, no code goes to an address that the account has just left.
     let account = super::lock(&tx, account.id).await?;
-    let sql = "INSERT INTO email_codes (account_id, purpose, digest, expires_at) VALUES ($1, $2, $3, $4)
-        ON CONFLICT (account_id, purpose) DO UPDATE SET digest = $3, expires_at = $4";
-    let expires_at = jiff::Timestamp::now() + lifetime;
-    tx.execute(sql, &[&account.id, &purpose.as_str(), &digest(app, purpose, &code), &expires_at]).await?;
+    store(app, &tx, account.id, purpose, &code, Timestamp::now()).await?;
 
     let ([subject, effect, advice], host) = (purpose.wording(), app.config.server.public_url.host());
     let text = format!(
@@ -78,7 +77,13 @@ pub(super) async fn send(app: &App, account: &Account, purpose: Purpose) -> Resu
          If you did not ask for this code, {advice}.\n",
         handle = account.handle,
     );
-    mail::send_within(app, tx, Letter::new(&account.email, subject, &text), lifetime).await
+    mail::send_within(app, tx, Letter::new(&account.email, subject, &text), LIFETIME).await
+}
+
+pub(super) async fn store(app: &App, tx: &Tx, id: i64, purpose: Purpose, code: &str, sent: Timestamp) -> Result<()> {
+    let sql = "INSERT INTO email_codes (account_id, purpose, digest, expires_at) VALUES ($1, $2, $3, $4)
+        ON CONFLICT (account_id, purpose) DO UPDATE SET digest = $3, expires_at = $4";
+    tx.execute(sql, &[&id, &purpose.as_str(), &digest(app, purpose, code), &(sent + LIFETIME)]).await.map(drop)
 }
 
 /// Uses up a code. It is good again if the transaction rolls back.

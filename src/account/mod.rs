@@ -3,6 +3,7 @@
 //! A function that takes an `actor` is an operator's action when it is given one, and then writes an audit entry.
 
 mod access;
+pub mod adopt;
 pub mod app_password;
 pub mod arrival;
 pub mod code;

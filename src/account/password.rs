@@ -48,8 +48,8 @@ impl SignedIn {
     /// Locks the account, and makes sure that the password was not changed or revoked while it was being checked.
     pub async fn confirm(&self, tx: &Tx) -> Result<Account> {
         let account = super::lock(tx, self.account.id).await?;
-        let sql = "SELECT FROM accounts WHERE id = $1 AND password_hash = $2
-            AND ($3::int8 IS NULL OR EXISTS (SELECT FROM app_passwords WHERE id = $3))";
+        let sql = "SELECT FROM accounts WHERE id = $1
+            AND ($3::int8 IS NULL AND password_hash = $2 OR EXISTS (SELECT FROM app_passwords WHERE id = $3))";
         let app_password_id = self.app_password.as_ref().map(|used| used.id);
         let current = tx.query_opt(sql, &[&account.id, &self.password_hash, &app_password_id]).await?;
         current.map(|_| account).ok_or_else(refused)
@@ -81,13 +81,23 @@ pub async fn check_metered(app: &App, meter: &Meter, identifier: &str, password:
     let conn = app.db.conn().await?;
     let row = conn.query_opt(sql, &[&identifier]).await?;
     let account = row.as_ref().map(|row| Account::from_row(row, 1)).transpose()?;
-    let app_password = app_password::matching(&conn, account.as_ref(), password).await?;
-    drop(conn);
+    let app_password = app_password::matching(app, conn, account.as_ref(), password).await?;
 
     let password_hash: Option<String> = row.map(|row| row.get(0));
     let known = app_password.is_some() || verify(app, password, password_hash.clone()).await?;
-    let (account, password_hash) = account.zip(password_hash).filter(|_| known).ok_or_else(refused)?;
+    let (account, mut password_hash) = account.zip(password_hash).filter(|_| known).ok_or_else(refused)?;
+    if app_password.is_none() && crypto::password::is_outdated(&password_hash) {
+        password_hash = upgrade(app, account.id, password, password_hash).await?;
+    }
     Ok(SignedIn { account, app_password, password_hash })
+}
+
+/// Replaces a hash from the reference PDS, unless the password has been changed meanwhile.
+async fn upgrade(app: &App, account_id: i64, password: &str, outdated: String) -> Result<String> {
+    let (password, old) = (Zeroizing::new(password.to_owned()), outdated.clone());
+    let hash = app.passwords.run(move || Ok(crypto::password::upgrade(&password, &old))).await?;
+    let sql = "UPDATE accounts SET password_hash = $3 WHERE id = $1 AND password_hash = $2";
+    app.db.execute(sql, &[&account_id, &outdated, &hash]).await.map(|_| hash)
 }
 
 pub(super) async fn verify(app: &App, password: &str, stored: Option<String>) -> Result<bool> {

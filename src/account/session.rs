@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codec::Tid;
+use codec::{Did, Tid};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     app::{App, Core},
-    crypto::random,
+    crypto::{random, sha256},
     db::{Conn, Lookup, Tx},
     error::{self, Error, Result},
     moderation::audit::Actor,
@@ -38,7 +38,7 @@ words! {
 }
 
 impl Kind {
-    fn scope(self) -> Result<Scope> {
+    pub(super) fn scope(self) -> Result<Scope> {
         match self {
             Self::Password => Ok(Scope::Full),
             Self::AppPassword => Ok(Scope::AppPassword),
@@ -117,11 +117,27 @@ async fn insert(
     if kept >= 0 {
         tx.execute(evict, &[&account_id, &kind.as_str(), &app_password_id, &kept]).await?;
     }
-    // Random, so that a token from before a restore cannot name someone else's session.
-    let id = i64::from_le_bytes(random::bytes()) & i64::MAX;
+    let id = new_id();
     let sql = "INSERT INTO sessions (id, account_id, kind, app_password_id, expires_at) VALUES ($1, $2, $3, $4, $5)";
     tx.execute(sql, &[&id, &account_id, &kind.as_str(), &app_password_id, &expires_at]).await?;
     Ok(id)
+}
+
+/// Random, so that a token from before a restore cannot name someone else's session.
+pub(super) fn new_id() -> i64 {
+    i64::from_le_bytes(random::bytes()) & i64::MAX
+}
+
+/// Access tokens from the reference PDS name no session, so those of one account and scope share one. Only these have
+/// negative ids.
+pub(super) fn shared_id(did: &Did, scope: Scope) -> i64 {
+    let digest = sha256(&[did.as_str().as_bytes(), &[scope as u8]].concat());
+    i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes")) | i64::MIN
+}
+
+/// Whatever is revoked may have had a part in a shared session. Its other holders just refresh their tokens.
+pub(super) async fn end_shared(conn: &Conn, account_id: i64) -> Result<()> {
+    conn.execute("DELETE FROM sessions WHERE account_id = $1 AND id < 0", &[&account_id]).await.map(drop)
 }
 
 /// Trades a refresh token for new tokens. Within the grace period, asking again names the same successor.
@@ -162,6 +178,7 @@ pub async fn extend(tx: &Tx, id: i64, expires_at: Timestamp) -> Result<()> {
 /// Ends one session, and says whether the account had it.
 pub async fn end(tx: &Tx, account_id: i64, id: i64) -> Result<bool> {
     crate::repo::lock(tx, account_id).await?;
+    end_shared(tx, account_id).await?;
     Ok(tx.execute("DELETE FROM sessions WHERE account_id = $1 AND id = $2", &[&account_id, &id]).await? > 0)
 }
 
@@ -197,7 +214,7 @@ pub struct Session {
 pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<Session>> {
     let sql = "SELECT s.id, s.kind, p.name, s.created_at, s.refreshed_at
         FROM sessions s LEFT JOIN app_passwords p ON p.id = s.app_password_id
-        WHERE s.account_id = $1 AND s.expires_at > now() ORDER BY s.refreshed_at DESC";
+        WHERE s.account_id = $1 AND s.id >= 0 AND s.expires_at > now() ORDER BY s.refreshed_at DESC";
     let rows = conn.query(sql, &[&account_id]).await?;
     let sessions = rows.iter().map(|row| Session {
         id: row.get(0),
@@ -222,6 +239,6 @@ pub async fn prune(app: &App, actor: &Actor, limit: u32) -> Result<u64> {
     Ok(deleted)
 }
 
-fn from_now(seconds: u64) -> Timestamp {
+pub(super) fn from_now(seconds: u64) -> Timestamp {
     Timestamp::now() + Duration::from_secs(seconds)
 }

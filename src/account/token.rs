@@ -3,7 +3,7 @@
 use codec::Did;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::Access;
+use super::{Access, session};
 use crate::{
     app::App,
     crypto::jwt::{Token, Type},
@@ -92,7 +92,8 @@ impl AccessToken {
             Scope::Takendown => Access::Takendown,
             Scope::Refresh => return Err(bad_scope()),
         };
-        Ok(Self { did: claims.sub, session_id: claims.sid.ok_or_else(unverified)?, access })
+        let shared = || app.config.keys.reference_jwt.as_ref().map(|_| session::shared_id(&claims.sub, claims.scope));
+        Ok(Self { session_id: claims.sid.or_else(shared).ok_or_else(unverified)?, did: claims.sub, access })
     }
 }
 

@@ -3,6 +3,7 @@
 //! Accounts share bytes by CID, so storing and deleting can meet. An upload takes a lease before it stores, the
 //! collector commits a tombstone before it deletes, and neither is granted while the other stands.
 
+pub mod adopt;
 pub mod cleanup;
 mod index;
 pub mod inventory;
@@ -17,7 +18,10 @@ mod upload;
 pub use index::{
     Counts, Missing, Public, counts, describe, find, list, list_missing, near_quota, set_takedown, takedown, usage,
 };
-pub use store::{Stores, probe};
+pub use store::{
+    Chunks, Stores, probe,
+    s3::{Bucket, S3},
+};
 pub use upload::{Uploaded, upload};
 
 pub use crate::config::blobs::Backend;

@@ -69,10 +69,15 @@ impl Sources {
     }
 
     pub fn open(&self, role: Role) -> Result<Node> {
-        let environment = self.environment(role)?;
-        let config = Config::load(environment.mode, environment.variables.clone())?;
+        self.environment(role)?.open()
+    }
+}
+
+impl Environment {
+    pub fn open(self) -> Result<Node> {
+        let config = Config::load(self.mode, self.variables.clone())?;
         crate::log::start(&config.operations);
-        Ok(Node { app: App::new(config)?, environment })
+        Ok(Node { app: App::new(config)?, environment: self })
     }
 }
 

@@ -9,6 +9,7 @@ mod doctor;
 mod environment;
 mod events;
 mod identity;
+mod import;
 mod init;
 mod invites;
 mod keys;
@@ -59,6 +60,9 @@ enum Command {
     },
     /// Check the settings, database, keys, blob store, mail, DNS and relays, and say how to mend each.
     Doctor,
+    /// Take over the data of another server.
+    #[command(subcommand)]
+    Import(import::Command),
     /// Bring the database's schema up to date.
     Migrate,
     /// Back up the database and the blobs, or restore them.
@@ -145,6 +149,7 @@ impl Cli {
             }
             Command::Init { hostname } => init::run(&hostname, self.sources.env_file.as_deref()),
             Command::Doctor => doctor::run(&self.sources).await,
+            Command::Import(command) => command.run(&self.sources).await,
             Command::Migrate => {
                 let node = self.sources.open(Role::Command)?;
                 let applied = migrations::migrate(node.app.db).await?;

@@ -72,6 +72,8 @@ settings! {
         session: Key = "ATOLL_SESSION_SIGNING_KEY";
         /// Up to four earlier values of that key, used only to verify.
         previous_session: Vec<Key> = "ATOLL_PREVIOUS_SESSION_SIGNING_KEYS";
+        /// The `PDS_JWT_SECRET` of a reference PDS that was taken over, used only to verify. Remove it after 90 days.
+        reference_jwt: Option<String> = "ATOLL_REFERENCE_JWT_SECRET";
         /// Protects browser cookies and forms. At least 32 characters.
         cookie: Secret = "SECRET_KEY_BASE";
         /// The password of the user `admin`, 32 characters or more. Unset, operator endpoints answer 503.

@@ -16,6 +16,11 @@ pub use tokio_postgres::Row;
 
 pub type Params<'a> = [&'a (dyn tokio_postgres::types::ToSql + Sync)];
 
+/// One field of each row, as an array for `unnest`.
+pub fn column<'a, R, T>(rows: &'a [R], field: impl FnMut(&'a R) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}
+
 /// Keys of advisory locks, kept together so that no two collide.
 #[derive(Clone, Copy)]
 #[repr(i64)]

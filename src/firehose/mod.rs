@@ -2,6 +2,7 @@
 //!
 //! One reader per node follows the table into a ring. A subscriber is a cursor: into the ring, or behind it, the table.
 
+pub mod adopt;
 mod event;
 pub mod frame;
 mod quota;

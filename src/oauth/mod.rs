@@ -1,6 +1,7 @@
 //! OAuth as the AT Protocol profiles it: the authorization server, and the checks of the resource server.
 
 pub mod access;
+pub mod adopt;
 pub mod browser;
 pub mod client;
 pub mod dpop;

@@ -53,10 +53,9 @@ struct Pair {
 
 impl Pair {
     fn new(client: &Client, family: &str, granted_at: Timestamp) -> Self {
-        let session_ends = match (client.metadata.refreshes(), client.metadata.is_confidential()) {
-            (false, _) => Timestamp::now() + ACCESS_LIFETIME,
-            (true, false) => granted_at + PUBLIC_SESSION,
-            (true, true) => (granted_at + CONFIDENTIAL_SESSION).min(Timestamp::now() + CONFIDENTIAL_REFRESH),
+        let session_ends = match client.metadata.refreshes() {
+            false => Timestamp::now() + ACCESS_LIFETIME,
+            true => refreshable_until(client.metadata.is_confidential(), granted_at, Timestamp::now()),
         };
         let (token_id, refresh_token) =
             (format!("tok-{}", random::hex::<16>()), family.to_owned() + &random::hex::<16>());
@@ -73,6 +72,13 @@ impl Pair {
             scope,
             sub: did,
         }
+    }
+}
+
+pub(super) fn refreshable_until(is_confidential: bool, granted_at: Timestamp, refreshed_at: Timestamp) -> Timestamp {
+    match is_confidential {
+        false => granted_at + PUBLIC_SESSION,
+        true => (granted_at + CONFIDENTIAL_SESSION).min(refreshed_at + CONFIDENTIAL_REFRESH),
     }
 }
 
@@ -207,11 +213,11 @@ async fn by_refresh_token(app: &App, token: &str) -> Result<Option<Grant>> {
     Grant::find(app, By::RefreshFamily(&hash(family_of(token)))).await
 }
 
-fn family_of(refresh_token: &str) -> &str {
+pub(super) fn family_of(refresh_token: &str) -> &str {
     refresh_token.get(..FAMILY_LENGTH).unwrap_or_default()
 }
 
-fn hash(secret: &str) -> Vec<u8> {
+pub(super) fn hash(secret: &str) -> Vec<u8> {
     sha256(secret.as_bytes()).to_vec()
 }
 

@@ -51,16 +51,39 @@ pub struct S3 {
     bucket: String,
 }
 
+/// Where a bucket is, and the keys to it.
+pub struct Bucket<'a> {
+    pub name: &'a str,
+    pub endpoint: &'a str,
+    pub region: &'a str,
+    pub path_style: bool,
+    pub key_id: &'a str,
+    pub secret_key: &'a str,
+    pub session_token: Option<&'a str>,
+}
+
 impl S3 {
     pub(super) fn new(settings: &Blobs) -> Option<Self> {
-        let (id, secret) = (settings.s3_access_key_id.as_ref()?, settings.s3_secret_access_key.as_ref()?);
+        Some(Self::at(&Bucket {
+            name: settings.s3_bucket.as_ref()?,
+            endpoint: settings.s3_endpoint.as_ref()?.as_str(),
+            region: &settings.s3_region,
+            path_style: settings.s3_path_style,
+            key_id: settings.s3_access_key_id.as_ref()?,
+            secret_key: settings.s3_secret_access_key.as_ref()?,
+            session_token: settings.s3_session_token.as_deref(),
+        }))
+    }
+
+    pub fn at(bucket: &Bucket) -> Self {
+        let token = bucket.session_token.map(str::to_owned);
         let timeouts =
             TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).operation_attempt_timeout(PATIENCE);
         let config = config::Builder::new()
-            .endpoint_url(settings.s3_endpoint.as_ref()?.as_str().trim_end_matches('/'))
-            .region(Region::new(settings.s3_region.clone()))
-            .credentials_provider(Credentials::new(id, secret, settings.s3_session_token.clone(), None, "settings"))
-            .force_path_style(settings.s3_path_style)
+            .endpoint_url(bucket.endpoint.trim_end_matches('/'))
+            .region(Region::new(bucket.region.to_owned()))
+            .credentials_provider(Credentials::new(bucket.key_id, bucket.secret_key, token, None, "settings"))
+            .force_path_style(bucket.path_style)
             .timeout_config(timeouts.build())
             .retry_config(RetryConfig::standard().with_initial_backoff(Duration::from_millis(100)))
             // Trailing checksums are an extension that many other providers refuse.
@@ -72,7 +95,7 @@ impl S3 {
             let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
             Client::from_conf(config.http_client(http.build_https()).build())
         };
-        Some(Self { client: LazyLock::new(Box::new(connect)), bucket: settings.s3_bucket.clone()? })
+        Self { client: LazyLock::new(Box::new(connect)), bucket: bucket.name.to_owned() }
     }
 
     pub(super) async fn put(&self, cid: &Cid, size: u64, reader: impl Reader) -> Result<()> {
@@ -106,19 +129,22 @@ impl S3 {
 
     pub(super) async fn read(&self, cid: &Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
         let part = (range != (0..size)).then(|| format!("bytes={}-{}", range.start, range.end - 1));
-        let object = match self.client.get_object().bucket(&self.bucket).key(key(cid)).set_range(part).send().await {
-            Ok(object) if object.content_length == Some((range.end - range.start) as i64) => object,
-            Err(error) if !error.as_service_error().is_some_and(|error| error.is_no_such_key()) => {
-                return Err(failed(error));
-            }
-            _ => return Err(damaged(cid)),
+        let object = self.get(&key(cid), part).await?.filter(|(length, _)| *length == range.end - range.start);
+        object.map(|(_, chunks)| chunks).ok_or_else(|| damaged(cid))
+    }
+
+    /// The length and bytes of any object, or of the `part` that a `Range` header names.
+    pub async fn get(&self, key: &str, part: Option<String>) -> Result<Option<(u64, Chunks)>> {
+        let object = match self.client.get_object().bucket(&self.bucket).key(key).set_range(part).send().await {
+            Err(error) if error.as_service_error().is_some_and(|error| error.is_no_such_key()) => return Ok(None),
+            sent => sent.map_err(failed)?,
         };
         let next = |mut body: ByteStream| async move {
             let chunk =
                 tokio::time::timeout(PATIENCE, body.try_next()).await.map_err(|late| unavailable().caused_by(late))?;
             Ok(chunk.map_err(|error| unavailable().caused_by(error))?.map(|chunk| (chunk, body)))
         };
-        Ok(stream::try_unfold(object.body, next).boxed())
+        Ok(object.content_length.map(|length| (length as u64, stream::try_unfold(object.body, next).boxed())))
     }
 
     /// One attempt only: after a retry succeeds, the first request could still arrive and take a new upload.

@@ -7,7 +7,7 @@ use codec::{Cid, Nsid, RecordKey};
 use mst::{Step, Walk};
 use tokio::sync::mpsc;
 
-use super::{archive::Archive, invalid};
+use super::invalid;
 use crate::error::{Error, Result};
 
 const BATCH_BYTES: usize = 2 << 20;
@@ -34,11 +34,16 @@ pub enum Difference {
     Collection(String),
 }
 
-/// Checks the tree at `new`, sends how it differs from the one at `old`, and returns the layer of its root.
-pub fn compare(archive: &Archive, old: Cid, new: Cid, sender: &mpsc::Sender<Vec<Difference>>) -> Result<u8> {
+/// Checks the tree at `new`, sends how it differs from the one at `old`, if any, and returns the layer of its root.
+pub fn compare(
+    blocks: impl Fn(&Cid) -> Result<Option<Bytes>>,
+    old: Option<Cid>,
+    new: Cid,
+    sender: &mpsc::Sender<Vec<Difference>>,
+) -> Result<u8> {
     let unreadable = Cell::new(None);
-    let source = |cid: &Cid| archive.get(cid).map_err(|error| unreadable.set(Some(error))).ok().flatten();
-    let (mut olds, mut news) = (Walk::new(old, source), Walk::new(new, source));
+    let source = |cid: &Cid| blocks(cid).map_err(|error| unreadable.set(Some(error))).ok().flatten();
+    let (mut olds, mut news) = (old.map(|old| Walk::new(old, source)).into_iter().flatten(), Walk::new(new, source));
     let mut next_old = || olds.next().transpose().map_err(|error| unreadable.take().unwrap_or(Error::internal(error)));
     let mut next_new = || news.next().transpose().map_err(|error| unreadable.take().unwrap_or(invalid(error)));
 
@@ -73,7 +78,7 @@ pub fn compare(archive: &Archive, old: Cid, new: Cid, sender: &mpsc::Sender<Vec<
                 out.push(block.len(), Difference::Node { layer, left_key, block, comes: true })?;
             }
             Some(Step::Key { key, value }) => {
-                let block = archive.get(&value)?;
+                let block = blocks(&value)?;
                 let bytes = key.len() + block.as_ref().map_or(0, Bytes::len);
                 out.push(bytes, Difference::Written { path: key, cid: value, block, replaces })?;
             }

@@ -10,7 +10,7 @@ use super::{compare::Difference, invalid};
 use crate::{
     app::App,
     db::Tx,
-    error::Result,
+    error::{Error, Result},
     repo::{
         cid_key,
         commit::stored,
@@ -29,7 +29,8 @@ pub struct Loader<'a> {
     tx: &'a Tx,
     repo: i64,
     rev: i64,
-    used: Usage,
+    /// `None` where no limit applies.
+    used: Option<Usage>,
     growth: Usage,
     /// Whether any record is written, as quota never refuses what only deletes.
     is_charged: bool,
@@ -59,7 +60,7 @@ struct Update {
 }
 
 impl<'a> Loader<'a> {
-    pub async fn begin(app: &'a App, tx: &'a Tx, repo: i64, rev: Tid, used: Usage) -> Result<Self> {
+    pub async fn begin(app: &'a App, tx: &'a Tx, repo: i64, rev: Tid, used: Option<Usage>) -> Result<Self> {
         tx.execute("DELETE FROM repo_collections WHERE repo_id = $1", &[&repo]).await?;
         let (rev, growth, pending) = (stored(rev), Usage::default(), Pending::default());
         Ok(Self { app, tx, repo, rev, used, growth, is_charged: false, blob_refs: 0, has_refs_table: false, pending })
@@ -106,8 +107,8 @@ impl<'a> Loader<'a> {
 
     pub async fn flush(&mut self) -> Result<()> {
         let (tx, repo, rev) = (self.tx, self.repo, self.rev);
-        if self.is_charged {
-            let (used, growth) = (self.used, self.growth);
+        if let Some(used) = self.used.filter(|_| self.is_charged) {
+            let growth = self.growth;
             Usage { blocks: used.blocks + growth.blocks, bytes: used.bytes + growth.bytes, ..used }.check(self.app)?;
         }
         let Pending { gone_nodes, deleted, updated, nodes, records, collections, refs, .. } =
@@ -164,19 +165,14 @@ impl<'a> Loader<'a> {
             SELECT block FROM records WHERE repo_id = $1 AND cid_key = $2 AND cid = $3 UNION ALL
             SELECT block FROM record_versions WHERE repo_id = $1 AND cid_key = $2 AND cid = $3 LIMIT 1";
         let row = self.tx.query_opt(sql, &[&self.repo, &cid_key(cid), &cid.as_bytes()]).await?;
-        let row = row.ok_or_else(|| invalid(format_args!("block {cid} of the record {path} is missing")))?;
+        let row = row.ok_or_else(|| missing(path, cid))?;
         Ok(Bytes::copy_from_slice(row.get(0)))
     }
 
-    /// Only its framing is checked: old repositories hold floats and records that fit no schema.
     fn write(&mut self, path: Arc<str>, cid: Cid, block: Bytes, replaces: bool) -> Result<()> {
-        if cid.is_raw() || Reader::lenient(&block).map().is_err() {
-            return Err(invalid(format_args!("the record {path} is not a DAG-CBOR map")));
-        }
-        let blobs =
-            blob::find(&block).map_err(|error| invalid(format_args!("the record {path} is malformed: {error}")))?;
+        let blobs = cited_blobs(&path, &cid, &block)?;
         self.blob_refs += blobs.len();
-        if self.blob_refs > BLOB_REFS_MAX {
+        if self.used.is_some() && self.blob_refs > BLOB_REFS_MAX {
             return Err(invalid(format_args!("it has more than {BLOB_REFS_MAX} new references to blobs")));
         }
         let pending = &mut self.pending;
@@ -199,6 +195,18 @@ impl<'a> Loader<'a> {
         }
         Ok(())
     }
+}
+
+/// Only a record's framing is checked: old repositories hold floats and records that fit no schema.
+pub fn cited_blobs<'a>(path: &str, cid: &Cid, block: &'a [u8]) -> Result<Vec<blob::BlobRef<'a>>> {
+    if cid.is_raw() || Reader::lenient(block).map().is_err() {
+        return Err(invalid(format_args!("the record {path} is not a DAG-CBOR map")));
+    }
+    blob::find(block).map_err(|error| invalid(format_args!("the record {path} is malformed: {error}")))
+}
+
+pub fn missing(path: &str, cid: &Cid) -> Error {
+    invalid(format_args!("block {cid} of the record {path} is missing"))
 }
 
 /// Rows in the binary format of `COPY`. The library's writer would wake the connection for every four kilobytes.

@@ -4,6 +4,7 @@
 //! the differences are loaded (`load`). They are staged as the uncommitted rows of one transaction, under a lock that
 //! holds off only the repository's record writes. The account itself is locked just for the final step.
 
+pub mod adopt;
 mod archive;
 mod compare;
 mod load;
@@ -38,6 +39,8 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
 /// Relays refuse a revision further ahead than this, so ours need not rise past one that is.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+const REFUSAL: &str = "Cannot import the archive: ";
 
 pub struct Importer {
     receiving: Pool,
@@ -81,7 +84,7 @@ pub async fn import(
 }
 
 fn invalid(why: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("Cannot import the archive: {why}"))
+    Error::invalid(format!("{REFUSAL}{why}"))
 }
 
 /// The tree root and the revision of the archive's commit. Its DID and signature are not checked: the caller owns the
@@ -106,10 +109,11 @@ async fn replace(app: &'static App, id: i64, session_id: i64, mut archive: Archi
     spool_tree(&tx, id, &mut archive).await?;
 
     let rev = rev_after(head.rev.max(their_rev.unwrap_or(head.rev)));
-    let mut loader = Loader::begin(app, &tx, id, rev, used).await?;
+    let mut loader = Loader::begin(app, &tx, id, rev, Some(used)).await?;
     let (sender, mut batches) = mpsc::channel(1);
     let comparing = thread::Builder::new().name("atoll-import".into());
-    let comparing = comparing.spawn(move || compare::compare(&archive, head.root, root, &sender))?;
+    let comparing =
+        comparing.spawn(move || compare::compare(|cid| archive.get(cid), Some(head.root), root, &sender))?;
     while let Some(batch) = batches.recv().await {
         loader.load(batch).await?;
     }
