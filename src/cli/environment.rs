@@ -92,6 +92,8 @@ impl Node {
 pub fn read_env_file(path: &std::path::Path) -> Result<HashMap<String, String>> {
     let refused = |problem: String| Error::invalid(format!("cannot read {}: {problem}", path.display()));
     let text = std::fs::read_to_string(path).map_err(|error| refused(error.to_string()))?;
+    // Without a final newline, the parser refuses a last line that ends in a space.
+    let text = text + "\n";
     let pairs = dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes());
     pairs.collect::<Result<_, _>>().map_err(|error| match error {
         // The library's message quotes the line, which may hold a secret.

@@ -88,6 +88,10 @@ impl Settings {
         let invites = pds.flag("PDS_INVITE_REQUIRED") != Some(false);
         this.lines
             .extend([("ATOLL_SIGNUP_ENABLED", "true".into()), ("ATOLL_INVITE_CODE_REQUIRED", invites.to_string())]);
+        if pds.get("PDS_INVITE_REQUIRED").is_some() && pds.flag("PDS_INVITE_REQUIRED").is_none() {
+            this.warnings
+                .push("PDS_INVITE_REQUIRED is neither true nor false, which the reference takes for true".into());
+        }
         for &(theirs, ours) in RENAMED {
             this.translate(pds, theirs, |value| vec![(ours, value.to_owned())]);
         }

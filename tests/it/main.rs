@@ -21,3 +21,4 @@ mod reads;
 mod relays;
 mod repos;
 mod server;
+mod takeover;

@@ -3,10 +3,7 @@
 use std::thread::{self, JoinHandle};
 
 use bytes::Bytes;
-use codec::{
-    Cid, Did, Tid,
-    cbor::{Reader, Writer},
-};
+use codec::{Cid, Did, Tid, cbor::Reader};
 use tokio::sync::mpsc;
 
 use super::{
@@ -16,11 +13,14 @@ use super::{
 };
 use crate::{
     app::App,
-    crypto::{PublicKey, SigningKey},
+    crypto::SigningKey,
     db::Tx,
     error::{Error, Result},
     firehose::Event,
-    repo::commit::{Head, Signed, rev_after, stored},
+    repo::{
+        commit::{Head, Signed, rev_after, stored},
+        verify::is_signed_by,
+    },
 };
 
 /// Another server's blocks of one repository.
@@ -103,22 +103,6 @@ fn checked(reader: impl Fn(&Cid) -> Result<Option<Bytes>>) -> impl Fn(&Cid) -> R
         Some(block) if !cid.matches(&block) => Err(Error::invalid(format!("block {cid} does not match its CID"))),
         block => Ok(block),
     }
-}
-
-fn is_signed_by(commit: &[u8], key: &PublicKey) -> bool {
-    let verify = || {
-        let (mut reader, mut unsigned, mut signature) = (Reader::lenient(commit), Vec::new(), None);
-        let (count, mut writer) = (reader.map().ok()?, Writer::new(&mut unsigned));
-        writer.map(count.checked_sub(1)?);
-        for _ in 0..count {
-            match reader.text().ok()? {
-                "sig" => signature = reader.bytes().ok(),
-                name => _ = writer.text(name).raw(reader.skip().ok()?),
-            }
-        }
-        key.verify(&unsigned, signature?).ok()
-    };
-    verify().is_some()
 }
 
 fn root_layer(walk: JoinHandle<Result<u8>>) -> Result<u8> {

@@ -9,6 +9,6 @@ mod factors;
 mod permission_sets;
 mod proofs;
 mod scopes;
-mod stage;
+pub mod stage;
 mod surfer;
 mod tokens;
