@@ -46,6 +46,9 @@ pub async fn update(app: &App, account: &Account, email: &str, offered: Option<&
         let offered = offered.ok_or_else(|| Kind::TokenRequired.because("confirmation token required"))?;
         code::spend(app, &tx, account.id, Purpose::UpdateEmail, offered).await?;
     }
+    // Sign-in codes for a mistyped address would lock the owner out.
+    let sql = "UPDATE accounts SET emailed_codes = false WHERE id = $1 AND emailed_codes AND email <> $2";
+    tx.execute(sql, &[&account.id, &email]).await?;
     replace(&tx, account.id, &email).await?;
     tx.commit().await
 }

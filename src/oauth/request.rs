@@ -99,9 +99,9 @@ impl Pushed {
         if self.response_type != "code" {
             return Err(Kind::UnsupportedResponseType.because("response_type must be code"));
         }
-        let is_digest =
-            |text: &str| data_encoding::BASE64URL_NOPAD.decode(text.as_bytes()).is_ok_and(|hash| hash.len() == 32);
-        if self.code_challenge_method != "S256" || !is_digest(&self.code_challenge) {
+        let challenge = self.code_challenge.trim_end_matches('=');
+        let is_digest = data_encoding::BASE64URL_NOPAD.decode(challenge.as_bytes()).is_ok_and(|hash| hash.len() == 32);
+        if self.code_challenge_method != "S256" || !is_digest {
             return Err(Error::invalid("code_challenge must be a SHA-256 hash in base64url, and its method S256"));
         }
         if self.state.as_ref().is_some_and(|state| state.len() > STATE_MAX_BYTES) {
@@ -118,7 +118,7 @@ impl Pushed {
         Ok(Parameters {
             client_id: client.id.clone(),
             dpop_key: proof.map(|proof| proof.jkt.clone()).or(self.dpop_jkt),
-            code_challenge: self.code_challenge,
+            code_challenge: challenge.into(),
             redirect_uri: redirect_uri
                 .ok_or_else(|| Error::invalid("redirect_uri is not one that the client declares"))?,
             response_mode: self.response_mode,

@@ -17,10 +17,10 @@ use crate::{
     oauth::{
         Scope,
         browser::BrowserSession,
-        client::Client,
+        client::{Authenticated, Client},
         grant,
         permission_set::PermissionSet,
-        request::{Prompt, Request, ResponseMode, URI_PREFIX},
+        request::{self, Prompt, Request, ResponseMode, URI_PREFIX},
     },
     ratelimit::Bucket,
     xrpc::Endpoint,
@@ -45,7 +45,10 @@ pub fn endpoints() -> Vec<Endpoint> {
 async fn authorize(visit: &Visit<'_>) -> Result<Response> {
     let app = visit.app;
     app.oauth.nonces()?;
-    let id = visit.query.get("request_uri").strip_prefix(URI_PREFIX).ok_or_else(no_request)?;
+    let id = &match visit.query.get("request_uri") {
+        "" => push_link(visit).await?,
+        uri => uri.strip_prefix(URI_PREFIX).ok_or_else(no_request)?.to_owned(),
+    };
     let request = &Request::open(app, id, &visit.device).await?;
     let asked = &request.parameters;
     if visit.query.get("client_id") != asked.client_id {
@@ -73,6 +76,17 @@ async fn authorize(visit: &Visit<'_>) -> Result<Response> {
         _ => CONSENT,
     };
     redirect(&format!("{next}?request={id}"))
+}
+
+/// The reference also takes a request in the link itself. Anyone could have pushed a public client's, so this gives
+/// nothing away; a confidential client's must come with its assertion.
+async fn push_link(visit: &Visit<'_>) -> Result<String> {
+    let pushed = visit.query.to().ok_or_else(no_request)?;
+    let client = Client::get(visit.app, visit.query.get("client_id")).await?;
+    if client.metadata.is_confidential() {
+        return Err(no_request());
+    }
+    request::push(visit.app, Authenticated { client, key: None }, None, pushed).await
 }
 
 fn request_of<'a>(visit: &'a Visit<'_>) -> Result<&'a Request> {

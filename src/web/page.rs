@@ -40,6 +40,7 @@ notices! {
     CodeSent = "We have emailed you a code.",
     EmailConfirmed = "Your email address is confirmed.",
     EmailChanged = "Your email address is changed. Please confirm it.",
+    EmailedCodesOff = "Your email address is changed, so emailed sign-in codes are off. Confirm it to turn them on again.",
     FactorsChanged = "Your sign-in settings are saved.",
     Revoked = "Its access has ended.",
     Deactivated = "Your account is deactivated.",

@@ -4,6 +4,7 @@ use cookie::{Cookie, SameSite, time::Duration};
 use data_encoding::BASE64URL_NOPAD;
 use http::{HeaderValue, header};
 use ring::hmac;
+use serde::de::DeserializeOwned;
 
 use crate::{
     app::App,
@@ -37,6 +38,11 @@ impl Fields {
 
     pub fn has(&self, name: &str, value: &str) -> bool {
         self.0.iter().any(|field| field.0 == name && field.1 == value)
+    }
+
+    /// An empty field counts as missing.
+    pub fn to<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_value(self.0.iter().filter(|(_, value)| !value.is_empty()).cloned().collect()).ok()
     }
 }
 

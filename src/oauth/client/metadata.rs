@@ -18,7 +18,7 @@ pub struct Metadata {
     pub client_name: Option<String>,
     application_type: Option<String>,
     pub scope: String,
-    grant_types: Vec<String>,
+    grant_types: Option<Vec<String>>,
     response_types: Option<Vec<String>>,
     redirect_uris: Vec<String>,
     token_endpoint_auth_method: Option<String>,
@@ -87,7 +87,7 @@ impl Metadata {
             client_id: id.into(),
             application_type: Some("native".into()),
             scope: scope.unwrap_or_else(|| "atproto".into()),
-            grant_types: vec!["authorization_code".into(), "refresh_token".into()],
+            grant_types: Some(vec!["authorization_code".into(), "refresh_token".into()]),
             redirect_uris,
             dpop_bound_access_tokens: true,
             ..Self::default()
@@ -96,14 +96,17 @@ impl Metadata {
     }
 
     pub fn check(&self, id: &str, url: &Url) -> Result<(), Unresolved> {
-        let has = |list: &[String], value: &str| list.iter().any(|item| item == value);
+        // A list that is left out stands for its one required value (RFC 7591).
+        let has = |list: &Option<Vec<String>>, value: &str| {
+            list.as_ref().is_none_or(|list| list.iter().any(|item| item == value))
+        };
         let method = self.token_endpoint_auth_method.as_deref();
         let rules = [
             (self.client_id == id, "client_id must be the URL of the document"),
             (self.dpop_bound_access_tokens, "dpop_bound_access_tokens must be true"),
             (self.declares("atproto"), "scope must include atproto"),
             (has(&self.grant_types, "authorization_code"), "grant_types must include authorization_code"),
-            (self.response_types.as_ref().is_none_or(|types| has(types, "code")), "response_types must include code"),
+            (has(&self.response_types, "code"), "response_types must include code"),
             (
                 matches!(self.application_type.as_deref(), None | Some("web" | "native")),
                 "application_type must be web or native",
@@ -134,7 +137,7 @@ impl Metadata {
     }
 
     pub fn refreshes(&self) -> bool {
-        self.grant_types.iter().any(|grant| grant == "refresh_token")
+        self.grant_types.iter().flatten().any(|grant| grant == "refresh_token")
     }
 
     pub fn declares(&self, scope: &str) -> bool {

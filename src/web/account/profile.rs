@@ -55,7 +55,8 @@ async fn change_email(owner: &Owner<'_>) -> Outcome {
     email::update(owner.visit.app, &owner.account, owner.field("email"), Some(owner.field("code")))
         .await
         .at("email")?;
-    Ok(Then::Say(Notice::EmailChanged))
+    let lost_codes = owner.account.emailed_codes && email::parse(owner.field("email"))? != owner.account.email;
+    Ok(Then::Say(if lost_codes { Notice::EmailedCodesOff } else { Notice::EmailChanged }))
 }
 
 async fn confirm_email(owner: &Owner<'_>) -> Outcome {

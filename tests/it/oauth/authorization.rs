@@ -38,6 +38,22 @@ fn a_pushed_request_is_read_as_leniently_as_real_clients_need_and_no_more() {
 }
 
 #[test]
+fn a_public_client_may_put_its_request_in_the_link_and_pad_its_challenge() {
+    let pds = Pds::start();
+    let (_, mut surfer) = alice(&pds);
+    let app = OauthApp::loopback(&pds, GENERIC);
+    let code = surfer.open(&app.long_link(json!({ "login_hint": "" }))).consent().answer("code");
+    assert_eq!(Tokens::from(app.exchange(&code)).scope, GENERIC);
+    surfer.open(&app.long_link(json!({ "redirect_uri": "https://elsewhere.test/" }))).sees("redirect_uri is not one");
+    surfer.open(&app.long_link(json!({ "prompt": "none" }))).sees("cannot use prompt=none");
+
+    let mut fields = app.pushed(json!({}));
+    fields["code_challenge"] = format!("{}=", text(&fields["code_challenge"])).into();
+    let link = app.link(app.post("/oauth/par", fields));
+    app.exchange(&surfer.open(&link).consent().answer("code")).ok();
+}
+
+#[test]
 fn the_answer_comes_in_the_mode_asked_for_and_keeps_the_redirects_own_query() {
     let (pds, site) = (Pds::start(), Mock::start(|_| Reply::status(404)));
     let (_, mut surfer) = alice(&pds);

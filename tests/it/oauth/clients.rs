@@ -31,6 +31,8 @@ fn a_confidential_client_signs_with_any_published_key_and_keeps_to_it() {
     assert_eq!(site.requests().len(), 2, "the metadata and the keys are cached");
     assert_eq!(pds.sql().count("sessions WHERE kind = 'oauth' AND expires_at > now() + interval '89 days'"), 1);
 
+    surfer.open(&app.long_link(json!({}))).sees("must push its request");
+
     let key = app.client_key.as_ref().unwrap();
     let assertion = |changes| key.assertion(&app.id, &pds.url, changes);
     let once = assertion(json!({}));
@@ -154,8 +156,7 @@ fn a_native_client_returns_through_its_own_scheme_and_a_port_is_for_development_
     let (_, mut surfer) = alice(&pds);
     let id = format!("https://app.example.test:{}/client.json", site.port);
     let app = OauthApp { id, redirect: "test.example.app:/back".into(), ..OauthApp::loopback(&pds, GENERIC) };
-    let metadata =
-        merged(app.metadata(), json!({ "application_type": "native", "grant_types": ["authorization_code"] }));
+    let metadata = merged(app.metadata(), json!({ "application_type": "native", "grant_types": null }));
     site.answer(move |_| Reply::json(200, metadata.clone()));
     let code = app.code(&mut surfer);
     assert!(surfer.left_for().as_str().starts_with("test.example.app:/back?code="));

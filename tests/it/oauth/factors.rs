@@ -130,4 +130,9 @@ fn emailed_codes_are_switched_and_used_as_the_bluesky_app_does() {
     assert_eq!(pds.sign_in_request("alice.test", PASSWORD).ok()["emailAuthFactor"], false);
     surfer.open("/account/security").submit("/account/emailed-codes", &[]);
     pds.sign_in_request("alice.test", PASSWORD).fails(401, "AuthFactorTokenRequired");
+
+    let code = pds.mailed_code(&alice.email, call("requestEmailUpdate", Value::Null));
+    surfer.open("/account?open=email").submit("/account/email", &[("email", "typo@example.com"), ("code", &code)]);
+    surfer.sees("emailed sign-in codes are off");
+    assert_eq!(pds.sign_in_request("alice.test", PASSWORD).ok()["emailAuthFactor"], false);
 }

@@ -187,6 +187,16 @@ impl OauthApp {
         )
     }
 
+    /// A link that holds the whole request, which was not pushed.
+    pub fn long_link(&self, changes: Value) -> String {
+        let fields = self.pushed(changes);
+        let pairs = fields.as_object().unwrap().iter().map(|(name, value)| (name, text(value)));
+        format!(
+            "/oauth/authorize?{}",
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+        )
+    }
+
     #[track_caller]
     pub fn ask<'s>(&self, surfer: &'s mut Surfer, changes: Value) -> &'s mut Surfer {
         surfer.open(&self.link(self.push(changes)))
