@@ -202,8 +202,10 @@ async fn find_out(app: &App, conn: &Pipelined, chains: &[Chain], cause: Error) -
     const END: &str = "
         SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity
         WHERE pid = $1 AND backend_start = $2::text::timestamptz";
+    // A backend that was ended may have left its commit visible before a synchronous standby had it. The row lock
+    // makes this statement a commit too, which returns only once all that came before it is safe.
     const FIND: &str = "
-        SELECT (SELECT block FROM commits WHERE repo_id = c.repo AND rev = c.rev)
+        SELECT (SELECT block FROM commits WHERE repo_id = c.repo AND rev = c.rev FOR KEY SHARE)
         FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY c (repo, rev, n) ORDER BY n";
     log::sparingly("committing writes", &cause);
     conn.close();
