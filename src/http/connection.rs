@@ -42,6 +42,7 @@ pub struct Peer {
     pub address: IpAddr,
     /// A request's body was left unread, so no other request can follow it.
     pub(super) spent: Cell<bool>,
+    pub(super) watched: Rc<Watched>,
     successor: Cell<Option<Successor>>,
 }
 
@@ -59,7 +60,8 @@ pub(super) async fn serve(
     stall_max: Duration,
     service: impl Service,
 ) {
-    let peer = &Rc::new(Peer { address, spent: Cell::new(false), successor: Cell::new(None) });
+    let peer =
+        &Rc::new(Peer { address, spent: Cell::new(false), watched: watched.clone(), successor: Cell::new(None) });
     let handler = service_fn(|request: Request<Incoming>| {
         watched.enter(Phase::Busy);
         let request = request.map(|body| RequestBody::new(body, peer.clone(), stall_max));
@@ -130,7 +132,7 @@ struct Socket {
 impl Socket {
     fn wrote(&self, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         match (self.watched.phase(), &outcome) {
-            (Phase::Busy, _) | (Phase::Blocked, Poll::Pending) | (_, Poll::Ready(Err(_))) => {}
+            (Phase::Busy | Phase::Body, _) | (Phase::Blocked, Poll::Pending) | (_, Poll::Ready(Err(_))) => {}
             (_, Poll::Ready(Ok(bytes))) => self.watched.sent(*bytes),
             (_, Poll::Pending) => self.watched.enter(Phase::Blocked),
         }

@@ -61,7 +61,9 @@ impl RequestBody {
         self.check_size()?;
         while let Some(incoming) = &mut self.incoming {
             let started = Instant::now();
+            self.peer.watched.await_body(true);
             let frame = monoio::time::timeout(self.allowance, incoming.frame()).await;
+            self.peer.watched.await_body(false);
             if incoming.is_end_stream() || !matches!(frame, Ok(Some(Ok(_)))) {
                 self.incoming = None;
             }
@@ -71,6 +73,9 @@ impl RequestBody {
             if let Some(Ok(bytes)) = frame.inspect_err(|_| self.peer.spent.set(true))?.map(Frame::into_data) {
                 let earned = Duration::from_secs(bytes.len() as u64) / MIN_BYTES_PER_SECOND;
                 self.allowance = (self.allowance.saturating_sub(started.elapsed()) + earned).min(self.stall_max);
+                if self.allowance == self.stall_max {
+                    self.peer.watched.note_progress();
+                }
                 self.received += bytes.len() as u64;
                 return self.check_size().map(|()| Some(bytes));
             }
@@ -97,6 +102,10 @@ impl RequestBody {
 
 impl Drop for RequestBody {
     fn drop(&mut self) {
+        if self.incoming.is_some() {
+            // A wait for it may have been cancelled.
+            self.peer.watched.await_body(false);
+        }
         let is_small = self.length().is_some_and(|length| length <= DISCARD_MAX_BYTES);
         let (Some(mut incoming), patience) = (self.incoming.take(), self.allowance) else { return };
         if !is_small {

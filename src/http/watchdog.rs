@@ -13,6 +13,9 @@ use crate::config::server::Server;
 pub(super) const SWEEP: Duration = Duration::from_secs(1);
 /// The slowest that a client may send or read, on average, once its first allowance of waiting is spent.
 pub(super) const MIN_BYTES_PER_SECOND: u32 = 8 * 1024;
+/// A transfer counts as stalled when it is this many seconds behind. Each may hold a megabyte, so a core keeps only so many.
+const STALLED_AFTER: u64 = 2;
+const STALLED_MAX: usize = 512;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -22,6 +25,8 @@ pub(super) enum Phase {
     Head,
     /// A handler or a WebSocket has the connection, and bounds its own waits.
     Busy,
+    /// A handler is waiting for the request's body, and bounds that wait.
+    Body,
     /// The client is not taking the reply.
     Blocked,
 }
@@ -76,6 +81,25 @@ impl Watched {
         arrears / rate
     }
 
+    /// Unlike `enter`, this keeps the count of sweeps, so that a trickle does not pass for progress.
+    pub fn await_body(&self, awaits: bool) {
+        if matches!(self.phase(), Phase::Busy | Phase::Body) {
+            self.phase.set(if awaits { Phase::Body } else { Phase::Busy });
+        }
+    }
+
+    pub fn note_progress(&self) {
+        self.sweeps.set(0);
+    }
+
+    fn is_stalled(&self) -> bool {
+        match self.phase() {
+            Phase::Body => self.sweeps.get() >= STALLED_AFTER,
+            Phase::Blocked => self.arrears.get() > STALLED_AFTER * u64::from(MIN_BYTES_PER_SECOND),
+            Phase::Idle | Phase::Head | Phase::Busy => false,
+        }
+    }
+
     fn give(&self, order: Order) {
         self.order.set(order);
         self.waker.wake_by_ref();
@@ -113,21 +137,28 @@ impl Watchdog {
                 Phase::Idle => (sweeps, settings.idle_timeout),
                 Phase::Head => (sweeps, settings.client_timeout),
                 Phase::Blocked => (watched.charge(), settings.client_timeout),
-                Phase::Busy => continue,
+                Phase::Busy | Phase::Body => continue,
             };
             if seconds >= limit.as_secs() {
                 watched.give(Order::Close);
             }
         }
+        self.close_longest_waiting(Watched::is_stalled, |stalled| stalled.saturating_sub(STALLED_MAX));
     }
 
     /// Closes up to `count` of the connections that have done nothing for longest. Returns whether there were any.
     pub fn make_room(&self, count: usize) -> bool {
+        let waits = |watched: &Watched| !matches!(watched.phase(), Phase::Busy | Phase::Body) || watched.is_stalled();
+        self.close_longest_waiting(waits, |_| count)
+    }
+
+    /// `count` says how many, given the number of candidates.
+    fn close_longest_waiting(&self, among: impl Fn(&Watched) -> bool, count: impl FnOnce(usize) -> usize) -> bool {
         let connections = self.connections.borrow();
-        let waiting = |watched: &&Rc<Watched>| watched.phase() != Phase::Busy && watched.order.get() != Order::Close;
-        let mut candidates: Vec<_> = connections.values().filter(waiting).collect();
+        let mut candidates: Vec<_> =
+            connections.values().filter(|watched| among(watched) && watched.order.get() != Order::Close).collect();
         candidates.sort_unstable_by_key(|watched| std::cmp::Reverse(watched.sweeps.get()));
-        candidates.iter().take(count).for_each(|watched| watched.give(Order::Close));
+        candidates.iter().take(count(candidates.len())).for_each(|watched| watched.give(Order::Close));
         !candidates.is_empty()
     }
 
