@@ -20,7 +20,7 @@ FUZZ_SECONDS ?= 180
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
 FUZZ := --dev --sanitizer none --target-dir "$(CARGO_TARGET_DIR)/fuzz"
 
-.PHONY: run test test-all lint fuzz docs bench node
+.PHONY: run test test-all soak lint fuzz docs bench node
 .NOTPARALLEL:
 
 run:
@@ -35,6 +35,10 @@ test-all: test $(MODULES) $(REFERENCE)/start.mjs
 	@$(INSTALL) node redis chromium caddy promtool systemd seaweedfs
 	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
+
+soak:
+	@$(INSTALL) rust postgres redis
+	ATOLL_TEST_SECONDS=$${ATOLL_TEST_SECONDS:-600} $(TEST) --test it -- --ignored --nocapture faults::no_fault
 
 lint:
 	@$(INSTALL) rust shellcheck cargo-deny

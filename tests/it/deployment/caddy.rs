@@ -18,7 +18,7 @@ use crate::harness::{
 const HOST: &str = "pds.example.com";
 const CADDYFILE: &str = include_str!("../../../ops/caddy/Caddyfile");
 
-fn caddy(folder: &Path, verb: &str, caddyfile: &str) -> Command {
+pub fn caddy(folder: &Path, verb: &str, caddyfile: &str) -> Command {
     fs::write(folder.join("Caddyfile"), caddyfile).unwrap();
     let mut command = Command::new("caddy");
     command.current_dir(folder).envs(["HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME"].map(|name| (name, folder)));

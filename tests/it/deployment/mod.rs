@@ -1,6 +1,6 @@
 //! `atoll init`, `atoll doctor`, and the files in `ops/`.
 
-mod caddy;
+pub mod caddy;
 mod doctor;
 
 use std::fs;

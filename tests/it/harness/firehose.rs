@@ -29,14 +29,26 @@ impl Client {
 
     /// Subscribes with this query string, or gives the status of the refusal.
     pub fn try_subscribe(&self, query: &str) -> Result<Firehose, u16> {
+        self.upgrade(query).map_err(|error| match error {
+            tungstenite::Error::Http(refusal) => refusal.status().as_u16(),
+            error => panic!("the handshake failed: {error}"),
+        })
+    }
+
+    /// As `subscribe_from`, for a server that may be gone.
+    pub fn try_resume(&self, cursor: i64) -> Option<Firehose> {
+        self.upgrade(&format!("cursor={cursor}")).ok().map(|firehose| Firehose { seq: cursor, ..firehose })
+    }
+
+    fn upgrade(&self, query: &str) -> tungstenite::Result<Firehose> {
         let url = format!("{}/xrpc/com.atproto.sync.subscribeRepos?{query}", self.url.replacen("http", "ws", 1));
         let mut request = url.trim_end_matches('?').into_client_request().unwrap();
         request.headers_mut().extend(self.headers.clone());
-        let stream = TcpStream::connect(("127.0.0.1", request.uri().port_u16().unwrap())).unwrap();
+        let stream = TcpStream::connect(("127.0.0.1", request.uri().port_u16().unwrap()))?;
         stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         match tungstenite::client(request, stream) {
             Ok((socket, _)) => Ok(Firehose { socket, seq: 0, close_code: None }),
-            Err(HandshakeError::Failure(tungstenite::Error::Http(refusal))) => Err(refusal.status().as_u16()),
+            Err(HandshakeError::Failure(error)) => Err(error),
             Err(error) => panic!("the handshake failed: {error}"),
         }
     }

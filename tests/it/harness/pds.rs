@@ -108,10 +108,15 @@ impl Pds {
     }
 
     pub fn builder() -> Builder {
-        let (mut builder, database) = (Self::private(), Database::create());
-        let url = database.url();
+        let database = Database::create();
+        let mut builder = Self::on(&database.url());
         builder.0.database = Some(Arc::new(database));
-        SECRETS.iter().fold(builder.env("DATABASE_URL", url), |builder, (name, value)| builder.env(name, value))
+        builder
+    }
+
+    /// A server on a database that the test runs itself.
+    pub fn on(url: &str) -> Builder {
+        SECRETS.iter().fold(Self::private().env("DATABASE_URL", url), |builder, (name, value)| builder.env(name, value))
     }
 
     /// `atoll dev` with its own cluster and generated keys, as a user would run it. It takes longer to start.
@@ -142,9 +147,11 @@ impl Pds {
         for (name, value) in shared {
             node.variables.entry(name.to_owned()).or_insert(value);
         }
+        if let Some(database) = &self.database {
+            node.set("DATABASE_URL", database.url());
+        }
         let port = node.port;
-        let builder = Builder(node).env("PORT", port).env("ATOLL_PLC_DIRECTORY_URL", self.plc_url());
-        builder.env("DATABASE_URL", self.database().url())
+        Builder(node).env("PORT", port).env("ATOLL_PLC_DIRECTORY_URL", self.plc_url())
     }
 
     /// Sets a variable for later starts and commands.

@@ -14,7 +14,7 @@ fn block(record: &Value) -> Vec<u8> {
     to_cbor(&record.to_string()).unwrap()
 }
 
-pub(super) fn notes(count: usize) -> Records {
+pub fn notes(count: usize) -> Records {
     (0..count).map(|n| (format!("{NOTE}/k{n:07}"), block(&note(n)))).collect()
 }
 
@@ -33,19 +33,19 @@ fn blocks_at(records: &Records, rev: Tid) -> Vec<Vec<u8>> {
     blocks
 }
 
-pub(super) fn blocks(records: &Records) -> Vec<Vec<u8>> {
+pub fn blocks(records: &Records) -> Vec<Vec<u8>> {
     blocks_at(records, Tid::from(1 << 60))
 }
 
 /// A CAR file whose root is its last block.
-pub(super) fn archive(blocks: &[Vec<u8>]) -> Vec<u8> {
+pub fn archive(blocks: &[Vec<u8>]) -> Vec<u8> {
     let mut file = Vec::new();
     car::write_header(&mut file, blocks.last().map(|root| Cid::of_cbor(root)).as_ref());
     blocks.iter().for_each(|block| car::write_block(&mut file, &Cid::of_cbor(block), block));
     file
 }
 
-pub(super) fn import(account: &Account, archive: Vec<u8>) -> Request {
+pub fn import(account: &Account, archive: Vec<u8>) -> Request {
     account.post("/xrpc/com.atproto.repo.importRepo").body("application/vnd.ipld.car", archive)
 }
 

@@ -2,7 +2,7 @@
 
 mod faults;
 mod history;
-mod import;
+pub mod import;
 mod rewind;
 mod verify;
 mod writes;
@@ -19,12 +19,12 @@ fn note(text: impl ToString) -> Value {
     json!({ "$type": NOTE, "text": text.to_string() })
 }
 
-fn write(action: &str, rkey: impl ToString, value: Value) -> Value {
+pub fn write(action: &str, rkey: impl ToString, value: Value) -> Value {
     let (kind, collection) = (format!("com.atproto.repo.applyWrites#{action}"), value["$type"].clone());
     json!({ "$type": kind, "collection": collection, "rkey": rkey.to_string(), "value": value })
 }
 
-fn delete(rkey: impl ToString) -> Value {
+pub fn delete(rkey: impl ToString) -> Value {
     json!({ "$type": "com.atproto.repo.applyWrites#delete", "collection": NOTE, "rkey": rkey.to_string() })
 }
 
