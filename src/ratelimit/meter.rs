@@ -66,6 +66,13 @@ impl Meter {
         Ok(())
     }
 
+    /// Undoes a `charge`.
+    pub async fn give_back(&self, buckets: &[Bucket], subject: &str, cost: u32) {
+        for &bucket in buckets.iter().filter(|_| !self.exempt) {
+            drop(self.apply(Key::named(bucket, subject), -i64::from(cost)).await);
+        }
+    }
+
     async fn apply(&self, key: Key, cost: i64) -> Result<()> {
         let (limit, window) = (key.bucket.limit(self.limiter.settings), key.bucket.window_seconds());
         if limit == 0 {

@@ -45,13 +45,16 @@ struct CreateRecord<'a> {
 async fn create_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> Result<Json<Outcome>> {
     let CreateRecord { repo, collection, rkey, record, validate, swap_commit } = body.parse()?;
     let author = caller.require(permission(&collection, RepoAction::Create))?;
-    admit(call, &author, &repo, points(RepoAction::Create)).await?;
+    require_own(call, &author, &repo).await?;
     let rkey = rkey.map_or_else(new_rkey, Ok)?;
     let block = encode(record.get(), &collection)?;
     let (record, written) = prepare(call, &author.did, &collection, &rkey, block, validate).await?;
     let op = Op::create(&collection, &rkey, record);
     let op = if validate == Some(false) { op } else { op.superseding() };
-    Ok(Json(Outcome { commit: commit(call, author, swap_commit, vec![op]).await?, ..written }))
+    Ok(Json(Outcome {
+        commit: commit(call, author, points(RepoAction::Create), swap_commit, vec![op]).await?,
+        ..written
+    }))
 }
 
 #[derive(Deserialize)]
@@ -76,7 +79,7 @@ fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<Cid>>, D
 async fn put_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> Result<Json<Outcome>> {
     let PutRecord { repo, collection, rkey, record, validate, swap_record, swap_commit } = body.parse()?;
     let author = caller.require_all([RepoAction::Create, RepoAction::Update].map(|to| permission(&collection, to)))?;
-    admit(call, &author, &repo, points(RepoAction::Update)).await?;
+    require_own(call, &author, &repo).await?;
     let mut block = encode(record.get(), &collection)?;
     let upgrades = collection.as_str() == "app.bsky.actor.profile"
         && blob::find(&block).is_ok_and(|blobs| blobs.iter().any(blob::BlobRef::is_legacy));
@@ -86,7 +89,10 @@ async fn put_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> R
     let (record, written) = prepare(call, &author.did, &collection, &rkey, block, validate).await?;
     // Only a profile that exists can have had legacy references.
     let op = if upgrades { Op::replace } else { Op::set }(&collection, &rkey, Some(record)).swapping(swap_record);
-    Ok(Json(Outcome { commit: commit(call, author, swap_commit, vec![op]).await?, ..written }))
+    Ok(Json(Outcome {
+        commit: commit(call, author, points(RepoAction::Update), swap_commit, vec![op]).await?,
+        ..written
+    }))
 }
 
 /// Rewrites the legacy references that an old profile's images may still have, which clients send back unchanged.
@@ -124,9 +130,12 @@ async fn delete_record(
 ) -> Result<Json<Outcome>> {
     let DeleteRecord { repo, collection, rkey, swap_record, swap_commit } = input;
     let author = caller.require(permission(&collection, RepoAction::Delete))?;
-    admit(call, &author, &repo, points(RepoAction::Delete)).await?;
+    require_own(call, &author, &repo).await?;
     let op = Op::set(&collection, &rkey, None).swapping(swap_record.map(Some));
-    Ok(Json(Outcome { commit: commit(call, author, swap_commit, vec![op]).await?, ..Outcome::default() }))
+    Ok(Json(Outcome {
+        commit: commit(call, author, points(RepoAction::Delete), swap_commit, vec![op]).await?,
+        ..Outcome::default()
+    }))
 }
 
 #[derive(Deserialize)]
@@ -173,7 +182,8 @@ async fn apply_writes(call: &Call, caller: Unchecked<Author>, body: JsonText) ->
         return Err(Error::invalid(format!("Too many writes. Max: {MAX_OPS}")));
     }
     let author = caller.require_all(writes.iter().map(|write| permission(&write.collection, write.action)))?;
-    admit(call, &author, &repo, writes.iter().map(|write| points(write.action)).sum()).await?;
+    require_own(call, &author, &repo).await?;
+    let cost = writes.iter().map(|write| points(write.action)).sum();
     let (mut ops, mut results) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
     for (index, OneWrite { action, collection, rkey, value }) in writes.into_iter().enumerate() {
         let lacks = |field| Error::invalid(format!("Invalid request body: writes[{index}]: missing field `{field}`"));
@@ -202,7 +212,7 @@ async fn apply_writes(call: &Call, caller: Unchecked<Author>, body: JsonText) ->
         ops.push(op);
         results.push(Outcome { kind: Some(kind), ..result });
     }
-    Ok(Json(Applied { commit: commit(call, author, swap_commit, ops).await?, results }))
+    Ok(Json(Applied { commit: commit(call, author, cost, swap_commit, ops).await?, results }))
 }
 
 /// The reply to a single write, and each result of `applyWrites`.
@@ -233,15 +243,14 @@ fn points(action: RepoAction) -> u32 {
     }
 }
 
-/// Checks that `repo` is the author's own, and charges its write budget.
-async fn admit(call: &Call, author: &Author, repo: &AtIdentifier, points: u32) -> Result<()> {
+async fn require_own(call: &Call, author: &Author, repo: &AtIdentifier) -> Result<()> {
     if repo.as_str() != author.did.as_str() {
         let named = Box::pin(async { account::find(&call.app.db.conn().await?, repo.as_str()).await }).await?;
         if named.ok_or_else(|| Error::invalid(format!("Could not find repo: {repo}")))?.did != author.did {
             return Err(Kind::AuthenticationRequired.because("Only its owner can write to a repository"));
         }
     }
-    call.meter.charge(Bucket::WRITE_POINTS, author.did.as_str(), points).await
+    Ok(())
 }
 
 fn new_rkey() -> Result<RecordKey> {
@@ -269,6 +278,21 @@ async fn prepare(
     Ok((record, outcome))
 }
 
-async fn commit(call: &Call, author: Author, swap_commit: Option<Cid>, ops: Vec<Op>) -> Result<Option<Committed>> {
-    write::commit(call.app, Request { did: author.did, session_id: Some(author.session_id), swap_commit, ops }).await
+async fn commit(
+    call: &Call,
+    author: Author,
+    points: u32,
+    swap_commit: Option<Cid>,
+    ops: Vec<Op>,
+) -> Result<Option<Committed>> {
+    let did = author.did.clone();
+    call.meter.charge(Bucket::WRITE_POINTS, did.as_str(), points).await?;
+    let outcome =
+        write::commit(call.app, Request { did: author.did, session_id: Some(author.session_id), swap_commit, ops })
+            .await;
+    // Only the write finds out that a token is revoked, and whoever still holds it must not use up the owner's points.
+    if outcome.as_ref().is_err_and(|error| error.kind() == Kind::ExpiredToken) {
+        call.meter.give_back(Bucket::WRITE_POINTS, did.as_str(), points).await;
+    }
+    outcome
 }

@@ -70,6 +70,16 @@ fn writes_have_a_budget_per_address_and_points_per_account() {
 }
 
 #[test]
+fn a_revoked_token_cannot_spend_its_accounts_points() {
+    let pds = limited(100).env("ATOLL_WRITE_POINTS_HOURLY_LIMIT", 3).start();
+    let stolen = pds.sign_up("alice.test");
+    pds.procedure("com.atproto.server.deleteSession", Value::Null).bearer(&stolen.refresh).ok();
+    stolen.create(post("revoked")).fails(400, "ExpiredToken");
+    stolen.create(json!({ "$type": POST })).fails(400, "InvalidRequest");
+    pds.sign_in("alice.test", PASSWORD).create(post("mine")).ok();
+}
+
+#[test]
 fn a_write_limit_of_zero_lifts_the_general_budget_from_local_writes_only() {
     let pds = limited(1).env("ATOLL_RECORD_WRITE_RATE_LIMIT", 0).start();
     let alice = pds.sign_up("alice.test");
