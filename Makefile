@@ -33,6 +33,7 @@ test:
 
 test-all: test $(MODULES) $(REFERENCE)/start.mjs
 	@$(INSTALL) node redis chromium caddy promtool systemd seaweedfs
+	$(if $(findstring https,$(SKIP)),@echo "Not run: the test of handles over HTTPS needs root for port 443.")
 	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
 

@@ -156,10 +156,8 @@ fn a_handle_without_a_dns_record_resolves_over_https() {
         _ => Reply::status(404),
     });
     let address = Ipv4Addr::new(127, rand::random_range(1..255), rand::random(), 1);
-    let (listener, port) = match RUNTIME.block_on(TcpListener::bind((address, 443))) {
-        Ok(listener) => (listener, site.port),
-        Err(error) => return eprintln!("not run: cannot listen on {address}:443: {error}"),
-    };
+    let listener = RUNTIME.block_on(TcpListener::bind((address, 443))).expect("this test must listen on port 443");
+    let port = site.port;
     let forwarder = RUNTIME.spawn(async move {
         while let Ok((mut client, _)) = listener.accept().await {
             let mut server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await.unwrap();
