@@ -27,13 +27,14 @@ settings! {
         session: u32 = "ATOLL_SESSION_RATE_LIMIT", default "300";
         /// Handle and DID look-ups per address in five minutes.
         identity_resolution: u32 = "ATOLL_IDENTITY_RESOLUTION_RATE_LIMIT", default "60";
-        /// Uploads per address in five minutes. A blob that an import is waiting for is not counted.
+        /// Uploads per address in five minutes; with a service token, per account. A blob that an import is waiting
+        /// for costs its address nothing.
         blob_upload: u32 = "ATOLL_BLOB_UPLOAD_RATE_LIMIT", default "60";
         /// Repository imports per address in five minutes.
         repo_import: u32 = "ATOLL_REPO_IMPORT_RATE_LIMIT", default "10";
         /// `getBlocks` requests that have to search a repository's tree, per address in five minutes.
         tree_scan: u32 = "ATOLL_TREE_SCAN_RATE_LIMIT", default "300";
-        /// Operator requests per address in five minutes.
+        /// Operator and moderator requests that fail to authenticate, per address in five minutes.
         admin: u32 = "ATOLL_ADMIN_RATE_LIMIT", default "60";
         /// OAuth requests per address in five minutes. A successful token request is not counted, nor a demand for a nonce.
         oauth: u32 = "ATOLL_OAUTH_RATE_LIMIT", default "300";

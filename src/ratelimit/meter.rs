@@ -58,6 +58,14 @@ impl Meter {
         }
     }
 
+    /// As `refund`, but the general budget keeps its charge.
+    pub async fn refund_own(&self) {
+        let [general, own] = self.admitted.get();
+        self.admitted.set([None, own]);
+        self.refund().await;
+        self.admitted.set([general, None]);
+    }
+
     /// Charges the budgets of `subject`, such as a DID.
     pub async fn charge(&self, buckets: &[Bucket], subject: &str, cost: u32) -> Result<()> {
         for &bucket in buckets.iter().filter(|_| !self.exempt) {

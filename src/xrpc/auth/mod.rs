@@ -71,7 +71,10 @@ impl Auth for Admin {
     type Caller = Actor;
 
     async fn authenticate(&self, call: &Call) -> Result<Actor> {
-        require_admin(call, &[&call.app.config.keys.admin_password]).map(|()| Actor::Admin)
+        require_admin(call, &[&call.app.config.keys.admin_password])?;
+        // The budget is against guessing. Operators' tools list accounts with one request for each.
+        call.meter.refund_own().await;
+        Ok(Actor::Admin)
     }
 
     fn describe(&self) -> String {

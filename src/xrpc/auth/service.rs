@@ -10,6 +10,7 @@ use crate::{
     identity,
     moderation::audit::Actor,
     oauth::Permission,
+    ratelimit::Bucket,
     xrpc::{Auth, Call},
 };
 
@@ -60,7 +61,9 @@ impl Auth for Moderator {
         let Credential::Bearer(token) = Credential::of(call)? else { return Admin.authenticate(call).await };
         let service = call.app.config.proxy.moderation.as_ref();
         let did = service.ok_or_else(|| Kind::UntrustedIss.because("Untrusted issuer"))?.did().as_str();
-        issuer(call, token, Some(&[did])).await.map(Actor::Service)
+        let service = issuer(call, token, Some(&[did])).await?;
+        call.meter.refund_own().await;
+        Ok(Actor::Service(service))
     }
 
     fn describe(&self) -> String {
@@ -82,6 +85,9 @@ impl Auth for Uploader {
         let did = issuer(call, token, None).await?;
         let account = account::get(&call.app.db.conn().await?, did.as_str()).await?;
         account.status.refuse_takedown()?;
+        // The video service uploads for everyone from a few addresses, so the account pays and not the address.
+        call.meter.refund_own().await;
+        call.meter.charge(&[Bucket::BlobUpload], did.as_str(), 1).await?;
         Ok(account)
     }
 

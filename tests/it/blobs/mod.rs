@@ -4,6 +4,7 @@ mod media;
 mod references;
 pub mod s3;
 mod stores;
+mod video;
 
 use codec::Cid;
 

@@ -139,21 +139,6 @@ fn the_stored_type_is_sniffed_then_declared_and_never_a_wildcard() {
 }
 
 #[test]
-fn a_service_can_upload_with_the_users_token_for_that_method() {
-    let pds = Pds::start();
-    let alice = pds.sign_up("alice.test");
-    let audience = text(&pds.query("com.atproto.server.describeServer", &[]).ok()["did"]);
-    let upload_with = |method: &str| {
-        let token = alice.query("com.atproto.server.getServiceAuth", &[("aud", &audience), ("lxm", method)]).ok();
-        alice.upload("*/*", "video").bearer(&text(&token["token"]))
-    };
-    let blob = upload_with("com.atproto.repo.uploadBlob").ok()["blob"].take();
-    alice.put("a", note(&[&blob])).ok();
-    upload_with("com.example.other").fails(401, "BadJwtLexiconMethod");
-    pds.post("/xrpc/com.atproto.repo.uploadBlob").body(BINARY, "x").fails(401, "AuthMissing");
-}
-
-#[test]
 fn quotas_hold_under_concurrent_uploads_and_are_given_back() {
     let pds = Pds::builder().env("ATOLL_BLOB_MAX_ACCOUNT_COUNT", 3).env("ATOLL_BLOB_MAX_ACCOUNT_BYTES", 100).start();
     let (alice, bob) = (&pds.sign_up("alice.test"), pds.sign_up("bob.test"));

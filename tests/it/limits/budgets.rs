@@ -97,6 +97,21 @@ fn sign_ins_are_limited_per_identifier_and_per_address() {
 }
 
 #[test]
+fn only_failed_guesses_use_up_the_operators_budget() {
+    let pds = limited(100).env("ATOLL_ADMIN_RATE_LIMIT", 2).start();
+    let alice = pds.sign_up("alice.test");
+    let ask = |client: &Client, method| client.query(method, &[("did", &alice.did)]).send().status;
+    let (info, export) = ("com.atproto.admin.getAccountInfo", "com.atproto.sync.getRepo");
+    let before = remaining(&pds.get(DESCRIBE).send());
+    assert_eq!([info, info, info, export, export, export].map(|method| ask(&pds.admin(), method)), [200; 6]);
+    assert_eq!(remaining(&pds.get(DESCRIBE).send()), before - 7);
+
+    let guesser = pds.with_basic("admin", "wrong");
+    assert_eq!([info, export, info].map(|method| ask(&guesser, method)), [401, 401, 429]);
+    assert_eq!(ask(&pds.admin(), info), 429);
+}
+
+#[test]
 fn windows_close_on_time_and_make_room_and_refusals_do_not_extend_them() {
     let memory = Memory::new(2);
     let charge = |name, cost, now| {
