@@ -129,7 +129,9 @@ fn emailed_codes_are_switched_and_used_as_the_bluesky_app_does() {
     switch(false).with("token", pds.mailed_code(&alice.email, call("requestEmailUpdate", Value::Null))).ok();
     assert_eq!(pds.sign_in_request("alice.test", PASSWORD).ok()["emailAuthFactor"], false);
     surfer.open("/account/security").submit("/account/emailed-codes", &[]);
+    let start = pds.log().len();
     pds.sign_in_request("alice.test", PASSWORD).fails(401, "AuthFactorTokenRequired");
+    mailed_since(&pds, start, &alice.email);
 
     let code = pds.mailed_code(&alice.email, call("requestEmailUpdate", Value::Null));
     surfer.open("/account?open=email").submit("/account/email", &[("email", "typo@example.com"), ("code", &code)]);
