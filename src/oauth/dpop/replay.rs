@@ -2,6 +2,8 @@
 //!
 //! The epoch is lost with them. Each nonce names its epoch, so a proof never outlives the marker of its use.
 
+use tokio_postgres::error::SqlState;
+
 use super::{
     Proof,
     nonce::{self, WINDOWS_AHEAD, WINDOWS_BEHIND},
@@ -53,6 +55,10 @@ pub async fn rotate(app: &App) -> Result<()> {
         return Ok(());
     }
     let tx = app.db.begin_batch().await?;
-    tx.batch(&format!("TRUNCATE {table}")).await?;
-    tx.commit().await
+    match tx.batch(&format!("TRUNCATE {table}")).await {
+        Ok(()) => tx.commit().await,
+        // `pg_dump` keeps a lock on every table until it ends.
+        Err(error) if error.sql_state() == Some(&SqlState::LOCK_NOT_AVAILABLE) => Ok(()),
+        Err(error) => Err(error),
+    }
 }

@@ -134,6 +134,19 @@ fn what_has_expired_goes_without_any_worker_turned_on() {
 }
 
 #[test]
+fn the_locks_of_a_backup_do_not_fail_the_expiry_worker() {
+    let mut pds = Pds::builder().env("ATOLL_METRICS_ENABLED", true).start();
+    pds.stop();
+    let dump = pds.sql();
+    dump.execute("INSERT INTO dpop_markers SELECT generate_series(0, 7), 0");
+    dump.execute("BEGIN; LOCK dpop_markers IN ACCESS SHARE MODE");
+    pds.restart();
+    let run = r#"atoll_worker_runs_total{result="ok",worker="oauth_expiry"} 1"#;
+    eventually("a run", || pds.admin().get("/metrics").send().text().contains(run));
+    assert_eq!(dump.count("dpop_markers"), 8);
+}
+
+#[test]
 fn read_only_mode_refuses_oauth_reads_and_no_others() {
     let mut pds = Pds::start();
     let (alice, mut surfer) = alice(&pds);
