@@ -227,3 +227,17 @@ BEGIN
     WHERE store IS NOT NULL AND NOT EXISTS (SELECT FROM blobs WHERE backend = store COLLATE "C" AND cid = blob COLLATE "C");
     RETURN store IS NOT NULL;
 END $$;
+
+-- The second and last steps of an upload, as two transactions in one round trip.
+CREATE PROCEDURE finish_upload(
+    account bigint, blob text, lease text, new_type text, new_size bigint, max_count bigint, max_bytes bigint,
+    OUT refusal text, OUT stored_type text, OUT awaited bool
+) LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT * INTO refusal, stored_type, awaited
+    FROM own_blob(account, blob, lease::uuid, new_type, new_size, max_count, max_bytes);
+    COMMIT;
+    IF NOT end_blob_lease(blob, lease::uuid) THEN
+        refusal := 'no lease';
+    END IF;
+END $$;

@@ -42,17 +42,22 @@ pub async fn upload(
     let [length, max_count, max_bytes] = [size, settings.max_account_count, settings.max_account_bytes].map(bigint);
 
     // Asked again under the lock. Asking now keeps an account that is full from filling the store.
-    let sql = "SELECT blob_refusal($1, $2, $3, $4, $5)";
-    let early = app.db.query_one(sql, &[&account_id, &cid.to_string(), &length, &max_count, &max_bytes]).await?;
+    let sql = "SELECT refusal, CASE WHEN refusal IS NULL THEN lease_blob($2, $6) END
+               FROM blob_refusal($1, $2, $3, $4, $5) refusal";
+    let (name, backend) = (cid.to_string(), settings.storage.as_str());
+    let early = app.db.query_one(sql, &[&account_id, &name, &length, &max_count, &max_bytes, &backend]).await?;
     refuse(early.get(0), settings)?;
+    let lease = match early.get(1) {
+        Some(token) => store.put_under(lease::Lease { cid: name, token }, staged).await?,
+        // A tombstone has to be waited out.
+        None => store.put_leased(staged).await?,
+    };
 
-    let lease = store.put_leased(staged).await?;
-    let conn = app.db.conn().await?;
-    let sql = "SELECT * FROM own_blob($1, $2, $3::text::uuid, $4, $5, $6, $7)";
-    let owned = conn
+    let sql = "CALL finish_upload($1, $2, $3, $4, $5, $6, $7, NULL, NULL, NULL)";
+    let owned = app
+        .db
         .query_one(sql, &[&account_id, &lease.cid, &lease.token, &mime_type, &length, &max_count, &max_bytes])
         .await?;
-    lease.end(&conn).await?;
     refuse(owned.get("refusal"), settings)?;
     Ok(Uploaded { cid, size, mime_type: owned.get("stored_type"), awaited: owned.get("awaited") })
 }

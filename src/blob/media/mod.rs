@@ -24,7 +24,10 @@ pub fn declared_type(content_type: Option<&str>) -> Result<String> {
 
 /// The type that a blob's first bytes give away. Text has no signature, so its uploader is believed.
 pub fn sniff(head: &[u8]) -> Option<&'static str> {
-    let found = infer::get(head).filter(|found| found.matcher_type() != infer::MatcherType::Text)?;
+    let Some(found) = infer::get(head).filter(|found| found.matcher_type() != infer::MatcherType::Text) else {
+        // The library knows only the commonest brands of MP4, and the video service declares no type.
+        return (head.get(4..8) == Some(b"ftyp")).then_some("video/mp4");
+    };
     // The names that other hosts store, and that lexicons therefore accept.
     Some(match found.mime_type() {
         UNKNOWN => return None,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use codec::Cid;
-use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+use rustix::fs::{Advice, CWD, Mode, OFlags, ResolveFlags, fadvise, openat2};
 use tempfile::NamedTempFile;
 
 use super::damaged;
@@ -43,7 +43,11 @@ impl Disk {
         let path = self.path(cid);
         // A new name is nobody's blob until this returns. Naming it first lets one journal commit serve both flushes.
         match incoming.persist_noclobber(&path) {
-            Ok(file) => file.sync_data()?,
+            Ok(file) => {
+                file.sync_data()?;
+                // Uploads would otherwise push the database out of the page cache, and each pay for fresh pages.
+                fadvise(&file, 0, None, Advice::DontNeed)?;
+            }
             // What is there may be a crash's torn copy, or a good one that only flushed bytes may replace.
             Err(taken) if taken.error.kind() == ErrorKind::AlreadyExists => {
                 taken.file.as_file().sync_data()?;

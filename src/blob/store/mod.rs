@@ -82,7 +82,10 @@ impl Store {
 
     /// Returns once the bytes are durable. The lease protects them until the caller has given them an owner.
     pub async fn put_leased(self, staged: Staged) -> Result<Lease> {
-        let lease = Lease::take(self.app, staged.cid, self.backend).await?;
+        self.put_under(Lease::take(self.app, staged.cid, self.backend).await?, staged).await
+    }
+
+    pub(in crate::blob) async fn put_under(self, lease: Lease, staged: Staged) -> Result<Lease> {
         match self.put(staged).await {
             Ok(()) => Ok(lease),
             Err(error) => {

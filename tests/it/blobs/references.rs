@@ -114,7 +114,8 @@ fn downloads_honour_ranges_and_validators_and_are_safe_in_a_browser() {
 fn the_stored_type_is_sniffed_then_declared_and_never_a_wildcard() {
     let pds = Pds::builder().env("ATOLL_BLOB_MAX_BYTES", 1000).start();
     let alice = pds.sign_up("alice.test");
-    let cases: [(&str, &[u8], &str); 6] = [
+    let cases: [(&str, &[u8], &str); 7] = [
+        ("*/*", b"\0\0\0\x18ftypXAVC\0\0\0\0XAVCmp42", "video/mp4"),
         ("*/*", b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom", "video/mp4"),
         ("*/*", b"<html><script>alert(1)</script></html>", BINARY),
         ("application/json", b"{ \"kept\" : 1.50 }", "application/json"),
