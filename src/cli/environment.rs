@@ -92,16 +92,25 @@ impl Node {
 pub fn read_env_file(path: &std::path::Path) -> Result<HashMap<String, String>> {
     let refused = |problem: String| Error::invalid(format!("cannot read {}: {problem}", path.display()));
     let text = std::fs::read_to_string(path).map_err(|error| refused(error.to_string()))?;
+    let values = parse_env(&text).map_err(refused)?;
+    // Shells expand `$name` and systemd does not. Either guess could cut a secret short without a word.
+    let masked = parse_env(&text.replace('$', "\u{e000}").replace("\\\u{e000}", "\\$")).map_err(refused)?;
+    match masked.iter().find(|&(name, value)| values.get(name) != Some(&value.replace('\u{e000}', "$"))) {
+        Some((name, _)) => Err(refused(format!("the value of {name} holds `$`, so it must be inside single quotes"))),
+        None => Ok(values),
+    }
+}
+
+fn parse_env(text: &str) -> Result<HashMap<String, String>, String> {
     // Without a final newline, the parser refuses a last line that ends in a space.
-    let text = text + "\n";
-    let pairs = dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes());
-    pairs.collect::<Result<_, _>>().map_err(|error| match error {
+    let text = format!("{}\n", text.trim_start_matches('\u{feff}'));
+    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| match error {
         // The library's message quotes the line, which may hold a secret.
         dotenvy::Error::LineParse(content, _) => {
             let first = content.lines().next().unwrap_or_default().trim();
             let line = text.lines().position(|line| line.contains(first)).map_or(0, |index| index + 1);
-            refused(format!("line {line} is not NAME=value (put a value with spaces or quotes inside quotes)"))
+            format!("line {line} is not NAME=value (put a value with spaces or quotes inside quotes)")
         }
-        other => refused(other.to_string()),
+        other => other.to_string(),
     })
 }

@@ -119,6 +119,11 @@ impl Takeover {
         self.transfer_invites(&accounts).await?;
         self.transfer_events(events, last_seq).await?;
         let Some(app) = self.target else { return Ok(Outcome::Checked) };
+        if accounts.is_in_use() {
+            return Err(Error::invalid(
+                "the reference PDS was started again, so its newest writes may be missing here; stop it, and run again",
+            ));
+        }
         let details = serde_json::json!({
             "accounts": self.tally.accounts.load(Relaxed), "skipped": self.losses.accounts,
             "missingBlobs": self.tally.missing_blobs.load(Relaxed), "sequence": last_seq.to_string(),

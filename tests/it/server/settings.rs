@@ -62,6 +62,10 @@ fn an_environment_file_is_read_as_people_save_it() {
 
     std::fs::write(&file, "A=1\nSECRET_KEY_BASE=two words\n").unwrap();
     assert!(!pds.cli(&["migrate", "--env-file", path]).fails("line 2").stderr.contains("two words"));
+    for value in ["pa$word", "\"pa${word}\"", "password$"] {
+        std::fs::write(&file, format!("SECRET_KEY_BASE={value}\n")).unwrap();
+        pds.cli(&["migrate", "--env-file", path]).fails("SECRET_KEY_BASE holds `$`");
+    }
     pds.cli(&["migrate", "--env-file", "/no/such/file"]).fails("/no/such/file");
 }
 

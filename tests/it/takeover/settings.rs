@@ -106,6 +106,9 @@ fn printed_values_read_back_and_unusable_ones_are_named() {
     assert_eq!(parse(shouted.succeeds())["ATOLL_INVITE_CODE_REQUIRED"], "true");
     assert!(shouted.stderr.contains("neither true nor false"));
 
+    let quoted = dry_run(&folder, &format!("{PDS_ENV}PDS_SERVICE_NAME='a$b' # costs $5\n"));
+    assert_eq!(parse(quoted.succeeds())["ATOLL_BRAND_NAME"], "a$b");
+    dry_run(&folder, &PDS_ENV.replace("=0f1e", "=0f$1e")).fails("PDS_JWT_SECRET holds `$`");
     dry_run(&folder, &PDS_ENV.replace("PDS_JWT", "#")).fails("has no PDS_JWT_SECRET");
     dry_run(&folder, &PDS_ENV.replace("=5a", "=")).fails("64 hexadecimal digits");
     dry_run(&folder, &format!("{PDS_ENV}PDS_ENTRYWAY_URL=https://example.com")).fails("entryway");
@@ -135,6 +138,22 @@ fn only_an_empty_database_is_taken_and_only_from_one_source() {
         .execute("UPDATE sqlite_sequence SET seq = 7", [])
         .unwrap();
     import(&pds, &folder).fails("before it was used again");
+}
+
+#[test]
+fn a_takeover_does_not_finish_if_the_reference_comes_back_meanwhile() {
+    let (folder, pds) = (installation(), Pds::builder().production().stopped());
+    pds.cli(&["migrate"]).succeeds();
+    let gate = pds.sql();
+    gate.execute("BEGIN; LOCK TABLE events IN SHARE MODE");
+    std::thread::scope(|threads| {
+        let takeover = threads.spawn(|| import(&pds, &folder));
+        gate.wait_until_blocking();
+        let reference = Connection::open(folder.path().join("account.sqlite")).unwrap();
+        reference.execute_batch("SELECT count(*) FROM actor").unwrap();
+        gate.execute("COMMIT");
+        takeover.join().unwrap().fails("started again");
+    });
 }
 
 #[test]
