@@ -11,7 +11,8 @@ use crate::{
 pub const NEW_KEY: &str = "CQkJCQkJCQkJCQkJCQkJCQkJCQkJCQkJCQkJCQkJCQk=";
 
 /// Every other column of bytes, by table.
-const NOT_SEALED: [(&str, &str); 18] = [
+const NOT_SEALED: &[(&str, &str)] = &[
+    ("host", "takeover_source"),
     ("blob_chunks", "bytes"),
     ("browser_sessions", "cookie_hash"),
     ("commits", "block"),
