@@ -88,6 +88,7 @@ async fn main() -> ExitCode {
 async fn run(options: Options) -> Result<()> {
     let cache = &std::path::absolute(&options.cache)?;
     fs::create_dir_all(cache)?;
+    usage::allow_many_sockets();
     let lock = File::open(cache)?;
     lock.try_lock().map_err(|_| format!("another run is using {}", cache.display()))?;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -20,6 +21,9 @@ pub const TLS_APPVIEW: &str = "did:plc:appviewtlsaaaaaaaaaaaaaa";
 pub const TIMELINE: &str = "/xrpc/app.bsky.feed.getTimeline";
 /// The same page from an AppView that is behind.
 pub const LAGGING_TIMELINE: &str = "/xrpc/app.bsky.feed.getTimeline?algorithm=lagging";
+/// The same page, after `SLOWNESS`.
+pub const SLOW_TIMELINE: &str = "/xrpc/app.bsky.feed.getTimeline?algorithm=slow";
+pub const SLOWNESS: Duration = Duration::from_secs(2);
 const TIMELINE_BYTES: usize = 22_000;
 
 pub type Documents = BTreeMap<String, Value>;
@@ -37,7 +41,7 @@ pub struct StandIn {
 
 impl StandIn {
     pub fn start(port: u16) -> Result<&'static Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listen = |port| {
             let (_context, listener) = (runtime.enter(), std::net::TcpListener::bind(("127.0.0.1", port))?);
             listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener))
@@ -80,6 +84,9 @@ impl StandIn {
         let mut buffer = Vec::with_capacity(8192);
         while stream.read_buf(&mut buffer).await? > 0 {
             if let Some(reply) = self.answer(&buffer)? {
+                if buffer.strip_prefix(b"GET ").is_some_and(|target| target.starts_with(SLOW_TIMELINE.as_bytes())) {
+                    tokio::time::sleep(SLOWNESS).await;
+                }
                 stream.write_all(&reply).await?;
                 stream.flush().await?;
                 buffer.clear();
@@ -97,7 +104,7 @@ impl StandIn {
         let did = |path: &str| path[1..].replace("%3A", ":");
         Ok(match (request.method, request.path.unwrap_or("/")) {
             (_, TIMELINE | LAGGING_TIMELINE) if header("authorization").is_none() => Some(reply(401, "", "{}")),
-            (_, TIMELINE) => Some(Arc::clone(&self.fresh_reply)),
+            (_, TIMELINE | SLOW_TIMELINE) => Some(Arc::clone(&self.fresh_reply)),
             (_, LAGGING_TIMELINE) => Some(Arc::clone(&lock(&self.lagging_reply))),
             (Some("POST"), path) => {
                 let length = header("content-length").and_then(|header| lossy(header.value).parse().ok()).unwrap_or(0);

@@ -73,3 +73,14 @@ pub fn field(file: &str, label: &str) -> Option<String> {
     let text = fs::read_to_string(file).ok()?;
     Some(text.lines().find_map(|line| line.strip_prefix(label))?.trim_start_matches([' ', '\t', ':']).to_owned())
 }
+
+/// Raises this process's limit on descriptors as far as it may go.
+pub fn allow_many_sockets() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls take a pointer to a live `rlimit`, and nothing else.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_NOFILE, &raw mut limit);
+        limit.rlim_cur = limit.rlim_max;
+        libc::setrlimit(libc::RLIMIT_NOFILE, &raw const limit);
+    }
+}

@@ -77,6 +77,7 @@ workloads! {
     apply_200: writes::apply_200, target = Some(40.0);
     import: writes::import, target = Some(12.0), timed = true;
     blob_put: writes::blob_put, target = Some(5.0);
+    beside_slow_proxy: reads::beside_slow_proxy, atoll = Some(&[("ATOLL_PROXY_MAX_IN_FLIGHT", "10000")]), baseline = Some("get_record");
     import_million: writes::import_million, timed = true, atoll = Some(&[("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", "10000000")]);
 }
 

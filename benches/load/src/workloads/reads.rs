@@ -1,14 +1,16 @@
 use std::net::Ipv4Addr;
 
+use futures_util::future::try_join_all;
 use serde_json::json;
 
 use super::{Bench, random_blob, writes};
 use crate::Result;
 use crate::data::{self, POST, post_key};
 use crate::http::{form, text};
-use crate::measure::Sample;
-use crate::stand_in::{LAGGING_TIMELINE, TIMELINE, TLS_APPVIEW};
+use crate::measure::{Sample, exchange};
+use crate::stand_in::{LAGGING_TIMELINE, SLOW_TIMELINE, SLOWNESS, TIMELINE, TLS_APPVIEW};
 
+const SLOW_REQUESTS: u32 = 5000;
 const PAGES_PER_ACCOUNT: usize = 4;
 /// Forwarded addresses come from the range that is set aside for benchmarks. Nothing is sent to them.
 const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
@@ -16,6 +18,22 @@ const ADDRESSES: u32 = 100_000;
 
 pub async fn get_record(bench: &Bench<'_>) -> Result<Sample> {
     any_post(bench, "com.atproto.repo.getRecord?repo", &[String::new()]).await
+}
+
+/// `get_record` while thousands of proxied requests wait for a slow AppView.
+pub async fn beside_slow_proxy(bench: &Bench<'_>) -> Result<Sample> {
+    let wait = async |n: u32| -> Result<Sample> {
+        tokio::time::sleep(SLOWNESS * n / SLOW_REQUESTS).await;
+        let request = bench.host.get(SLOW_TIMELINE, &bench.small()[n as usize % bench.small().len()].auth);
+        let mut connection = bench.host.connect().await?;
+        loop {
+            exchange(&mut connection, &request, &[], None).await??;
+        }
+    };
+    tokio::select! {
+        Err(error) = try_join_all((0..SLOW_REQUESTS).map(wait)) => Err(error),
+        sample = get_record(bench) => sample,
+    }
 }
 
 /// `get_record` through a reverse proxy.
