@@ -7,10 +7,7 @@ use codec::Cid;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Chunks, damaged};
-use crate::{
-    db::{Db, Row},
-    error::Result,
-};
+use crate::{db::Db, error::Result};
 
 /// Part of the stored format.
 const CHUNK: u64 = 256 * 1024;
@@ -36,23 +33,16 @@ pub(super) fn read(db: &'static Db, cid: Cid, size: u64, range: Range<u64>) -> C
         let sql = "SELECT bytes FROM blob_chunks WHERE cid = $1 AND position = $2";
         let row = db.query_opt(sql, &[&cid.to_string(), &(position as i32)]).await?;
         let offset = position * CHUNK;
-        let chunk = row.map(|row| Bytes::from_owner(Chunk(row)));
+        let chunk = row.as_ref().map(|row| row.get::<_, &[u8]>(0));
         let chunk =
             chunk.filter(|chunk| chunk.len() as u64 == CHUNK.min(size - offset)).ok_or_else(|| damaged(&cid))?;
-        Ok(chunk.slice(start.saturating_sub(offset) as usize..(end - offset).min(CHUNK) as usize))
+        // A copy, as the row would pin a receive buffer of twice its size for as long as a slow client holds it.
+        let wanted = start.saturating_sub(offset) as usize..(end - offset).min(CHUNK) as usize;
+        Ok(Bytes::copy_from_slice(&chunk[wanted]))
     };
     stream::iter(start / CHUNK..end.div_ceil(CHUNK)).then(fetch).boxed()
 }
 
 pub(super) async fn delete(db: &Db, cid: &Cid) -> Result<()> {
     db.execute("DELETE FROM blob_chunks WHERE cid = $1", &[&cid.to_string()]).await.map(drop)
-}
-
-/// Lends a row's bytes without copying them.
-struct Chunk(Row);
-
-impl AsRef<[u8]> for Chunk {
-    fn as_ref(&self) -> &[u8] {
-        self.0.get(0)
-    }
 }
