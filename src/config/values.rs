@@ -110,7 +110,7 @@ impl Secret {
 
     /// Compares in constant time.
     pub fn matches(&self, offered: &[u8]) -> bool {
-        subtle::ConstantTimeEq::ct_eq(self.as_bytes(), offered).into()
+        crate::crypto::secrets_match(self.as_bytes(), offered)
     }
 }
 
