@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use aws_lc_rs::hmac;
 use jiff::Timestamp;
-use ring::hmac;
 
 use super::{Account, words};
 use crate::{

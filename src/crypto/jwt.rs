@@ -2,8 +2,8 @@
 
 use std::iter;
 
+use aws_lc_rs::hmac;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
-use ring::hmac;
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smallvec::SmallVec;
 

@@ -1,8 +1,8 @@
 use std::{fmt, str::FromStr};
 
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
 use k256::ecdsa::signature::{Signer, Verifier};
 use multibase::Base::Base58Btc;
-use ring::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use zeroize::Zeroizing;
 
@@ -163,7 +163,7 @@ impl PublicKey {
         let valid = match self {
             Self::K256(key) => k256::ecdsa::Signature::from_slice(signature)
                 .is_ok_and(|signature| key.verify(message, &signature.normalize_s()).is_ok()),
-            // ring is four times faster than p256, and each OAuth request verifies one of these.
+            // aws-lc is four times faster than p256, and each OAuth request verifies one of these.
             Self::P256(key) => UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, key.to_sec1_point(false).as_bytes())
                 .verify(message, signature)
                 .is_ok(),

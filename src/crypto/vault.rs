@@ -1,9 +1,9 @@
 use std::{iter, sync::Arc};
 
+use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use codec::Did;
 use data_encoding::HEXLOWER;
 use quick_cache::sync::Cache;
-use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 

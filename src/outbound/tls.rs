@@ -11,13 +11,8 @@ pub fn client_config() -> Arc<ClientConfig> {
     SHARED.clone()
 }
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but unlike aws-lc it builds in seconds")]
 pub fn trusting(authorities: impl IntoIterator<Item = CertificateDer<'static>>) -> ClientConfig {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(authorities);
-    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()
-        .expect("ring supports the default versions")
-        .with_root_certificates(roots)
-        .with_no_client_auth()
+    ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
 }

@@ -1,9 +1,9 @@
 //! One request from a browser: its cookies, its form, and the authorization request that it is part of.
 
+use aws_lc_rs::hmac;
 use cookie::{Cookie, SameSite, time::Duration};
 use data_encoding::BASE64URL_NOPAD;
 use http::{HeaderValue, header};
-use ring::hmac;
 use serde::de::DeserializeOwned;
 
 use crate::{

@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair};
 use data_encoding::BASE64URL_NOPAD;
-use ring::digest::{SHA256, digest};
-use ring::rand::SystemRandom;
-use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair};
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -33,7 +33,7 @@ impl<'a> Grant<'a> {
     pub async fn obtain(host: &'a Host, account: &Account, nonce: &'a Cell<String>) -> Result<Self> {
         let random = SystemRandom::new();
         let secret = EcdsaKeyPair::generate_pkcs8(&ES256, &random).map_err(|error| error.to_string())?;
-        let key = EcdsaKeyPair::from_pkcs8(&ES256, secret.as_ref(), &random).map_err(|error| error.to_string())?;
+        let key = EcdsaKeyPair::from_pkcs8(&ES256, secret.as_ref()).map_err(|error| error.to_string())?;
         let (x, y) = key.public_key().as_ref()[1..].split_at(32);
         let jwk = json!({ "kty": "EC", "crv": "P-256", "x": encode(x), "y": encode(y) });
         let proof_header = encode(json!({ "typ": "dpop+jwt", "alg": "ES256", "jwk": jwk }).to_string());

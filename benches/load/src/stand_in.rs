@@ -49,7 +49,6 @@ impl StandIn {
         let (plain, secure) = (listen(port)?, listen(0)?);
         let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        #[expect(deprecated, reason = "ring is the only provider in this build")]
         let config = ServerConfig::builder().with_no_client_auth();
         let tls = TlsAcceptor::from(Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key.into())?));
         let timeline = timeline()?;

@@ -92,7 +92,7 @@ impl S3 {
             // It would blame the store for a client that reads slowly.
             .stalled_stream_protection(config::StalledStreamProtectionConfig::disabled());
         let connect = move || {
-            let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::Ring));
+            let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::AwsLc));
             Client::from_conf(config.http_client(http.build_https()).build())
         };
         Self { client: LazyLock::new(Box::new(connect)), bucket: bucket.name.to_owned() }

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
+use aws_lc_rs::hmac;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD as BASE64};
 use http::HeaderValue;
-use ring::hmac;
 use subtle::ConstantTimeEq;
 
 use super::replay;

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use atoll::crypto::{SigningKey, random, sha256};
 use atoll::runtime::unix_seconds;
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair};
 use data_encoding::BASE64URL_NOPAD;
-use ring::rand::SystemRandom;
-use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair};
 
 use super::surfer::Surfer;
 use crate::harness::*;
@@ -21,7 +21,7 @@ pub struct Es256(EcdsaKeyPair);
 impl Es256 {
     pub fn generate() -> Self {
         let pkcs8 = EcdsaKeyPair::generate_pkcs8(&ES256, &SystemRandom::new()).unwrap();
-        Self(EcdsaKeyPair::from_pkcs8(&ES256, pkcs8.as_ref(), &SystemRandom::new()).unwrap())
+        Self(EcdsaKeyPair::from_pkcs8(&ES256, pkcs8.as_ref()).unwrap())
     }
 
     /// With the optional members that real clients add.
