@@ -5,7 +5,7 @@ export CARGO_TARGET_DIR ?= $(CACHE)/target
 export PATH := $(PATH):$(HOME)/.cargo/bin
 TOOLS := PATH="$(CACHE)/tools/bin:$$PATH"
 INSTALL := $(TOOLS) ops/install-tools "$(CACHE)/tools"
-TEST := $(TOOLS) cargo test --locked --no-fail-fast --workspace --exclude atoll-load
+TEST := $(TOOLS) cargo test --locked --no-fail-fast --workspace --exclude atoll-load --exclude atoll-seed
 MODULES := $(patsubst %/package.json,%/node_modules/.installed,$(wildcard tests/*/package.json))
 # Vectors need their folder, and one test listens on port 443.
 SKIP := $(if $(ATOLL_TEST_VECTORS),,--skip vectors) $(if $(filter 0,$(shell id -u)),,--skip resolves_over_https)
@@ -20,7 +20,7 @@ FUZZ_SECONDS ?= 180
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
 FUZZ := --dev --sanitizer none --target-dir "$(CARGO_TARGET_DIR)/fuzz"
 
-.PHONY: run test test-all soak lint fuzz docs bench node
+.PHONY: run test test-all soak lint fuzz docs bench bench-large node
 .NOTPARALLEL:
 
 run:
@@ -66,6 +66,13 @@ bench: $(if $(REFERENCE),$(REFERENCE)/start.mjs)
 	cargo build --locked --release --package atoll-load
 	$(TOOLS) "$(CARGO_TARGET_DIR)/release/atoll-load" --cache "$(CACHE)/bench" \
 		$(if $(ATOLL),--atoll "$(ATOLL)") $(if $(REFERENCE),--reference "$(REFERENCE)") $(ARGS)
+
+bench-large:
+	@$(INSTALL) rust postgres
+	cargo build --locked --release --package atoll --package atoll-seed
+	cargo build --locked --release --package atoll-load
+	$(TOOLS) "$(CARGO_TARGET_DIR)/release/atoll-load" --cache "$(CACHE)/bench" --atoll "$(ATOLL)" \
+		--large "$(CARGO_TARGET_DIR)/release/atoll-seed" $(ARGS)
 
 node:
 	@$(INSTALL) rust node

@@ -6,7 +6,7 @@ mod backup;
 mod blobs;
 mod blocks;
 mod doctor;
-mod environment;
+pub mod environment;
 mod events;
 mod identity;
 mod import;

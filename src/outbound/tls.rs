@@ -14,5 +14,9 @@ pub fn client_config() -> Arc<ClientConfig> {
 pub fn trusting(authorities: impl IntoIterator<Item = CertificateDer<'static>>) -> ClientConfig {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(authorities);
-    ClientConfig::builder().with_root_certificates(roots).with_no_client_auth()
+    ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("aws-lc supports the default versions")
+        .with_root_certificates(roots)
+        .with_no_client_auth()
 }

@@ -1,7 +1,5 @@
 //! The accounts and posts that workloads act on.
 
-use std::iter::repeat_with;
-use std::sync::LazyLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use codec::{Cid, Tid, car, cbor};
@@ -11,21 +9,15 @@ use serde_json::json;
 use crate::Result;
 use crate::http::{Host, end_head, text};
 use crate::measure::exchange;
-
-pub const POST: &str = "app.bsky.feed.post";
-pub const PASSWORD: &str = "load generator password";
-pub const SMALL_ACCOUNTS: usize = 64;
-pub const SMALL_POSTS: usize = 1_000;
-pub const LARGE_POSTS: usize = 100_000;
-const CREATED_AT: &str = "2025-01-01T00:00:00.000Z";
-const FIRST_POST_MICROS: u64 = 1_700_000_000_000_000;
+use crate::records::{CREATED_AT, post_text};
+pub use crate::records::{LARGE_POSTS, PASSWORD, POST, SMALL_ACCOUNTS, SMALL_POSTS, post_key, write_post};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Account {
     pub did: String,
     pub posts: usize,
     /// The `authorization` line.
-    #[serde(skip)]
+    #[serde(default, skip_serializing)]
     pub auth: String,
 }
 
@@ -64,25 +56,8 @@ pub async fn seed(host: &Host, domain: &str) -> Result<Vec<Account>> {
     Ok(accounts)
 }
 
-/// The record key of an account's `n`th seeded post.
-pub fn post_key(n: usize) -> Tid {
-    let n = n as u64;
-    Tid::new(FIRST_POST_MICROS + n * 10_000_000 + n * 7_919 % 1_000_000, (n % 32) as u16)
-}
-
 pub fn now() -> Tid {
     Tid::new(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64, 0)
-}
-
-/// 20 to 240 random characters.
-pub fn post_text() -> &'static str {
-    static CHARACTERS: LazyLock<String> = LazyLock::new(|| repeat_with(fastrand::alphanumeric).take(1 << 22).collect());
-    &CHARACTERS[fastrand::usize(..CHARACTERS.len() - 240)..][..fastrand::usize(20..=240)]
-}
-
-/// Appends a new post as JSON.
-pub fn write_post(out: &mut String) {
-    out.extend([r#"{"$type":""#, POST, r#"","createdAt":""#, CREATED_AT, r#"","text":""#, post_text(), r#""}"#]);
 }
 
 /// A repository of posts, which lacks only its commit.

@@ -3,8 +3,11 @@
 mod data;
 mod firehose;
 mod http;
+mod instance;
+mod large_host;
 mod measure;
 mod oauth;
+mod records;
 mod report;
 mod servers;
 mod session;
@@ -17,7 +20,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::builder::PossibleValuesParser;
 use clap::{ArgGroup, Parser};
 
 use crate::http::Host;
@@ -34,11 +36,13 @@ type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 #[command(group(ArgGroup::new("servers").required(true).multiple(true)))]
 struct Options {
     /// The workloads to run. By default, all.
-    #[arg(value_parser = PossibleValuesParser::new(workloads::ALL.iter().map(|workload| workload.name)))]
     workloads: Vec<String>,
     /// Start this binary as `atoll dev`.
     #[arg(long, value_name = "BINARY", group = "servers")]
     atoll: Option<PathBuf>,
+    /// Measure that binary on the large host, which this seeder makes once.
+    #[arg(long, value_name = "SEEDER", requires = "atoll", conflicts_with = "reference")]
+    large: Option<PathBuf>,
     /// Start the reference PDS that is installed in this folder.
     #[arg(long, value_name = "DIR", group = "servers")]
     reference: Option<PathBuf>,
@@ -92,8 +96,8 @@ async fn run(options: Options) -> Result<()> {
     let lock = File::open(cache)?;
     lock.try_lock().map_err(|_| format!("another run is using {}", cache.display()))?;
 
-    let chosen = |name: &str| options.workloads.is_empty() || options.workloads.iter().any(|wanted| wanted == name);
-    let workloads: &Vec<_> = &workloads::ALL.iter().filter(|workload| chosen(workload.name)).collect();
+    let all = if options.large.is_some() { workloads::large::ALL } else { workloads::ALL };
+    let workloads = &workloads::choose(all, &options.workloads)?;
     let timing = Timing { warm_up: options.warm_up, window: options.seconds };
     let session = Session { workloads, timing, cache, stand_in: StandIn::start(options.stand_in_port)? };
     let mut report = Report { workloads, timing, subject: None, reference: None };
@@ -102,14 +106,17 @@ async fn run(options: Options) -> Result<()> {
         report.subject = Some(session.external(host, options.pid).await?);
     }
     if let Some(binary) = options.atoll {
-        report.subject = Some(session.managed(&Program::Atoll(binary)).await?);
+        report.subject = Some(match &options.large {
+            Some(seeder) => session.large(&Program::Atoll(binary), seeder).await?,
+            None => session.managed(&Program::Atoll(binary)).await?,
+        });
     }
     if let Some(folder) = options.reference {
         report.reference = Some(session.managed(&Program::Reference(folder)).await?);
     }
 
     report.print();
-    let file = cache.join("results.json");
+    let file = cache.join(if options.large.is_some() { "results-large.json" } else { "results.json" });
     fs::write(&file, format!("{:#}\n", report.json()))?;
     println!("The figures are in {}.", file.display());
     if report.servers().any(report::Results::has_errors) {

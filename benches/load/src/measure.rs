@@ -1,6 +1,7 @@
-//! The closed loop, and what is recorded while it runs.
+//! Closed and open loops, and what is recorded while they run.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
@@ -28,6 +29,15 @@ pub struct Sample {
     /// Per unit of the rate.
     pub cpu_micros: Cpu,
     pub peak_memory_mb: Option<f64>,
+    /// What else the workload found.
+    pub figures: BTreeMap<&'static str, f64>,
+}
+
+impl Sample {
+    pub fn with(mut self, name: &'static str, figure: f64) -> Self {
+        self.figures.insert(name, figure);
+        self
+    }
 }
 
 /// What a number of requests came to.
@@ -41,6 +51,12 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Of things that were done one after the other.
+    pub fn of(latencies: Vec<Duration>) -> Sample {
+        let spent = latencies.iter().sum();
+        Self { done: latencies.len() as f64, latencies, ..Self::default() }.over(spent)
+    }
+
     pub fn fail(&mut self, error: impl ToString) {
         self.errors += 1;
         self.first_error.get_or_insert_with(|| error.to_string());
@@ -59,6 +75,7 @@ impl Tally {
             errors: self.errors,
             cpu_micros: self.cpu.per(self.done),
             peak_memory_mb: None,
+            figures: BTreeMap::new(),
             first_error: self.first_error,
         }
     }
@@ -66,42 +83,60 @@ impl Tally {
 
 /// A warm-up that begins now, and the measured window after it.
 pub struct Run {
-    pub start: Instant,
-    pub end: Instant,
+    start: Instant,
+    end: Cell<Instant>,
+    /// In an open loop, the mean time between arrivals, and the next of them.
+    arrivals: Option<(Duration, Cell<Instant>)>,
     pub tally: RefCell<Tally>,
 }
 
 impl Run {
     pub fn begin(timing: Timing) -> Self {
         let start = Instant::now() + timing.warm_up;
-        Self { start, end: start + timing.window, tally: RefCell::default() }
+        Self { start, end: Cell::new(start + timing.window), arrivals: None, tally: RefCell::default() }
+    }
+
+    /// Makes requests arrive at random, so many a second, however the server fares.
+    pub fn at_rate(self, rate: f64) -> Self {
+        Self { arrivals: Some((Duration::from_secs_f64(rate.recip()), Cell::new(Instant::now()))), ..self }
     }
 
     /// Repeats `step` until the window ends. A request that crosses an edge of the window counts by its share inside,
     /// or a slow server's rate would depend on where the edges fall. Errors count during the warm-up too.
     pub async fn repeat(&self, mut step: impl AsyncFnMut() -> Result<Result<(), String>>) -> Result<()> {
-        let mut began = Instant::now();
-        while began < self.end {
+        let mut began = self.next_arrival(Instant::now()).await;
+        while began < self.end.get() {
             let outcome = step().await?;
-            let (ended, mut tally) = (Instant::now(), self.tally.borrow_mut());
-            match outcome {
-                Err(refusal) => tally.fail(refusal),
-                Ok(()) if ended > self.start => {
-                    tally.done += (ended.min(self.end) - began.max(self.start)).div_duration_f64(ended - began);
+            let ended = Instant::now();
+            match (outcome, &mut *self.tally.borrow_mut()) {
+                (Err(refusal), tally) => tally.fail(refusal),
+                (Ok(()), tally) if ended > self.start => {
+                    tally.done += (ended.min(self.end.get()) - began.max(self.start)).div_duration_f64(ended - began);
                     tally.latencies.push(ended - began);
                 }
-                Ok(()) => {}
+                (Ok(()), _) => {}
             }
-            began = ended;
+            began = self.next_arrival(ended).await;
         }
         Ok(())
+    }
+
+    /// A request that had to wait for a connection counts from when it was due. The timer's own lateness does not.
+    async fn next_arrival(&self, now: Instant) -> Instant {
+        let Some((gap, next)) = &self.arrivals else { return now };
+        let due = next.replace(next.get() + gap.mul_f64(-(1.0 - fastrand::f64()).ln()));
+        if due <= now {
+            return due;
+        }
+        sleep_until(due.into()).await;
+        Instant::now()
     }
 
     /// Reads `probe` at both edges of the window.
     pub async fn at_edges<T>(&self, probe: impl Fn() -> T) -> (T, T) {
         sleep_until(self.start.into()).await;
         let before = probe();
-        sleep_until(self.end.into()).await;
+        sleep_until(self.end.get().into()).await;
         (before, probe())
     }
 
@@ -111,8 +146,18 @@ impl Run {
         Ok(())
     }
 
+    /// Starts `work` with the window, and ends the window with it.
+    pub async fn span<T>(&self, server: Option<u32>, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.end.set(self.start + Duration::from_secs(24 * 3600));
+        sleep_until(self.start.into()).await;
+        let (before, outcome) = (Cpu::now(server), work.await);
+        self.end.set(Instant::now());
+        self.tally.borrow_mut().cpu.add(before, Cpu::now(server));
+        outcome
+    }
+
     pub fn finish(self) -> Sample {
-        self.tally.into_inner().over(self.end - self.start)
+        self.tally.into_inner().over(self.end.get() - self.start)
     }
 }
 

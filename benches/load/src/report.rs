@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::measure::{Sample, Timing};
 use crate::usage::{field, megabytes};
-use crate::workloads::Workload;
+use crate::workloads::{Bound, Workload};
 
 pub const HEADING: &str =
     "workload          server         rate/s    p50 ms    p99 ms errors  CPU µs: server database generator peak MB";
@@ -17,7 +17,7 @@ pub const HEADING: &str =
 pub struct Results {
     pub name: String,
     pub version: String,
-    /// From its start, over the workloads that have a target.
+    /// From its start, over the workloads that have a target or a bound.
     pub peak_memory_mb: Option<f64>,
     pub samples: BTreeMap<&'static str, Sample>,
     /// Workloads that could not be completed, and why.
@@ -46,10 +46,20 @@ impl Results {
         ]
         .map(figure);
         let error = sample.first_error.as_ref().map(|error| format!("\n  first error: {error}")).unwrap_or_default();
-        let errors = sample.errors;
+        let figures = sample.figures.iter().map(|(name, &value)| format!("\n  {name}: {}", figure(value)));
+        let (errors, error) = (sample.errors, figures.collect::<String>() + &error);
         Some(format!(
             "{label} {rate:>10} {p50:>9} {p99:>9} {errors:>6} {server:>15} {database:>8} {generator:>9} {memory:>7}{error}"
         ))
+    }
+
+    fn verdicts(&self, workload: &Workload) -> impl Iterator<Item = String> {
+        workload.bounds.iter().filter_map(|Bound { what, figure: of, allowed }| {
+            let value =
+                of(self.samples.get(workload.name)?, workload.baseline.and_then(|name| self.samples.get(name)))?;
+            let verdict = if allowed.contains(&value) { "met" } else { "SHORT" };
+            Some(format!("{:<17} {:>7} {what} ({allowed:?})  {verdict}", workload.name, figure(value)))
+        })
     }
 
     /// What a workload adds to its baseline.
@@ -94,6 +104,9 @@ impl Report<'_> {
             let verdict =
                 ratio.zip(workload.target).map(|(ratio, target)| if ratio >= target { "met" } else { "SHORT" });
             let note = self.subject.as_ref().and_then(|subject| subject.against_baseline(workload));
+            if ratio.is_none() && note.is_none() {
+                continue;
+            }
             let [ratio, target] = [ratio.map(|x| format!("{x:.1}×")), workload.target.map(|x| format!("{x}×"))]
                 .map(|multiple| multiple.unwrap_or_else(|| "-".to_owned()));
             println!(
@@ -104,6 +117,7 @@ impl Report<'_> {
         }
         println!();
         for server in self.servers() {
+            self.workloads.iter().flat_map(|workload| server.verdicts(workload)).for_each(|line| println!("{line}"));
             let peak = figure(server.peak_memory_mb.unwrap_or(0.0));
             println!("{} ({}): peak memory {peak} MB", server.name, server.version);
         }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::Result;
 use crate::http::Host;
+use crate::instance::Instance;
 use crate::stand_in::{APPVIEW, StandIn};
 
 const START_LIMIT: Duration = Duration::from_secs(120);
@@ -70,10 +71,17 @@ impl Program {
             command.env("ATOLL_REDIS_URL", format!("redis://{}", host.0));
             redis = Some(process);
         }
-        let (mut process, host) =
-            (Process::spawn(command, &dir.with_extension("log"))?, Host(format!("localhost:{port}")));
+        let variables = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
+        let (began, host) = (Instant::now(), Host(format!("localhost:{port}")));
+        let mut process = Process::spawn(command, &dir.with_extension("log"))?;
         process.wait_for(async || host.query("_health").await.is_ok()).await?;
-        Ok(Server { pid: process.child.id(), host, settings, _processes: (process, redis) })
+        let instance = match self {
+            Self::Atoll(binary) => {
+                Some(Instance { binary: binary.clone(), dir: dir.to_owned(), variables, started_in: began.elapsed() })
+            }
+            Self::Reference(_) => None,
+        };
+        Ok(Server { pid: process.child.id(), host, settings, instance, _processes: (process, redis) })
     }
 }
 
@@ -119,6 +127,7 @@ pub struct Server {
     pub host: Host,
     pub pid: u32,
     pub settings: Settings,
+    pub instance: Option<Instance>,
     _processes: (Process, Option<Process>),
 }
 
@@ -148,7 +157,7 @@ impl Process {
             if self.child.try_wait()?.is_some() || start.elapsed() > START_LIMIT {
                 return Err(format!("a server did not start:\n{}", fs::read_to_string(&self.log)?).into());
             }
-            tokio::time::sleep(Duration::from_millis(50)).await;
+            tokio::time::sleep(Duration::from_millis(10)).await;
         }
         Ok(())
     }

@@ -8,18 +8,20 @@ use std::time::Duration;
 use crate::Result;
 use crate::data::{self, Account};
 use crate::http::Host;
+use crate::large_host;
 use crate::measure::Timing;
 use crate::report::Results;
-use crate::servers::{Program, free_port};
+use crate::servers::{Program, Server, free_port};
 use crate::stand_in::{Documents, StandIn};
 use crate::usage::take_peak_memory;
 use crate::workloads::{Bench, Workload};
 
 /// The limit of one workload, beyond its warm-up and window.
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(900);
 const DOMAIN: &str = ".test";
 const MANIFEST: &str = "seeded.json";
 
+#[derive(Clone, Copy)]
 pub struct Session<'a> {
     pub workloads: &'a [&'a Workload],
     pub stand_in: &'a StandIn,
@@ -35,7 +37,8 @@ impl Session<'_> {
         let version = host.query("_health").await?["version"].as_str().unwrap_or_default().to_owned();
         let mut results = Results { name: "server".to_owned(), version, ..Results::default() };
         let accounts = data::seed(host, domain).await?;
-        let bench = Bench { host, pid, domain, accounts: &accounts, stand_in: self.stand_in, timing: self.timing };
+        let Self { stand_in, timing, .. } = *self;
+        let bench = Bench { host, pid, domain, accounts: &accounts, stand_in, timing, instance: None };
         for workload in self.workloads.iter().filter(|workload| workload.atoll.is_none()) {
             self.run(workload, &bench, &mut results).await;
         }
@@ -43,15 +46,13 @@ impl Session<'_> {
     }
 
     pub async fn managed(&self, program: &Program) -> Result<Results> {
-        let mut results =
-            Results { name: program.name().to_owned(), version: program.version()?, ..Results::default() };
-        let (dir, port) = (self.cache.join(program.name()), free_port()?);
-        remove(&dir)?;
-        fs::write(dir.with_extension("log"), "")?;
-        let is_atoll = matches!(program, Program::Atoll(_));
+        let (dir, port) = (self.clear_folder(program)?, free_port()?);
         // Atoll seeds in seconds, and its schema may have changed since the last run.
-        let kept = if is_atoll { None } else { Some(self.copy_of_seed(program, &dir).await?) };
-        let mut server = program.start(&dir, port, self.stand_in, &[]).await?;
+        let kept = match program {
+            Program::Atoll(_) => None,
+            Program::Reference(_) => Some(self.copy_of_seed(program, &dir).await?),
+        };
+        let server = program.start(&dir, port, self.stand_in, &[]).await?;
         let accounts = match kept {
             Some(mut accounts) => {
                 for account in &mut accounts {
@@ -61,19 +62,49 @@ impl Session<'_> {
             }
             None => data::seed(&server.host, DOMAIN).await?,
         };
-        results.peak_memory_mb = take_peak_memory(server.pid);
+        self.run_all(program, (&dir, port), server, &accounts).await
+    }
+
+    /// Measures Atoll on the host that `seeder` makes.
+    pub async fn large(&self, program: &Program, seeder: &Path) -> Result<Results> {
+        let dir = self.clear_folder(program)?;
+        let (seed, port) = large_host::seeded(program, seeder, self.cache, self.stand_in).await?;
+        copy(&seed, &dir)?;
+        let server = program.start(&dir, port, self.stand_in, large_host::SETTINGS).await?;
+        let accounts = large_host::accounts(&server, seeder, self.stand_in).await?;
+        self.run_all(program, (&dir, port), server, &accounts).await
+    }
+
+    fn clear_folder(&self, program: &Program) -> Result<PathBuf> {
+        let dir = self.cache.join(program.name());
+        remove(&dir)?;
+        fs::write(dir.with_extension("log"), "")?;
+        Ok(dir)
+    }
+
+    /// Restarts the server for each workload that needs other settings, and deletes its data in the end.
+    async fn run_all(
+        &self,
+        program: &Program,
+        (dir, port): (&Path, u16),
+        mut server: Server,
+        accounts: &[Account],
+    ) -> Result<Results> {
+        let (name, version, usual) = (program.name().to_owned(), program.version()?, server.settings);
+        let mut results = Results { name, version, peak_memory_mb: take_peak_memory(server.pid), ..Results::default() };
+        let (is_atoll, Self { stand_in, timing, .. }) = (server.instance.is_some(), *self);
         for workload in self.workloads.iter().filter(|workload| is_atoll || workload.atoll.is_none()) {
-            let settings = workload.atoll.unwrap_or_default();
+            let settings = workload.atoll.unwrap_or(usual);
             if server.settings != settings {
                 drop(server);
-                server = program.start(&dir, port, self.stand_in, settings).await?;
+                server = program.start(dir, port, stand_in, settings).await?;
             }
-            let (host, pid, timing) = (&server.host, Some(server.pid), self.timing);
-            let bench = Bench { host, pid, domain: DOMAIN, accounts: &accounts, stand_in: self.stand_in, timing };
+            let (host, pid, instance) = (&server.host, Some(server.pid), server.instance.as_ref());
+            let bench = Bench { host, pid, domain: DOMAIN, accounts, stand_in, timing, instance };
             self.run(workload, &bench, &mut results).await;
         }
         drop(server);
-        remove(&dir)?;
+        remove(dir)?;
         Ok(results)
     }
 
@@ -81,7 +112,7 @@ impl Session<'_> {
         let limit = PATIENCE + self.timing.warm_up + self.timing.window;
         let outcome = tokio::time::timeout(limit, (workload.run)(bench)).await.unwrap_or_else(|late| Err(late.into()));
         let peak = bench.pid.and_then(take_peak_memory);
-        if workload.target.is_some() && peak > results.peak_memory_mb {
+        if (workload.target.is_some() || !workload.bounds.is_empty()) && peak > results.peak_memory_mb {
             results.peak_memory_mb = peak;
         }
         match outcome {
@@ -105,18 +136,19 @@ impl Session<'_> {
             drop(server);
             fs::write(seed.join(MANIFEST), serde_json::to_vec(&(accounts, &*self.stand_in.documents()))?)?;
         }
-        // Flushed, or the first workloads would pay for writing it out.
-        let copy =
-            Command::new("sh").args(["-c", r#"cp -a "$0" "$1" && sync -f "$1""#]).arg(&seed).arg(dir).status()?;
-        if !copy.success() {
-            return Err(format!("cannot copy {}", seed.display()).into());
-        }
+        copy(&seed, dir)?;
         let (accounts, documents): (_, Documents) = serde_json::from_slice(&fs::read(seed.join(MANIFEST))?)?;
         self.stand_in.documents().extend(documents);
         Ok(accounts)
     }
 }
 
-fn remove(dir: &Path) -> std::io::Result<()> {
+/// Flushes too, or the first workloads would pay for writing it out.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copied = Command::new("sh").args(["-c", r#"cp -a "$0" "$1" && sync -f "$1""#]).arg(from).arg(to).status()?;
+    if copied.success() { Ok(()) } else { Err(format!("cannot copy {}", from.display()).into()) }
+}
+
+pub fn remove(dir: &Path) -> std::io::Result<()> {
     if dir.exists() { fs::remove_dir_all(dir) } else { Ok(()) }
 }

@@ -49,7 +49,9 @@ impl StandIn {
         let (plain, secure) = (listen(port)?, listen(0)?);
         let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
-        let config = ServerConfig::builder().with_no_client_auth();
+        let provider = Arc::new(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider());
+        let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let config = config.with_no_client_auth();
         let tls = TlsAcceptor::from(Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key.into())?));
         let timeline = timeline()?;
         let this: &Self = Box::leak(Box::new(Self {

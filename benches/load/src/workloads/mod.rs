@@ -1,15 +1,18 @@
 //! The workloads and their targets. They run in this order, so that reads see the data as it was seeded.
 
+mod arrivals;
 mod reads;
 mod writes;
 
 use std::cell::Cell;
+use std::ops::RangeInclusive;
 
 use futures_util::future::LocalBoxFuture;
 
 use crate::Result;
 use crate::data::{Account, SMALL_ACCOUNTS};
 use crate::http::Host;
+use crate::instance::Instance;
 use crate::measure::{Load, Run, Sample, Timing};
 use crate::oauth::Grant;
 use crate::servers::Settings;
@@ -26,6 +29,24 @@ pub struct Workload {
     pub baseline: Option<&'static str>,
     /// Set for a workload that only Atoll runs: the settings that it needs.
     pub atoll: Option<Settings>,
+    pub bounds: &'static [Bound],
+}
+
+/// A figure of a workload, and what is good enough.
+pub struct Bound {
+    pub what: &'static str,
+    /// From its sample, and that of its baseline if that was run.
+    pub figure: fn(&Sample, Option<&Sample>) -> Option<f64>,
+    pub allowed: RangeInclusive<f64>,
+}
+
+/// Those of `all` that are named, or all of them if none is.
+pub fn choose(all: &'static [Workload], names: &[String]) -> Result<Vec<&'static Workload>> {
+    let known: Vec<_> = all.iter().map(|workload| workload.name).collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(format!("{unknown} is not a workload; there are {}", known.join(", ")).into());
+    }
+    Ok(all.iter().filter(|workload| names.is_empty() || names.iter().any(|name| name == workload.name)).collect())
 }
 
 macro_rules! workloads {
@@ -38,12 +59,15 @@ macro_rules! workloads {
                 timed: false,
                 baseline: None,
                 atoll: None,
+                bounds: &[],
             };
             $(let workload = Workload { $field: $value, ..workload };)*
             workload
         }),+];
     };
 }
+
+pub mod large;
 
 const FORWARDED: (&str, &str) = ("ATOLL_TRUSTED_PROXY_CIDRS", "127.0.0.1/32");
 
@@ -71,6 +95,9 @@ workloads! {
     write_serial: writes::write_serial, target = Some(12.0);
     write_to_frame: writes::write_to_frame, target = Some(7.0), timed = true;
     write_many: writes::write_many, target = Some(40.0);
+    write_at_25: arrivals::writes::<25>, atoll = Some(&[]);
+    write_at_50: arrivals::writes::<50>, atoll = Some(&[]);
+    write_at_80: arrivals::writes::<80>, atoll = Some(&[]);
     write_many_oauth: writes::write_many_oauth, atoll = Some(&[]), baseline = Some("write_many");
     write_big: writes::write_big, target = Some(35.0);
     fan_out: writes::fan_out, target = Some(15.0);
@@ -78,7 +105,7 @@ workloads! {
     import: writes::import, target = Some(12.0), timed = true;
     blob_put: writes::blob_put, target = Some(5.0);
     beside_slow_proxy: reads::beside_slow_proxy, atoll = Some(&[("ATOLL_PROXY_MAX_IN_FLIGHT", "10000")]), baseline = Some("get_record");
-    import_million: writes::import_million, timed = true, atoll = Some(&[("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", "10000000")]);
+    sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]);
 }
 
 /// A seeded server.
@@ -89,9 +116,15 @@ pub struct Bench<'a> {
     pub accounts: &'a [Account],
     pub stand_in: &'a StandIn,
     pub timing: Timing,
+    /// For an Atoll that was started here.
+    pub instance: Option<&'a Instance>,
 }
 
 impl Bench<'_> {
+    fn atoll(&self) -> Result<&Instance> {
+        Ok(self.instance.ok_or("this workload needs --atoll")?)
+    }
+
     fn small(&self) -> &[Account] {
         &self.accounts[..SMALL_ACCOUNTS]
     }
@@ -101,7 +134,10 @@ impl Bench<'_> {
     }
 
     async fn measure(&self, load: Load<'_, impl Fn(usize, &mut Vec<u8>)>) -> Result<Sample> {
-        let run = Run::begin(self.timing);
+        self.measure_in(Run::begin(self.timing), load).await
+    }
+
+    async fn measure_in(&self, run: Run, load: Load<'_, impl Fn(usize, &mut Vec<u8>)>) -> Result<Sample> {
         tokio::try_join!(load.drive(&run), run.watch_cpu(self.pid))?;
         Ok(run.finish())
     }

@@ -10,6 +10,7 @@ use crate::http::{form, text};
 use crate::measure::{Sample, exchange};
 use crate::stand_in::{LAGGING_TIMELINE, SLOW_TIMELINE, SLOWNESS, TIMELINE, TLS_APPVIEW};
 
+pub const GET_RECORD: &str = "com.atproto.repo.getRecord?repo";
 const SLOW_REQUESTS: u32 = 5000;
 const PAGES_PER_ACCOUNT: usize = 4;
 /// Forwarded addresses come from the range that is set aside for benchmarks. Nothing is sent to them.
@@ -17,7 +18,7 @@ const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
 const ADDRESSES: u32 = 100_000;
 
 pub async fn get_record(bench: &Bench<'_>) -> Result<Sample> {
-    any_post(bench, "com.atproto.repo.getRecord?repo", &[String::new()]).await
+    any_post(bench, GET_RECORD, &[String::new()]).await
 }
 
 /// `get_record` while thousands of proxied requests wait for a slow AppView.
@@ -39,7 +40,7 @@ pub async fn beside_slow_proxy(bench: &Bench<'_>) -> Result<Sample> {
 /// `get_record` through a reverse proxy.
 pub async fn forwarded(bench: &Bench<'_>) -> Result<Sample> {
     let header = |n| format!("x-forwarded-for: {}\r\n", Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + n));
-    any_post(bench, "com.atproto.repo.getRecord?repo", &(0..ADDRESSES).map(header).collect::<Vec<_>>()).await
+    any_post(bench, GET_RECORD, &(0..ADDRESSES).map(header).collect::<Vec<_>>()).await
 }
 
 pub async fn proof(bench: &Bench<'_>) -> Result<Sample> {
@@ -48,16 +49,16 @@ pub async fn proof(bench: &Bench<'_>) -> Result<Sample> {
 
 /// Asks for a random post of a random account, with any of `headers`.
 async fn any_post(bench: &Bench<'_>, method: &str, headers: &[String]) -> Result<Sample> {
-    let build = |_, out: &mut Vec<u8>| {
-        let account = &bench.accounts[fastrand::usize(..bench.accounts.len())];
-        let (key, header) =
-            (post_key(fastrand::usize(..account.posts)).text(), &headers[fastrand::usize(..headers.len())]);
-        let line = ["GET /xrpc/", method, "=", &account.did, "&collection=", POST, "&rkey=", &key, " HTTP/1.1\r\n"];
-        for part in line.into_iter().chain(["host: ", &bench.host.0, "\r\n", header, "\r\n"]) {
-            out.extend(part.as_bytes());
-        }
-    };
-    bench.closed_loop(64, build).await
+    bench.closed_loop(64, |_, out| ask_for_post(bench, method, &headers[fastrand::usize(..headers.len())], out)).await
+}
+
+pub fn ask_for_post(bench: &Bench<'_>, method: &str, header: &str, out: &mut Vec<u8>) {
+    let account = &bench.accounts[fastrand::usize(..bench.accounts.len())];
+    let key = post_key(fastrand::usize(..account.posts)).text();
+    let line = ["GET /xrpc/", method, "=", &account.did, "&collection=", POST, "&rkey=", &key, " HTTP/1.1\r\n"];
+    for part in line.into_iter().chain(["host: ", &bench.host.0, "\r\n", header, "\r\n"]) {
+        out.extend(part.as_bytes());
+    }
 }
 
 pub async fn list_records(bench: &Bench<'_>) -> Result<Sample> {

@@ -9,6 +9,7 @@ use crate::data::{Account, Archive, LARGE_POSTS, POST, SMALL_ACCOUNTS, SMALL_POS
 use crate::firehose::Subscriber;
 use crate::http::{Host, JSON, end_head};
 use crate::measure::{Load, Run, Sample, Tally, exchange};
+use crate::records::write_record;
 use crate::usage::Cpu;
 
 pub const UPLOAD: &str = "/xrpc/com.atproto.repo.uploadBlob";
@@ -19,9 +20,13 @@ const SUBSCRIBERS: usize = 200;
 const SETTLE: Duration = Duration::from_secs(1);
 
 pub fn create_post(host: &Host, account: &Account, auth: &str, out: &mut Vec<u8>) {
+    create(host, account, auth, POST, out);
+}
+
+pub fn create(host: &Host, account: &Account, auth: &str, collection: &str, out: &mut Vec<u8>) {
     let mut body = String::with_capacity(512);
-    body.extend([r#"{"repo":""#, &account.did, r#"","collection":""#, POST, r#"","record":"#]);
-    write_post(&mut body);
+    body.extend([r#"{"repo":""#, &account.did, r#"","collection":""#, collection, r#"","record":"#]);
+    write_record(collection, &mut body);
     body.push('}');
     out.extend(host.post_head(CREATE, auth, JSON));
     end_head(out, body.len());
@@ -30,7 +35,7 @@ pub fn create_post(host: &Host, account: &Account, auth: &str, out: &mut Vec<u8>
 
 impl Bench<'_> {
     /// Makes posts as the account that `author` picks for a connection.
-    fn posts(&self, author: impl Fn(usize) -> usize) -> impl Fn(usize, &mut Vec<u8>) {
+    pub(super) fn posts(&self, author: impl Fn(usize) -> usize) -> impl Fn(usize, &mut Vec<u8>) {
         move |connection, out| {
             let account = &self.accounts[author(connection)];
             create_post(self.host, account, &account.auth, out);
@@ -38,7 +43,7 @@ impl Bench<'_> {
     }
 }
 
-fn anyone(_connection: usize) -> usize {
+pub fn anyone(_connection: usize) -> usize {
     fastrand::usize(..SMALL_ACCOUNTS)
 }
 
@@ -147,22 +152,28 @@ pub async fn blob_put(bench: &Bench<'_>) -> Result<Sample> {
 }
 
 pub async fn import(bench: &Bench<'_>) -> Result<Sample> {
-    imports(bench, SMALL_POSTS, Duration::ZERO).await?;
-    imports(bench, LARGE_POSTS, bench.timing.window).await
+    let of = async |posts, window| {
+        let archive = Archive::of(posts)?;
+        imports(bench, |account| archive.import(bench.host, account), &archive.blocks, window).await
+    };
+    of(SMALL_POSTS, Duration::ZERO).await?;
+    of(LARGE_POSTS, bench.timing.window).await
 }
 
-pub async fn import_million(bench: &Bench<'_>) -> Result<Sample> {
-    imports(bench, 1_000_000, Duration::ZERO).await
-}
-
-/// Imports into one new account after another, at least once, until the imports alone have taken `window`.
-async fn imports(bench: &Bench<'_>, posts: usize, window: Duration) -> Result<Sample> {
-    let (archive, mut tally, mut spent) = (Archive::of(posts)?, Tally::default(), Duration::ZERO);
+/// Imports into one new account after another, at least once, until the imports alone have taken `window`. Each is
+/// the `request` for that account, followed by `tail`.
+pub async fn imports(
+    bench: &Bench<'_>,
+    request: impl Fn(&Account) -> Vec<u8>,
+    tail: &[u8],
+    window: Duration,
+) -> Result<Sample> {
+    let (mut tally, mut spent) = (Tally::default(), Duration::ZERO);
     while spent <= window {
-        let request = archive.import(bench.host, &Account::sign_up(bench.host, bench.domain).await?);
+        let request = request(&Account::sign_up(bench.host, bench.domain).await?);
         let mut connection = bench.host.connect().await?;
         let (before, began) = (Cpu::now(bench.pid), Instant::now());
-        exchange(&mut connection, &request, &archive.blocks, None).await??;
+        exchange(&mut connection, &request, tail, None).await??;
         let elapsed = began.elapsed();
         tally.cpu.add(before, Cpu::now(bench.pid));
         tally.latencies.push(elapsed);
