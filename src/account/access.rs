@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     error::{Kind, Result},
-    oauth::{Permission, Scopes},
+    oauth::{Permission, Scopes, is_chat},
 };
 
 /// Methods that only the account's own server may answer, so they are never proxied and get no service token.
@@ -27,31 +27,16 @@ const PROTECTED: &[&str] = &[
     "com.atproto.server.updateEmail",
 ];
 
-/// Methods that a plain app password cannot reach: private messages, and moving the account.
-const PRIVILEGED: &[&str] = &[
-    "chat.bsky.actor.deleteAccount",
-    "chat.bsky.actor.exportAccountData",
-    "chat.bsky.convo.deleteMessageForSelf",
-    "chat.bsky.convo.getConvo",
-    "chat.bsky.convo.getConvoForMembers",
-    "chat.bsky.convo.getLog",
-    "chat.bsky.convo.getMessages",
-    "chat.bsky.convo.leaveConvo",
-    "chat.bsky.convo.listConvos",
-    "chat.bsky.convo.muteConvo",
-    "chat.bsky.convo.sendMessage",
-    "chat.bsky.convo.sendMessageBatch",
-    "chat.bsky.convo.unmuteConvo",
-    "chat.bsky.convo.updateRead",
-    "com.atproto.server.createAccount",
-];
-
 pub fn is_protected(method: &str) -> bool {
-    listed(PROTECTED, method)
+    PROTECTED.iter().any(|protected| protected.eq_ignore_ascii_case(method))
 }
 
-fn listed(methods: &[&str], method: &str) -> bool {
-    methods.iter().any(|listed| listed.eq_ignore_ascii_case(method))
+/// What a plain app password cannot reach: the account's private messages, and moving it.
+///
+/// By prefix, as the chat service keeps gaining methods. Moderators' methods go to a labeler, which judges its callers.
+fn is_privileged(method: &str) -> bool {
+    (is_chat(method) && !method.starts_with("chat.bsky.moderation."))
+        || method.eq_ignore_ascii_case("com.atproto.server.createAccount")
 }
 
 /// What a session was opened with, which decides what it may do.
@@ -70,7 +55,7 @@ impl Access {
     pub fn require(&self, permission: Permission<'_>) -> Result<()> {
         match (self, permission) {
             (Self::Oauth(scopes), _) => scopes.require(permission),
-            (Self::AppPassword { privileged: false }, Permission::Rpc { lxm, .. }) if listed(PRIVILEGED, lxm) => {
+            (Self::AppPassword { privileged: false }, Permission::Rpc { lxm, .. }) if is_privileged(lxm) => {
                 Err(Kind::InvalidToken.because(format!("Bad token method: {lxm} needs a privileged app password")))
             }
             _ => Ok(()),

@@ -46,7 +46,14 @@ fn no_token_manages_the_account_and_chat_takes_a_privileged_password() {
     }
     let (plain, privileged) = (app_session(&alice, "plain", false), app_session(&alice, "privileged", true));
     token(&plain, METHOD).ok();
-    for method in ["chat.bsky.convo.sendMessage", "chat.bsky.convo.SENDMessage", "com.atproto.server.createAccount"] {
+    token(&plain, "chat.bsky.moderation.getActorMetadata").ok();
+    for method in [
+        "chat.bsky.convo.sendMessage",
+        "chat.bsky.convo.addReaction",
+        "chat.bsky.group.addMembers",
+        "chat.bsky.convo.SENDMessage",
+        "com.atproto.server.createAccount",
+    ] {
         token(&plain, method).fails(400, "InvalidToken");
         token(&privileged, method).ok();
     }

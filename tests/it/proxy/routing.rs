@@ -150,7 +150,7 @@ fn nothing_is_sent_for_a_caller_or_a_method_that_may_not_be_proxied() {
     for nsid in ["com.atproto.server.GetSession", "com.atproto.server.listapppasswords"] {
         alice.query(nsid, &[]).fails(400, "InvalidToken");
     }
-    for nsid in ["chat.bsky.convo.listConvos", "chat.bsky.convo.LISTCONVOS"] {
+    for nsid in ["chat.bsky.convo.listConvos", "chat.bsky.convo.LISTCONVOS", "chat.bsky.convo.listConvoRequests"] {
         plain.query(nsid, &[]).fails(400, "InvalidToken");
     }
     plain.query("chat.bsky.convo.list%43onvos", &[]).fails(400, "InvalidRequest");
