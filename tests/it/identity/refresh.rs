@@ -1,6 +1,9 @@
 //! Identity refresh, at the owner's request and by the worker with its leases.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use atoll::{crypto::SigningKey, runtime::unix_seconds};
 
@@ -18,6 +21,13 @@ fn refresh(account: &Account) -> Request {
 /// Another node, whose worker begins its sweep at once.
 fn sweeper(pds: &Pds) -> Builder {
     pds.node().env("ATOLL_IDENTITY_REFRESH_ENABLED", true).env("ATOLL_WORKER_START_DELAY_SECONDS", 0)
+}
+
+/// One of the worker's metrics.
+fn series(sweeper: &Pds, name: &str, labels: &str) -> f64 {
+    let name = format!("atoll_worker_{name}{{{labels}worker=\"identity_refresh\"}} ");
+    let metrics = sweeper.admin().get("/metrics").send();
+    metrics.text().lines().find_map(|line| line.strip_prefix(&name)?.parse().ok()).unwrap()
 }
 
 /// Two accounts and their recovery keys.
@@ -175,18 +185,35 @@ fn a_failed_claim_resolves_nothing_and_the_sweep_goes_on_to_its_pause() {
     wait_for_cooldown(&sql, &bob);
     assert_eq!(plc.lookups(&alice.did), lookups);
 
-    let series = |name: &str, labels: &str| -> f64 {
-        let name = format!("atoll_worker_{name}{{{labels}worker=\"identity_refresh\"}} ");
-        sweeper
-            .admin()
-            .get("/metrics")
-            .send()
-            .text()
-            .lines()
-            .find_map(|line| line.strip_prefix(&name)?.parse().ok())
-            .unwrap()
-    };
-    eventually("the pause after the sweep", || series("progress_deadline_seconds", "") >= (started + 320) as f64);
-    let runs = ["failed", "unchanged", "complete"].map(|result| series("runs_total", &format!("result=\"{result}\",")));
+    eventually("the pause after the sweep", || {
+        series(&sweeper, "progress_deadline_seconds", "") >= (started + 320) as f64
+    });
+    let runs = ["failed", "unchanged", "complete"]
+        .map(|result| series(&sweeper, "runs_total", &format!("result=\"{result}\",")));
     assert_eq!(runs, [1.0; 3]);
+}
+
+#[test]
+fn a_refresh_that_passes_its_deadline_publishes_nothing_and_leaves_its_lease_to_expire() {
+    let plc = Plc::start();
+    let pds = plc.pds().start();
+    let (alice, key) = sign_up_with_key(&pds, "alice.test");
+    plc.update(&alice.did, &key, |data| data.set_handle("nobody.test"));
+    let (sql, mut firehose, answer) = (pds.sql(), pds.subscribe(), plc.answerer());
+    // Six steps, each within its own timeout: two on the lease, three on the observation, and the look-up.
+    plc.mock.answer(move |request| answer(request).after(Duration::from_millis(3500)));
+    sql.execute(
+        "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(3.5); RETURN NULL; END';
+         CREATE TRIGGER dawdle AFTER INSERT OR UPDATE ON identity_leases FOR EACH ROW EXECUTE FUNCTION dawdle();
+         ALTER TABLE identity_observations RENAME TO observed;
+         CREATE TRIGGER dawdle AFTER INSERT OR UPDATE ON observed FOR EACH ROW EXECUTE FUNCTION dawdle();
+         CREATE VIEW identity_observations AS SELECT * FROM observed WHERE (SELECT true FROM pg_sleep(3.5))",
+    );
+
+    let sweeper = sweeper(&pds).env("ATOLL_METRICS_ENABLED", true).start();
+    let runs = |result| series(&sweeper, "runs_total", &format!("result=\"{result}\","));
+    eventually("the end of the sweep", || runs("complete") == 1.0);
+    assert_eq!(runs("timeout"), 1.0);
+    assert_eq!(sql.count("identity_leases WHERE token IS NOT NULL"), 1);
+    assert!(announcements(&mut firehose, &alice).is_empty());
 }
