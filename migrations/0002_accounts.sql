@@ -63,7 +63,7 @@ CREATE TABLE refresh_tokens (
     successor_id text COLLATE "C",
     expires_at timestamptz NOT NULL
 );
-CREATE INDEX refresh_tokens_session ON refresh_tokens (session_id);
+CREATE INDEX refresh_tokens_session ON refresh_tokens (session_id, expires_at);
 
 -- Mailed codes, as keyed hashes.
 CREATE TABLE email_codes (
@@ -95,6 +95,7 @@ CREATE TABLE invite_uses (
     used_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (code, used_by)
 );
+CREATE INDEX invite_uses_newest ON invite_uses (code, used_at DESC, used_by);
 
 -- Signing keys that wait for an account.
 CREATE TABLE reserved_keys (
@@ -104,6 +105,7 @@ CREATE TABLE reserved_keys (
     sealed_key bytea NOT NULL,
     expires_at timestamptz NOT NULL
 );
+CREATE INDEX reserved_keys_expiry ON reserved_keys (expires_at);
 
 -- Service tokens with which an account has moved in.
 CREATE TABLE spent_service_tokens (
@@ -115,5 +117,7 @@ CREATE INDEX spent_service_tokens_expiry ON spent_service_tokens (expires_at);
 CREATE TABLE preferences (
     account_id bigint PRIMARY KEY REFERENCES accounts ON DELETE CASCADE,
     -- JSON objects, as the client wrote them.
-    entries text[] NOT NULL DEFAULT '{}'
+    entries text[] NOT NULL DEFAULT '{}',
+    -- Those of them that hold a birth date, so that a write can keep them and a read hide them without parsing.
+    personal text[] NOT NULL DEFAULT '{}'
 );

@@ -24,6 +24,7 @@ CREATE TABLE plc_operations (
     due_at timestamptz NOT NULL DEFAULT now() + interval '10 seconds'
 );
 CREATE INDEX plc_operations_due ON plc_operations (due_at);
+CREATE INDEX plc_operations_signups ON plc_operations (attempted_at) WHERE effect = 'signup';
 
 -- What the last refresh saw of an account's identity.
 CREATE TABLE identity_observations (

@@ -64,32 +64,20 @@ impl Account {
     /// Returns its id. The same transaction must give it a repository.
     pub async fn insert(&self, app: &App, tx: &Tx, key: &SigningKey, preferences: &[String]) -> Result<i64> {
         let sql = "
-            WITH account AS (
-                INSERT INTO accounts (did, handle, email, email_confirmed_at, password_hash, signing_key, takedown_ref,
-                    deactivated_at, delete_after, invites_disabled, created_at)
-                VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING id
-            ), kept AS (INSERT INTO preferences SELECT id, $12 FROM account WHERE cardinality($12::text[]) > 0)
-            SELECT id FROM account";
+            INSERT INTO accounts (did, handle, email, email_confirmed_at, password_hash, signing_key, takedown_ref,
+                deactivated_at, delete_after, invites_disabled, created_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING id";
         let (did, handle, email) = (self.did.as_str(), self.handle.as_str(), super::normalize(&self.email));
         let (sealed, hash) = (app.vault.seal_key(key, &self.did), &self.password_hash);
         let Self { email_confirmed_at: confirmed, takedown_ref: takedown, deactivated_at: deactivated, .. } = self;
         let Self { delete_after: end, invites_disabled: barred, created_at: created, .. } = self;
-        let values: &Params = &[
-            &did,
-            &handle,
-            &email,
-            confirmed,
-            hash,
-            &sealed,
-            takedown,
-            deactivated,
-            end,
-            barred,
-            created,
-            &preferences,
-        ];
+        let values: &Params =
+            &[&did, &handle, &email, confirmed, hash, &sealed, takedown, deactivated, end, barred, created];
         let id = tx.query_one(sql, values).await?.get(0);
 
+        if !preferences.is_empty() {
+            super::preferences::store(tx, id, &column(preferences, String::as_str), true).await?;
+        }
         for MailedCode { purpose, code, sent_at } in &self.codes {
             code::store(app, tx, id, *purpose, code, *sent_at).await?;
         }
@@ -98,8 +86,7 @@ impl Account {
             let sql = "INSERT INTO app_passwords (account_id, name, password_hash, privileged, created_at)
                 VALUES ($1, $2, $3, $4, $5) RETURNING id";
             let row = tx.query_one(sql, &[&id, name, password_hash, privileged, created_at]).await?;
-            let kind = if *privileged { Kind::PrivilegedAppPassword } else { Kind::AppPassword };
-            origins.insert(Some(name.as_str()), (kind, Some(row.get(0))));
+            origins.insert(Some(name.as_str()), (Kind::of_app_password(*privileged), Some(row.get(0))));
         }
         self.insert_sessions(tx, id, &origins).await.map(|()| id)
     }

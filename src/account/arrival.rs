@@ -7,7 +7,7 @@ use serde::Deserialize;
 use crate::{
     app::App,
     crypto::{self, jwt::Token},
-    db::Tx,
+    db::{Tx, delete_expired},
     error::{Error, Kind, Result},
 };
 
@@ -43,10 +43,7 @@ impl Arrival {
 
 /// Forgets up to `limit` tokens that have expired, the oldest first.
 pub async fn prune(app: &App, limit: u32) -> Result<u64> {
-    let sql = "DELETE FROM spent_service_tokens WHERE digest = ANY(ARRAY(
-        SELECT digest FROM spent_service_tokens WHERE expires_at <= now()
-        ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))";
     let tx = app.db.begin_batch().await?;
-    let deleted = tx.execute(sql, &[&i64::from(limit)]).await?;
+    let deleted = tx.execute(delete_expired!("spent_service_tokens", "digest"), &[&i64::from(limit)]).await?;
     tx.commit().await.map(|()| deleted)
 }

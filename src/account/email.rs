@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use super::{
-    Account, audit,
+    Account,
     code::{self, Purpose},
 };
 use crate::{
     app::App,
     db::Tx,
     error::{Error, Kind, Result},
-    moderation::audit::Actor,
+    moderation::audit::{self, Actor},
 };
 
 const MAX_BYTES: usize = 254;
@@ -54,13 +54,13 @@ pub async fn update(app: &App, account: &Account, email: &str, offered: Option<&
 }
 
 /// Changes the address without a code.
-pub async fn set(app: &App, account: &Account, email: &str, actor: Option<&Actor>) -> Result<()> {
+pub async fn set(app: &App, account: &Account, email: &str, actor: &Actor) -> Result<()> {
     let email = parse(email)?;
     let tx = app.db.begin().await?;
     super::lock(&tx, account.id).await?;
     replace(&tx, account.id, &email).await?;
     // The log outlives the account, so it names neither address.
-    audit(&tx, actor, "atoll.accounts.email", Some(&account.did), json!({})).await?;
+    audit::record(&tx, actor, "atoll.accounts.email", Some(&account.did), json!({})).await?;
     tx.commit().await
 }
 

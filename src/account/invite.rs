@@ -4,13 +4,13 @@ use codec::Did;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Account, audit};
+use super::Account;
 use crate::{
     app::App,
     crypto::random,
     db::{Conn, Row, Tx},
     error::{Error, Kind, Result},
-    moderation::audit::Actor,
+    moderation::audit::{self, Actor},
     runtime::datetime,
 };
 
@@ -19,12 +19,20 @@ const BATCH_MAX: usize = 10_000;
 /// Stands in for a DID where a code is the operator's.
 const ADMIN: &str = "admin";
 
-/// What `Invite::from` reads, from `invite_codes c`.
-macro_rules! invite_columns {
-    () => {
-        "c.id, c.code, c.available, c.used, c.disabled, c.for_account, c.created_by, c.created_at,
-        ARRAY(SELECT used_by FROM invite_uses u WHERE u.code = c.code ORDER BY used_at DESC, used_by) AS used_by,
-        ARRAY(SELECT used_at FROM invite_uses u WHERE u.code = c.code ORDER BY used_at DESC, used_by) AS used_at"
+/// What `Invite::from` reads, with the newest `$uses` of each code's uses.
+macro_rules! select {
+    ($rest:literal) => {
+        select!($rest, "ALL")
+    };
+    ($rest:literal, $uses:literal) => {
+        concat!(
+            "SELECT c.*, u.* FROM invite_codes c, LATERAL (
+                SELECT coalesce(array_agg(used_by), '{}') AS used_by, coalesce(array_agg(used_at), '{}') AS used_at
+                FROM (SELECT * FROM invite_uses WHERE code = c.code ORDER BY used_at DESC, used_by LIMIT ",
+            $uses,
+            ") newest) u WHERE ",
+            $rest
+        )
     };
 }
 
@@ -96,7 +104,7 @@ pub async fn create(app: &App, owners: &[Did], count: u32, uses: u32, actor: &Ac
     for owner in owners {
         let codes = insert(app, &tx, owner, ADMIN, count.into(), uses as i32, false).await?;
         let details = json!({ "count": count, "uses": uses });
-        audit(&tx, Some(actor), "atoll.invites.create", owner.parse().ok().as_ref(), details).await?;
+        audit::record(&tx, actor, "atoll.invites.create", owner.parse().ok().as_ref(), details).await?;
         issued.push(Issued { account: owner.to_owned(), codes });
     }
     tx.commit().await?;
@@ -142,12 +150,13 @@ pub async fn collect_earned(app: &App, account: &Account) -> Result<()> {
 
 /// Every code that belongs to one of `dids`, the oldest first.
 pub async fn owned_by(conn: &Conn, dids: &[&str]) -> Result<Vec<Invite>> {
-    let sql = concat!("SELECT ", invite_columns!(), " FROM invite_codes c WHERE for_account = ANY($1) ORDER BY id");
+    let sql = select!("for_account = ANY($1) ORDER BY id");
     Ok(conn.query(sql, &[&dids]).await?.into_iter().map(Into::into).collect())
 }
 
-pub async fn by_codes(conn: &Conn, codes: &[&str]) -> Result<Vec<Invite>> {
-    let sql = concat!("SELECT ", invite_columns!(), " FROM invite_codes c WHERE code = ANY($1)");
+/// Each with its newest 100 uses. An account's view repeats them, so a page of views would otherwise hold a million.
+pub(super) async fn by_codes(conn: &Conn, codes: &[&str]) -> Result<Vec<Invite>> {
+    let sql = select!("code = ANY($1)", "100");
     Ok(conn.query(sql, &[&codes]).await?.into_iter().map(Into::into).collect())
 }
 
@@ -172,17 +181,9 @@ pub async fn page(conn: &Conn, sort: Sort, cursor: Option<&str>, limit: i64) -> 
     let after = cursor.map_or(Some((i32::MAX, i64::MAX)), parse);
     let (used, id) = after.ok_or_else(|| Error::invalid("Malformed cursor"))?;
     let rows = match sort {
-        Sort::Recent => {
-            let sql =
-                concat!("SELECT ", invite_columns!(), " FROM invite_codes c WHERE id < $1 ORDER BY id DESC LIMIT $2");
-            conn.query(sql, &[&id, &limit]).await?
-        }
+        Sort::Recent => conn.query(select!("id < $1 ORDER BY id DESC LIMIT $2"), &[&id, &limit]).await?,
         Sort::Usage => {
-            let sql = concat!(
-                "SELECT ",
-                invite_columns!(),
-                " FROM invite_codes c WHERE (used, id) < ($1, $2) ORDER BY used DESC, id DESC LIMIT $3"
-            );
+            let sql = select!("(used, id) < ($1, $2) ORDER BY used DESC, id DESC LIMIT $3");
             conn.query(sql, &[&used, &id, &limit]).await?
         }
     };
@@ -192,13 +193,14 @@ pub async fn page(conn: &Conn, sort: Sort, cursor: Option<&str>, limit: i64) -> 
 }
 
 /// Disables these codes, and all that belong to these accounts.
-pub async fn disable(app: &App, codes: &[&str], owners: &[&str], actor: Option<&Actor>) -> Result<()> {
+pub async fn disable(app: &App, codes: &[&str], owners: &[&str], actor: &Actor) -> Result<()> {
     if owners.contains(&ADMIN) {
         return Err(Error::invalid("cannot disable admin invite codes"));
     }
     let tx = app.db.begin().await?;
     let disabled = disable_in(&tx, codes, owners).await?;
-    audit(&tx, actor, "atoll.invites.disable", None, json!({ "accounts": owners, "disabled": disabled })).await?;
+    audit::record(&tx, actor, "atoll.invites.disable", None, json!({ "accounts": owners, "disabled": disabled }))
+        .await?;
     tx.commit().await
 }
 
@@ -215,13 +217,13 @@ pub async fn set_disabled_for(
     account: &Account,
     disabled: bool,
     note: Option<&str>,
-    actor: Option<&Actor>,
+    actor: &Actor,
 ) -> Result<()> {
     let tx = app.db.begin().await?;
     let sql = "UPDATE accounts SET invites_disabled = $2, invite_note = $3 WHERE id = $1";
     tx.execute(sql, &[&account.id, &disabled, &note]).await?;
     let details = json!({ "disabled": disabled, "note": note });
-    audit(&tx, actor, "atoll.accounts.invites", Some(&account.did), details).await?;
+    audit::record(&tx, actor, "atoll.accounts.invites", Some(&account.did), details).await?;
     tx.commit().await
 }
 

@@ -1,6 +1,6 @@
 //! Accounts and their credentials. Endpoints, pages and commands all call these functions.
 //!
-//! A function that takes an `actor` is an operator's action when it is given one, and then writes an audit entry.
+//! With an `actor`, a function is an operator's action and writes an audit entry. Without, it is the owner's.
 
 mod access;
 pub mod adopt;

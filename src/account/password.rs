@@ -20,6 +20,7 @@ use crate::{
     mail,
     moderation::audit::Actor,
     ratelimit::{Bucket, Meter},
+    repo,
     runtime::Pool,
 };
 
@@ -47,12 +48,16 @@ pub struct SignedIn {
 impl SignedIn {
     /// Locks the account, and makes sure that the password was not changed or revoked while it was being checked.
     pub async fn confirm(&self, tx: &Tx) -> Result<Account> {
-        let account = super::lock(tx, self.account.id).await?;
-        let sql = "SELECT FROM accounts WHERE id = $1
-            AND ($3::int8 IS NULL AND password_hash = $2 OR EXISTS (SELECT FROM app_passwords WHERE id = $3))";
+        repo::lock(tx, self.account.id).await?;
+        let sql = concat!(
+            "SELECT ",
+            columns!(),
+            " FROM accounts a WHERE id = $1
+            AND ($3::int8 IS NULL AND password_hash = $2 OR EXISTS (SELECT FROM app_passwords WHERE id = $3))"
+        );
         let app_password_id = self.app_password.as_ref().map(|used| used.id);
-        let current = tx.query_opt(sql, &[&account.id, &self.password_hash, &app_password_id]).await?;
-        current.map(|_| account).ok_or_else(refused)
+        let current = tx.query_opt(sql, &[&self.account.id, &self.password_hash, &app_password_id]).await?;
+        Account::from_row(&current.ok_or_else(refused)?, 0)
     }
 
     /// Refuses an app password as if it were a wrong one.

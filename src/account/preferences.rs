@@ -8,7 +8,7 @@ use serde_json::{json, value::RawValue};
 
 use crate::{
     app::{App, Core},
-    db::Lookup,
+    db::{Conn, Lookup},
     error::{Error, Result},
 };
 
@@ -33,23 +33,17 @@ fn is_personal(entry: &str) -> bool {
 }
 
 static ENTRIES: Lookup<(i64,)> = Lookup::new(
-    "SELECT k.n, p.entries FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
-     LATERAL (SELECT entries FROM preferences WHERE account_id = k.id OFFSET 0) p",
+    "SELECT k.n, p.entries, p.personal FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
+     LATERAL (SELECT entries, personal FROM preferences WHERE account_id = k.id OFFSET 0) p",
 );
 
 /// The preferences as a JSON array. `personal` says whether the caller may see the birth date.
 pub async fn get(core: &'static Core, account_id: i64, personal: bool) -> Result<String> {
     let rows = core.reads.lookup(&ENTRIES, (account_id,)).await?;
-    let (mut shown, mut age) = (Vec::new(), None);
-    for entry in rows.iter().flat_map(|row| row.get::<_, Vec<&str>>(1)) {
-        let private = is_personal(entry);
-        if private && age.is_none() {
-            age = declared_age(entry);
-        }
-        if personal || !private {
-            shown.push(entry);
-        }
-    }
+    let (mut shown, private): (Vec<&str>, Vec<&str>) =
+        rows.first().map(|row| (row.get(1), row.get(2))).unwrap_or_default();
+    shown.retain(|entry| personal || !private.contains(entry));
+    let age = private.into_iter().find_map(declared_age);
     shown.extend(age.as_deref());
     Ok(format!("[{}]", shown.join(",")))
 }
@@ -78,13 +72,14 @@ pub async fn put(app: &App, account_id: i64, offered: &[&RawValue], personal: bo
             entries.push(entry);
         }
     }
-    let tx = app.db.begin().await?;
-    let lock = "INSERT INTO preferences (account_id) VALUES ($1)
-        ON CONFLICT (account_id) DO UPDATE SET account_id = $1 RETURNING entries";
-    let stored = tx.query_one(lock, &[&account_id]).await?;
-    let kept = stored.get::<_, Vec<&str>>(0).into_iter().filter(|entry| !personal && is_personal(entry));
-    let entries: Vec<_> = kept.chain(entries).collect();
-    tx.commit_after("UPDATE preferences SET entries = $2 WHERE account_id = $1", &[&account_id, &entries])
-        .await
-        .map(drop)
+    store(&app.db.conn().await?, account_id, &entries, personal).await
+}
+
+/// Without `personal`, the stored personal entries stay, in front.
+pub(super) async fn store(conn: &Conn, account_id: i64, entries: &[&str], personal: bool) -> Result<()> {
+    let private: Option<Vec<_>> = personal.then(|| entries.iter().filter(|entry| is_personal(entry)).collect());
+    let sql = "INSERT INTO preferences AS old VALUES ($1, $2, coalesce($3::text[], '{}'))
+        ON CONFLICT (account_id) DO UPDATE
+        SET entries = CASE WHEN $3 IS NULL THEN old.personal || $2 ELSE $2 END, personal = coalesce($3, old.personal)";
+    conn.execute(sql, &[&account_id, &entries, &private]).await.map(drop)
 }

@@ -19,7 +19,7 @@ pub async fn reserve(app: &App, did: Option<&Did>) -> Result<String> {
     conn.execute("DELETE FROM reserved_keys WHERE expires_at <= now()", &[]).await?;
     let sql = "INSERT INTO reserved_keys (public_key, did, sealed_key, expires_at)
         SELECT $1, $2::text, $3, now() + interval '1 day'
-        WHERE (SELECT count(*) FROM reserved_keys WHERE did = $2 IS NOT TRUE) < $4
+        WHERE (SELECT count(*) FROM reserved_keys WHERE (did = $2) IS NOT TRUE) < $4
         ON CONFLICT (did) DO UPDATE SET expires_at = excluded.expires_at RETURNING public_key";
     let (sealed, limit) = (app.vault.seal_key_in(&key, &public), i64::from(app.config.accounts.reserved_key_limit));
     let row = conn.query_opt(sql, &[&public, &did.map(Did::as_str), &sealed, &limit]).await?;

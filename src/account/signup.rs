@@ -110,7 +110,7 @@ async fn store(
     if let Some(genesis) = genesis {
         genesis.store(&tx, id).await?;
     } else {
-        identity::handle::ensure_unclaimed(&tx, &new.handle).await?;
+        identity::journal::ensure_unclaimed(&tx, &new.handle).await?;
         // Nothing is announced while the DID points elsewhere.
         repo::create(app, &tx, id, &did, &key).await?;
     }

@@ -21,6 +21,17 @@ pub fn column<'a, R, T>(rows: &'a [R], field: impl FnMut(&'a R) -> T) -> Vec<T> 
     rows.iter().map(field).collect()
 }
 
+/// The statement that deletes up to `$1` rows whose `expires_at` has come, the oldest first. It waits for no lock.
+macro_rules! delete_expired {
+    ($table:literal, $key:literal $(, $condition:literal)?) => {
+        concat!(
+            "DELETE FROM ", $table, " WHERE ", $key, " = ANY (ARRAY(SELECT ", $key, " FROM ", $table,
+            " WHERE expires_at <= now()", $(" AND ", $condition,)? " ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))"
+        )
+    };
+}
+pub(crate) use delete_expired;
+
 /// Keys of advisory locks, kept together so that no two collide.
 #[derive(Clone, Copy)]
 #[repr(i64)]

@@ -4,10 +4,10 @@ use std::ops::RangeInclusive;
 
 use codec::{Did, Handle};
 
-pub use super::journal::ensure_unclaimed;
 use super::{Freshness, resolve};
 use crate::{
-    app::App,
+    app::{App, Core},
+    db::Lookup,
     error::{Error, Kind, Result},
 };
 
@@ -23,6 +23,11 @@ const UNUSABLE_TLDS: [&str; 8] = ["alt", "arpa", "example", "internal", "invalid
 pub enum Reserved {
     Refuse,
     Allow,
+}
+
+/// A handle that an account asks for.
+pub fn parse(text: &str) -> Result<Handle> {
+    text.parse::<Handle>().map_err(|error| Kind::InvalidHandle.because(error.to_string()))
 }
 
 /// Refuses a handle that `owner` may not have, taken or not. Without a DID yet, only hosted handles will do.
@@ -96,10 +101,13 @@ pub fn is_handle_host(app: &App, host: &str) -> bool {
 }
 
 /// The DID of the active account that has the handle.
-pub async fn active_did(app: &App, handle: &Handle) -> Result<Option<Did>> {
-    let sql = "SELECT did FROM accounts WHERE handle = $1 AND status = 'active'";
-    let row = app.db.query_opt(sql, &[&handle.as_str()]).await?;
-    row.map(|row| row.get::<_, &str>(0).parse().map_err(Error::internal)).transpose()
+pub async fn active_did(core: &'static Core, handle: &Handle) -> Result<Option<Did>> {
+    static ACTIVE: Lookup<(String,)> = Lookup::new(
+        "SELECT k.n, a.did FROM unnest($1::text[]) WITH ORDINALITY k(handle, n),
+         LATERAL (SELECT did FROM accounts WHERE handle = k.handle AND status = 'active' OFFSET 0) a",
+    );
+    let rows = core.reads.lookup(&ACTIVE, (handle.to_string(),)).await?;
+    rows.first().map(|row| row.get::<_, &str>(1).parse().map_err(Error::internal)).transpose()
 }
 
 /// Whether the lower-case `name` is under a top-level domain that the public cannot resolve.

@@ -160,16 +160,16 @@ pub enum Backlog {
 }
 
 impl Backlog {
-    /// Those that were tried longest ago come first, so that none blocks the rest.
+    /// Those that have waited longest come first, so that none blocks the rest.
     pub async fn accounts(self, app: &App, limit: i64) -> Result<Vec<i64>> {
-        let (condition, period) = match self {
-            Self::Due => ("due_at", Duration::ZERO),
-            Self::SignUpsIdle(period) => ("effect = 'signup' AND attempted_at", period),
-            Self::SignUpsOlder(period) => ("effect = 'signup' AND created_at", period),
+        let (condition, period, order) = match self {
+            Self::Due => ("due_at", Duration::ZERO, "due_at"),
+            Self::SignUpsIdle(period) => ("effect = 'signup' AND attempted_at", period, "attempted_at"),
+            Self::SignUpsOlder(period) => ("effect = 'signup' AND created_at", period, "attempted_at"),
         };
         let sql = format!(
             "SELECT account_id FROM plc_operations WHERE {condition} <= now() - make_interval(secs => $1)
-             ORDER BY attempted_at LIMIT $2"
+             ORDER BY {order} LIMIT $2"
         );
         let rows = app.db.query(&sql, &[&period.as_secs_f64(), &limit]).await?;
         Ok(rows.iter().map(|row| row.get(0)).collect())

@@ -24,7 +24,7 @@ pub use publish::{
     update_signing_key,
 };
 pub use resolve::{
-    Freshness, Identity, Resolver, Unresolved, own_directory_file, resolve_did, resolve_handle, resolve_identifier,
+    Freshness, Identity, Resolver, Unresolved, ask_domain, own_directory_file, resolve_did, resolve_identifier,
     resolve_identity,
 };
 pub use service_token::verify_service_token;

@@ -20,7 +20,7 @@ use crate::{
     crypto::{PublicKey, SigningKey},
     db::Tx,
     error::{Error, Result},
-    moderation::audit::Actor,
+    moderation::audit::{self, Actor},
 };
 
 /// The first operation of a new `did:plc`. Store it with the account, commit, and then call [`super::settle`].
@@ -124,12 +124,7 @@ pub async fn update_handle(app: &'static App, account: &Account, handle: &Handle
 }
 
 /// Puts `key` into the account's DID document. If it was reserved here, the account also starts to sign with it.
-pub async fn update_signing_key(
-    app: &'static App,
-    account: &Account,
-    key: PublicKey,
-    actor: Option<&Actor>,
-) -> Result<()> {
+pub async fn update_signing_key(app: &'static App, account: &Account, key: PublicKey, actor: &Actor) -> Result<()> {
     change_signing_key(app, account, key, None, actor).await
 }
 
@@ -139,7 +134,7 @@ pub(super) async fn change_signing_key(
     account: &Account,
     key: PublicKey,
     secret: Option<Arc<SigningKey>>,
-    actor: Option<&Actor>,
+    actor: &Actor,
 ) -> Result<()> {
     let operation = if is_plc(&account.did) {
         let change =
@@ -161,7 +156,7 @@ pub(super) async fn change_signing_key(
     };
     store(&tx, &account, operation.as_ref(), &effect).await?;
     let details = json!({"before": account.signing_key(app)?.public(), "after": key});
-    account::audit(&tx, actor, "atoll.accounts.signing_key", Some(&account.did), details).await?;
+    audit::record(&tx, actor, "atoll.accounts.signing_key", Some(&account.did), details).await?;
     finish(app, tx, account, operation, effect).await
 }
 

@@ -11,7 +11,7 @@ use super::{
 use crate::{app::App, error::Result};
 
 /// Other public URLs under which this host has had accounts.
-pub async fn former_urls(app: &App) -> Result<Vec<String>> {
+async fn former_urls(app: &App) -> Result<Vec<String>> {
     let sql = "SELECT url FROM public_urls WHERE url <> $1 AND EXISTS (SELECT FROM accounts) ORDER BY url";
     Ok(app.db.query(sql, &[&app.config.server.public_url.as_str()]).await?.iter().map(|row| row.get(0)).collect())
 }

@@ -11,7 +11,8 @@ use url::Url;
 
 use super::{Document, cache::Lookups, directory::Directory, handle, plc};
 use crate::{
-    app::App,
+    account,
+    app::{App, Core},
     config::Config,
     error::{Error, Kind, Result},
     outbound::{self, Request},
@@ -44,6 +45,20 @@ pub enum Unresolved {
     /// Nothing was learnt, and asking again may help.
     #[error("Could not resolve the identity: {0}")]
     Unavailable(String),
+}
+
+impl Unresolved {
+    /// For a reply that is not the document.
+    pub fn of_status(status: StatusCode) -> Self {
+        let why = format!("its host answered {status}");
+        if is_passing(status) { Self::Unavailable(why) } else { Self::Invalid(why) }
+    }
+}
+
+impl From<outbound::Error> for Unresolved {
+    fn from(error: outbound::Error) -> Self {
+        if error.is_transient() { Self::Unavailable(error.to_string()) } else { Self::Invalid(error.to_string()) }
+    }
 }
 
 impl From<Unresolved> for Error {
@@ -108,7 +123,7 @@ async fn fetch_document(app: &App, did: &Did) -> Result<Arc<Document>, Unresolve
         "plc" => plc::client::document(app, did).await?,
         "web" => {
             let url = web_url(did).ok_or_else(|| invalid("a did:web must name a host and nothing more"))?;
-            document_body(app.outbound.send(Request::get(url)).await)?
+            document_body(app.outbound.send(Request::get(url)).await?)?
         }
         _ => return Err(invalid("only did:plc and did:web are supported")),
     };
@@ -126,17 +141,12 @@ pub(super) fn web_url(did: &Did) -> Option<Url> {
 }
 
 /// What a reply from the directory, or from the host of a `did:web`, says about the DID.
-pub(super) fn document_body(reply: Result<Response<Bytes>, outbound::Error>) -> Result<Bytes, Unresolved> {
-    let reply = reply.map_err(|error| match error.is_transient() {
-        true => Unresolved::Unavailable(error.to_string()),
-        false => Unresolved::Invalid(error.to_string()),
-    })?;
+pub(super) fn document_body(reply: Response<Bytes>) -> Result<Bytes, Unresolved> {
     match reply.status() {
         StatusCode::OK => Ok(reply.into_body()),
         StatusCode::NOT_FOUND => Err(Unresolved::NotFound),
         StatusCode::GONE => Err(Unresolved::Deactivated),
-        status if is_passing(status) => Err(Unresolved::Unavailable(format!("its host answered {status}"))),
-        status => Err(Unresolved::Invalid(format!("its host answered {status}"))),
+        status => Err(Unresolved::of_status(status)),
     }
 }
 
@@ -145,9 +155,9 @@ fn is_passing(status: StatusCode) -> bool {
 }
 
 /// The DID of the active account here that has the handle, or else whatever the handle's domain says.
-pub async fn resolve_handle(app: &App, handle: &Handle, freshness: Freshness) -> Result<Option<Did>> {
-    match handle::active_did(app, handle).await? {
-        None if !handle::is_hosted(app, handle.as_str()) => Ok(ask_domain(app, handle, freshness).await.ok()),
+async fn resolve_handle(core: &'static Core, handle: &Handle, freshness: Freshness) -> Result<Option<Did>> {
+    match handle::active_did(core, handle).await? {
+        None if !handle::is_hosted(core, handle.as_str()) => Ok(ask_domain(core, handle, freshness).await.ok()),
         local => Ok(local),
     }
 }
@@ -155,7 +165,8 @@ pub async fn resolve_handle(app: &App, handle: &Handle, freshness: Freshness) ->
 /// Whether the world sees the handle point to `did`; unlike [`resolve_handle`], this takes no account's word for it.
 pub(super) async fn points_to(app: &App, handle: &Handle, did: &Did, freshness: Freshness) -> Result<bool> {
     if handle::is_hosted(app, handle.as_str()) {
-        return Ok(handle::active_did(app, handle).await?.as_ref() == Some(did));
+        let holder = account::find(&app.db.conn().await?, handle.as_str()).await?;
+        return Ok(holder.is_some_and(|holder| holder.did == *did && holder.status.is_active()));
     }
     match ask_domain(app, handle, freshness).await {
         Err(error @ Unresolved::Unavailable(_)) => Err(error.into()),
@@ -163,7 +174,8 @@ pub(super) async fn points_to(app: &App, handle: &Handle, did: &Did, freshness: 
     }
 }
 
-async fn ask_domain(app: &App, handle: &Handle, freshness: Freshness) -> Result<Did, Unresolved> {
+/// The DID that a handle which is not hosted here points to.
+pub async fn ask_domain(app: &App, handle: &Handle, freshness: Freshness) -> Result<Did, Unresolved> {
     if handle::is_unusable_name(handle.as_str()) {
         return Err(Unresolved::NotFound);
     }
@@ -217,10 +229,10 @@ impl Identity {
     }
 }
 
-pub async fn resolve_identifier(app: &App, identifier: &AtIdentifier, freshness: Freshness) -> Result<Did> {
+pub async fn resolve_identifier(core: &'static Core, identifier: &AtIdentifier, freshness: Freshness) -> Result<Did> {
     match identifier {
         AtIdentifier::Did(did) => Ok(did.clone()),
-        AtIdentifier::Handle(handle) => resolve_handle(app, handle, freshness).await?.ok_or_else(handle::not_found),
+        AtIdentifier::Handle(handle) => resolve_handle(core, handle, freshness).await?.ok_or_else(handle::not_found),
     }
 }
 

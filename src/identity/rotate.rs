@@ -25,7 +25,7 @@ pub struct RotatedSigningKey {
 
 /// Gives the account a new signing key, or finishes an earlier attempt at that.
 pub async fn signing_key(app: &'static App, account: &Account) -> Result<RotatedSigningKey> {
-    let (before, actor) = (account.signing_key(app)?.public(), Some(&Actor::Operator));
+    let (before, actor) = (account.signing_key(app)?.public(), &Actor::Operator);
     if journal::holds_signing_key(app, account.id).await? {
         journal::settle(app, account.id).await?;
     } else if is_plc(&account.did) {

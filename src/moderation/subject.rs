@@ -35,8 +35,8 @@ pub struct Measure {
 }
 
 impl Measure {
-    fn from_stored(reference: Option<String>) -> Option<Self> {
-        Some(Self { applied: reference.is_some(), reference })
+    fn from_stored(reference: Option<String>) -> Self {
+        Self { applied: reference.is_some(), reference }
     }
 
     /// A takedown without a reference is filed under its time.
@@ -61,7 +61,7 @@ pub async fn of_account(conn: &Conn, did: Did) -> Result<Standing> {
     let view = view::by_dids(conn, &[did.as_str()]).await?.pop().ok_or_else(not_found)?;
     Ok(Standing {
         subject: Subject::Account { did },
-        takedown: Measure::from_stored(view.takedown_ref),
+        takedown: Some(Measure::from_stored(view.takedown_ref)),
         deactivated: Some(Measure { applied: view.deactivated_at.is_some(), reference: None }),
     })
 }
@@ -69,12 +69,20 @@ pub async fn of_account(conn: &Conn, did: Did) -> Result<Standing> {
 pub async fn of_record(conn: &Conn, uri: AtUri) -> Result<Standing> {
     let (path, owner) = (path(&uri)?, owner(conn, uri.authority().as_str()).await?);
     let (cid, reference) = repo::record_takedown(conn, owner.id, &path).await?.ok_or_else(not_found)?;
-    Ok(Standing { subject: Subject::Record { uri, cid }, takedown: Measure::from_stored(reference), deactivated: None })
+    Ok(Standing {
+        subject: Subject::Record { uri, cid },
+        takedown: Some(Measure::from_stored(reference)),
+        deactivated: None,
+    })
 }
 
 pub async fn of_blob(conn: &Conn, did: Did, cid: Cid) -> Result<Standing> {
     let reference = blob::takedown(conn, owner(conn, did.as_str()).await?.id, &cid).await?.ok_or_else(not_found)?;
-    Ok(Standing { subject: Subject::Blob { did, cid }, takedown: Measure::from_stored(reference), deactivated: None })
+    Ok(Standing {
+        subject: Subject::Blob { did, cid },
+        takedown: Some(Measure::from_stored(reference)),
+        deactivated: None,
+    })
 }
 
 pub async fn update(app: &App, change: &Standing, actor: &Actor) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::token::{family_of, hash, refreshable_until};
+use super::grant::{NewGrant, Pair, refreshable_until};
 use crate::{
     account::{adopt::open_session, session::Kind},
     crypto::random,
-    db::{Params, Tx},
+    db::Tx,
     error::Result,
 };
 
@@ -27,35 +27,25 @@ pub struct Grant {
 impl Grant {
     /// Passes over a grant that has expired.
     pub async fn insert(&self, tx: &Tx, account_id: i64) -> Result<()> {
-        let Self {
-            client_id, client_key, dpop_key, consented_scope, scope, token_id, created_at, refreshed_at, ..
-        } = self;
-        let refreshable = || refreshable_until(client_key.is_some(), *created_at, *refreshed_at);
-        let ends = self.token_expires_at.max(self.refresh_token.as_ref().map_or(Timestamp::MIN, |_| refreshable()));
-        if ends <= Timestamp::now() {
+        let Self { created_at, refreshed_at, .. } = *self;
+        let refreshable =
+            self.refresh_token.as_ref().map(|_| refreshable_until(self.client_key.is_some(), created_at, refreshed_at));
+        let session_ends = self.token_expires_at.max(refreshable.unwrap_or(Timestamp::MIN));
+        if session_ends <= Timestamp::now() {
             return Ok(());
         }
         let refresh_token = self.refresh_token.clone().unwrap_or_else(random::hex::<32>);
-        let (family, refresh) = (hash(family_of(&refresh_token)), hash(&refresh_token));
-        let session_id = open_session(tx, account_id, Kind::Oauth, *refreshed_at, ends).await?;
-        let sql = "
-            INSERT INTO oauth_grants (session_id, account_id, client_id, client_key, dpop_key, consented_scope, scope,
-                token_id, refresh_family_hash, refresh_hash, created_at, refreshed_at)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
-        let values: &Params = &[
-            &session_id,
-            &account_id,
-            client_id,
-            client_key,
-            dpop_key,
-            consented_scope,
-            scope,
-            token_id,
-            &family,
-            &refresh,
+        let grant = NewGrant {
+            client_id: &self.client_id,
+            client_key: self.client_key.as_deref(),
+            dpop_key: &self.dpop_key,
+            consented_scope: &self.consented_scope,
+            scope: &self.scope,
+            pair: &Pair { token_id: self.token_id.clone(), refresh_token, session_ends },
+            code_hash: None,
             created_at,
             refreshed_at,
-        ];
-        tx.execute(sql, values).await.map(drop)
+        };
+        grant.insert(tx, account_id, open_session(tx, account_id, Kind::Oauth, refreshed_at, session_ends).await?).await
     }
 }

@@ -2,10 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::hash;
 use crate::{
     account::{self, Account, password::SignedIn, session},
     app::App,
-    crypto::{random, sha256},
+    crypto::random,
     db::Conn,
     error::Result,
 };
@@ -46,7 +47,7 @@ pub async fn sign_in(app: &App, evidence: Evidence<'_>, old_cookie: &str, browse
     };
     account.status.refuse_takedown()?;
     let cookie = random::token::<32>();
-    let (old, new) = (&sha256(old_cookie.as_bytes())[..], &sha256(cookie.as_bytes())[..]);
+    let (old, new) = (hash(old_cookie), hash(&cookie));
     let sql = "DELETE FROM sessions WHERE account_id = $1
                AND id IN (SELECT session_id FROM browser_sessions WHERE cookie_hash = $2)";
     tx.execute(sql, &[&account.id, &old]).await?;
@@ -67,7 +68,7 @@ pub async fn sessions(app: &App, cookie: &str) -> Result<Vec<BrowserSession>> {
         " FROM browser_sessions b JOIN sessions s ON s.id = b.session_id JOIN accounts a ON a.id = s.account_id
           WHERE b.cookie_hash = $1 AND s.expires_at > now() ORDER BY b.chosen_at DESC"
     );
-    let rows = app.db.query(sql, &[&&sha256(cookie.as_bytes())[..]]).await?;
+    let rows = app.db.query(sql, &[&hash(cookie)]).await?;
     let session =
         |row| Ok(BrowserSession { account: Account::from_row(row, 2)?, id: row.get(0), signed_in_at: row.get(1) });
     rows.iter().map(session).collect()

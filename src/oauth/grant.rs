@@ -2,14 +2,78 @@
 
 use std::collections::HashSet;
 
-use jiff::Timestamp;
+use codec::Did;
+use jiff::{SignedDuration, Timestamp};
 
+use super::hash;
 use crate::{
     account::session,
     app::App,
-    db::{Conn, Row},
-    error::Result,
+    db::{Conn, Params, Row, Tx},
+    error::{Error, Result},
 };
+
+const PUBLIC_SESSION: SignedDuration = SignedDuration::from_hours(14 * 24);
+const CONFIDENTIAL_SESSION: SignedDuration = SignedDuration::from_hours(730 * 24);
+const CONFIDENTIAL_REFRESH: SignedDuration = SignedDuration::from_hours(90 * 24);
+/// `ref-` and the first half of the random digits.
+const FAMILY_LENGTH: usize = 4 + 32;
+
+pub(super) fn refreshable_until(is_confidential: bool, granted_at: Timestamp, refreshed_at: Timestamp) -> Timestamp {
+    match is_confidential {
+        false => granted_at + PUBLIC_SESSION,
+        true => (granted_at + CONFIDENTIAL_SESSION).min(refreshed_at + CONFIDENTIAL_REFRESH),
+    }
+}
+
+/// The part that all the refresh tokens of one grant share.
+pub(super) fn family_of(refresh_token: &str) -> &str {
+    refresh_token.get(..FAMILY_LENGTH).unwrap_or_default()
+}
+
+/// The secrets and lifetime of one pair of tokens.
+pub(super) struct Pair {
+    pub token_id: String,
+    pub refresh_token: String,
+    pub session_ends: Timestamp,
+}
+
+pub(super) struct NewGrant<'a> {
+    pub client_id: &'a str,
+    pub client_key: Option<&'a str>,
+    pub dpop_key: &'a str,
+    pub consented_scope: &'a str,
+    pub scope: &'a str,
+    pub pair: &'a Pair,
+    pub code_hash: Option<&'a [u8]>,
+    pub created_at: Timestamp,
+    pub refreshed_at: Timestamp,
+}
+
+impl NewGrant<'_> {
+    pub async fn insert(&self, tx: &Tx, account_id: i64, session_id: i64) -> Result<()> {
+        let sql = "
+            INSERT INTO oauth_grants (session_id, account_id, client_id, client_key, dpop_key, consented_scope, scope,
+                token_id, refresh_family_hash, refresh_hash, code_hash, created_at, refreshed_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
+        let values: &Params = &[
+            &session_id,
+            &account_id,
+            &self.client_id,
+            &self.client_key,
+            &self.dpop_key,
+            &self.consented_scope,
+            &self.scope,
+            &self.pair.token_id,
+            &hash(family_of(&self.pair.refresh_token)),
+            &hash(&self.pair.refresh_token),
+            &self.code_hash,
+            &self.created_at,
+            &self.refreshed_at,
+        ];
+        tx.execute(sql, values).await.map(drop)
+    }
+}
 
 pub struct Grant {
     pub session_id: i64,
@@ -39,7 +103,8 @@ macro_rules! live_grants {
 /// The ways in which a client names a grant.
 pub(super) enum By<'a> {
     TokenId(&'a str),
-    RefreshFamily(&'a [u8]),
+    /// The current one, or any that it has replaced.
+    RefreshToken(&'a str),
     Code(&'a [u8]),
 }
 
@@ -62,17 +127,26 @@ impl Grant {
     pub(super) async fn find(app: &App, by: By<'_>) -> Result<Option<Self>> {
         let row = match by {
             By::TokenId(id) => app.db.query_opt(live_grants!("token_id = $1"), &[&id]).await,
-            By::RefreshFamily(hash) => app.db.query_opt(live_grants!("refresh_family_hash = $1"), &[&hash]).await,
+            By::RefreshToken(token) => {
+                app.db.query_opt(live_grants!("refresh_family_hash = $1"), &[&hash(family_of(token))]).await
+            }
             By::Code(hash) => app.db.query_opt(live_grants!("code_hash = $1"), &[&hash]).await,
         };
         Ok(row?.map(Self::from_row))
     }
 
+    /// Replaces its tokens, and returns the account's DID. `None` if it has ended or been refreshed since it was read.
+    pub(super) async fn rotate(&self, app: &App, next: &Pair, scope: &str) -> Result<Option<Did>> {
+        let next_hash = hash(&next.refresh_token);
+        let values: &Params =
+            &[&self.session_id, &self.refresh_hash, &next.token_id, &next_hash, &scope, &next.session_ends];
+        let row = app.db.query_opt(include_str!("rotate.sql"), values).await?;
+        row.map(|row| row.get::<_, &str>(0).parse().map_err(Error::internal)).transpose()
+    }
+
     /// Its tokens stop working at once, on every node.
-    pub async fn end(&self, app: &App) -> Result<()> {
-        let tx = app.db.begin().await?;
-        session::end(&tx, self.account_id, self.session_id).await?;
-        tx.commit().await
+    pub(super) async fn end(&self, app: &App) -> Result<()> {
+        session::end(app, self.account_id, self.session_id).await.map(drop)
     }
 }
 
@@ -102,8 +176,3 @@ pub(super) async fn next_pinned(app: &App, after: &(String, String)) -> Result<O
                ORDER BY client_id, client_key LIMIT 1";
     Ok(app.db.query_opt(sql, &[&after.0, &after.1]).await?.map(|row| (row.get(0), row.get(1))))
 }
-
-pub(super) const PRUNE: &str = "
-    DELETE FROM sessions WHERE id = ANY (ARRAY(
-        SELECT id FROM sessions WHERE kind IN ('oauth', 'browser') AND expires_at < now()
-        ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))";

@@ -48,3 +48,8 @@ impl Oauth {
         self.nonces.as_ref().ok_or_else(off)
     }
 }
+
+/// How codes, cookies and refresh tokens are stored.
+fn hash(secret: &str) -> Vec<u8> {
+    sha256(secret.as_bytes()).to_vec()
+}

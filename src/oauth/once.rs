@@ -2,15 +2,17 @@
 
 use std::time::Duration;
 
-use crate::{crypto::sha256, db::Conn, error::Result};
+use super::hash;
+use crate::{
+    db::{Conn, delete_expired},
+    error::Result,
+};
 
 /// Whether this is the first use of `value` within `memory`. The value's text starts with what it is.
 pub async fn spend(conn: &Conn, value: &str, memory: Duration) -> Result<bool> {
     let sql = "INSERT INTO spent_values AS s VALUES ($1, now() + make_interval(secs => $2))
                ON CONFLICT (digest) DO UPDATE SET expires_at = excluded.expires_at WHERE s.expires_at < now()";
-    Ok(conn.execute(sql, &[&&sha256(value.as_bytes())[..], &memory.as_secs_f64()]).await? == 1)
+    Ok(conn.execute(sql, &[&hash(value), &memory.as_secs_f64()]).await? == 1)
 }
 
-pub(super) const PRUNE: &str = "
-    DELETE FROM spent_values WHERE digest = ANY (ARRAY(
-        SELECT digest FROM spent_values WHERE expires_at < now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))";
+pub(super) const PRUNE: &str = delete_expired!("spent_values", "digest");

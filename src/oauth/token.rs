@@ -8,23 +8,18 @@ use super::{
     access,
     client::{Authenticated, Client},
     dpop::Proof,
-    grant::{By, Grant},
-    jwk, permission_set,
+    grant::{By, Grant, NewGrant, Pair, family_of, refreshable_until},
+    hash, jwk, permission_set,
     request::{self, Parameters},
 };
 use crate::{
-    account::{self, Status, session},
+    account::{self, session},
     app::App,
-    crypto::{random, secrets_match, sha256},
+    crypto::{random, secrets_match},
     error::{Error, Kind, Result},
 };
 
 const ACCESS_LIFETIME: SignedDuration = SignedDuration::from_mins(15);
-const PUBLIC_SESSION: SignedDuration = SignedDuration::from_hours(14 * 24);
-const CONFIDENTIAL_SESSION: SignedDuration = SignedDuration::from_hours(730 * 24);
-const CONFIDENTIAL_REFRESH: SignedDuration = SignedDuration::from_hours(90 * 24);
-/// `ref-` and the first half of the random digits.
-const FAMILY_LENGTH: usize = 4 + 32;
 
 #[derive(Deserialize)]
 pub struct Exchange {
@@ -42,13 +37,6 @@ pub struct Issued {
     refresh_token: Option<String>,
     scope: String,
     sub: Did,
-}
-
-/// The secrets and lifetime of one pair of tokens.
-struct Pair {
-    token_id: String,
-    refresh_token: String,
-    session_ends: Timestamp,
 }
 
 impl Pair {
@@ -75,13 +63,6 @@ impl Pair {
     }
 }
 
-pub(super) fn refreshable_until(is_confidential: bool, granted_at: Timestamp, refreshed_at: Timestamp) -> Timestamp {
-    match is_confidential {
-        false => granted_at + PUBLIC_SESSION,
-        true => (granted_at + CONFIDENTIAL_SESSION).min(refreshed_at + CONFIDENTIAL_REFRESH),
-    }
-}
-
 pub async fn exchange(app: &'static App, sender: &Authenticated, proof: &Proof, exchange: Exchange) -> Result<Issued> {
     let (client, code_hash) = (&sender.client, hash(&exchange.code));
     let approved = request::by_code(&app.db.conn().await?, &code_hash).await?;
@@ -91,8 +72,8 @@ pub async fn exchange(app: &'static App, sender: &Authenticated, proof: &Proof, 
         return Err(error);
     }
     let scope = permission_set::expand(app, &approved.scope).await?;
-    let family = format!("ref-{}", random::hex::<16>());
-    let pair = Pair::new(client, &family, Timestamp::now());
+    let now = Timestamp::now();
+    let pair = Pair::new(client, &format!("ref-{}", random::hex::<16>()), now);
 
     let tx = app.db.begin().await?;
     let account = account::lock(&tx, approved.account_id).await?;
@@ -104,28 +85,19 @@ pub async fn exchange(app: &'static App, sender: &Authenticated, proof: &Proof, 
         return Err(refuse("The account is not active"));
     }
     let session_id = session::open(app, &tx, account.id, session::Kind::Oauth, pair.session_ends).await?;
-    let sql =
-        "INSERT INTO oauth_grants (session_id, account_id, client_id, client_key, dpop_key, consented_scope, scope,
-                                         token_id, refresh_family_hash, refresh_hash, code_hash)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
-    let (family_hash, refresh_hash) = (hash(&family), hash(&pair.refresh_token));
-    tx.commit_after(
-        sql,
-        &[
-            &session_id,
-            &account.id,
-            &client.id,
-            &sender.key,
-            &proof.jkt,
-            &approved.scope,
-            &scope,
-            &pair.token_id,
-            &family_hash,
-            &refresh_hash,
-            &code_hash,
-        ],
-    )
-    .await?;
+    let grant = NewGrant {
+        client_id: &client.id,
+        client_key: sender.key.as_deref(),
+        dpop_key: &proof.jkt,
+        consented_scope: &approved.scope,
+        scope: &scope,
+        pair: &pair,
+        code_hash: Some(&code_hash),
+        created_at: now,
+        refreshed_at: now,
+    };
+    grant.insert(&tx, account.id, session_id).await?;
+    tx.commit().await?;
     Ok(pair.issue(app, client, proof, account.did, scope))
 }
 
@@ -159,7 +131,7 @@ pub async fn refresh(app: &'static App, sender: &Authenticated, proof: &Proof, t
     if !client.metadata.refreshes() {
         return Err(Kind::UnauthorizedClient.because("The client's grant_types do not include refresh_token"));
     }
-    let grant = by_refresh_token(app, token).await?.filter(|grant| grant.client_id == client.id);
+    let grant = Grant::find(app, By::RefreshToken(token)).await?.filter(|grant| grant.client_id == client.id);
     let grant = grant.ok_or_else(|| refuse("The refresh token is unknown, or its session has ended"))?;
     if !secrets_match(&grant.refresh_hash, &hash(token)) {
         return Err(replayed(app, &grant).await?);
@@ -174,22 +146,10 @@ pub async fn refresh(app: &'static App, sender: &Authenticated, proof: &Proof, t
     // An outage of a set's publisher must not end sessions.
     let scope = permission_set::expand(app, &grant.consented_scope).await.unwrap_or_else(|_| grant.scope.clone());
     let pair = Pair::new(client, family_of(token), grant.created_at);
-
-    let tx = app.db.begin().await?;
-    let account = account::lock(&tx, grant.account_id).await?;
-    if account.status == Status::Takendown {
-        return Err(refuse("The account has been taken down"));
+    match grant.rotate(app, &pair, &scope).await? {
+        Some(did) => Ok(pair.issue(app, client, proof, did, scope)),
+        None => Err(replayed(app, &grant).await?),
     }
-    let sql = "UPDATE oauth_grants SET token_id = $3, refresh_hash = $4, scope = $5, refreshed_at = now()
-               WHERE session_id = $1 AND refresh_hash = $2";
-    let next_hash = hash(&pair.refresh_token);
-    if tx.execute(sql, &[&grant.session_id, &grant.refresh_hash, &pair.token_id, &next_hash, &scope]).await? == 0 {
-        drop(tx);
-        return Err(replayed(app, &grant).await?);
-    }
-    session::extend(&tx, grant.session_id, pair.session_ends).await?;
-    tx.commit().await?;
-    Ok(pair.issue(app, client, proof, account.did, scope))
 }
 
 async fn replayed(app: &App, grant: &Grant) -> Result<Error> {
@@ -199,26 +159,12 @@ async fn replayed(app: &App, grant: &Grant) -> Result<Error> {
 
 /// Ends the session of an access or refresh token. An unknown token is no error (RFC 7009).
 pub async fn revoke(app: &App, sender: &Authenticated, token: &str) -> Result<()> {
-    let grant = match access::token_id(app, token) {
-        Some(id) => Grant::find(app, By::TokenId(&id)).await?,
-        None => by_refresh_token(app, token).await?,
-    };
+    let token_id = access::token_id(app, token);
+    let grant = Grant::find(app, token_id.as_deref().map_or(By::RefreshToken(token), By::TokenId)).await?;
     match grant.filter(|grant| grant.client_id == sender.client.id) {
         Some(grant) => grant.end(app).await,
         None => Ok(()),
     }
-}
-
-async fn by_refresh_token(app: &App, token: &str) -> Result<Option<Grant>> {
-    Grant::find(app, By::RefreshFamily(&hash(family_of(token)))).await
-}
-
-pub(super) fn family_of(refresh_token: &str) -> &str {
-    refresh_token.get(..FAMILY_LENGTH).unwrap_or_default()
-}
-
-pub(super) fn hash(secret: &str) -> Vec<u8> {
-    sha256(secret.as_bytes()).to_vec()
 }
 
 fn refuse(message: &'static str) -> Error {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::{client::Client, dpop::replay, grant, once, request};
-use crate::{app::App, error::Result};
+use crate::{account::session, app::App, error::Result};
 
 const ROWS_MAX: i64 = 1000;
 const KEYS_MAX: usize = 32;
@@ -22,7 +22,7 @@ pub struct Progress {
 
 pub async fn expire(app: &App) -> Result<Progress> {
     let mut progress = Progress::default();
-    for sql in [request::PRUNE, once::PRUNE, grant::PRUNE] {
+    for sql in [request::PRUNE, once::PRUNE, session::PRUNE_OAUTH] {
         let removed = app.db.execute(sql, &[&ROWS_MAX]).await?;
         progress.removed += removed;
         progress.more |= removed == ROWS_MAX as u64;

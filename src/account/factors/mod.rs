@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Account, audit,
+    Account,
     code::{self, Purpose},
     password::SignedIn,
 };
@@ -18,7 +18,7 @@ use crate::{
     db::{Conn, Tx},
     error::{Error, Kind, Result},
     mail,
-    moderation::audit::Actor,
+    moderation::audit::{self, Actor},
     ratelimit::Meter,
 };
 
@@ -155,7 +155,7 @@ pub async fn reset(app: &App, account: &Account, actor: &Actor) -> Result<Factor
     let before = Factors::of(&tx, account.id).await?;
     tx.execute("DELETE FROM second_factors WHERE account_id = $1", &[&account.id]).await?;
     tx.execute("UPDATE accounts SET emailed_codes = false WHERE id = $1", &[&account.id]).await?;
-    audit(&tx, Some(actor), "atoll.accounts.reset_factors", Some(&account.did), json!({ "before": before })).await?;
+    audit::record(&tx, actor, "atoll.accounts.reset_factors", Some(&account.did), json!({ "before": before })).await?;
     tx.commit().await?;
     Ok(before)
 }

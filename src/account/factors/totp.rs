@@ -86,6 +86,6 @@ fn generator(app: &App, account: &Account, secret: &[u8]) -> Totp {
 }
 
 /// What the vault binds the secret to.
-pub fn context(account: &Account) -> String {
+fn context(account: &Account) -> String {
     format!("{SEAL_CONTEXT}{}", account.did)
 }

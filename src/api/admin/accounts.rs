@@ -76,7 +76,7 @@ struct UpdateEmail {
 }
 
 async fn update_email(call: &Call, actor: Actor, Json(input): Json<UpdateEmail>) -> Result<()> {
-    email::set(call.app, &named(call, input.account.as_str()).await?, &input.email, Some(&actor)).await
+    email::set(call.app, &named(call, input.account.as_str()).await?, &input.email, &actor).await
 }
 
 #[derive(Deserialize)]
@@ -107,8 +107,7 @@ struct UpdateSigningKey {
 }
 
 async fn update_signing_key(call: &Call, actor: Actor, Json(input): Json<UpdateSigningKey>) -> Result<()> {
-    identity::update_signing_key(call.app, &named(call, input.did.as_str()).await?, input.signing_key, Some(&actor))
-        .await
+    identity::update_signing_key(call.app, &named(call, input.did.as_str()).await?, input.signing_key, &actor).await
 }
 
 async fn delete(call: &Call, actor: Actor, Json(One { did }): Json<One>) -> Result<()> {

@@ -42,7 +42,7 @@ struct DisableCodes {
 async fn disable_codes(call: &Call, actor: Actor, Json(input): Json<DisableCodes>) -> Result<()> {
     let [codes, accounts] =
         [&input.codes, &input.accounts].map(|list| Vec::from_iter(list.iter().flatten().map(String::as_str)));
-    invite::disable(call.app, &codes, &accounts, Some(&actor)).await
+    invite::disable(call.app, &codes, &accounts, &actor).await
 }
 
 #[derive(Deserialize)]
@@ -53,5 +53,5 @@ struct SetDisabled {
 
 async fn set_disabled<const DISABLED: bool>(call: &Call, actor: Actor, Json(input): Json<SetDisabled>) -> Result<()> {
     let account = account::get(&call.app.db.conn().await?, input.account.as_str()).await?;
-    invite::set_disabled_for(call.app, &account, DISABLED, input.note.as_deref(), Some(&actor)).await
+    invite::set_disabled_for(call.app, &account, DISABLED, input.note.as_deref(), &actor).await
 }

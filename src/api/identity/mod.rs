@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     account::code::{self, Purpose},
-    error::{Error, Kind, Result},
+    error::{Error, Result},
     identity::{
         self, Changes, Freshness, Identity, handle,
         plc::{Data, Operation},
@@ -74,19 +74,15 @@ struct ByIdentifier {
 }
 
 async fn resolve_handle(call: &Call, (): (), Params(input): Params<ByHandle<Handle>>) -> Result<Json<Value>> {
-    let (app, name) = (call.app, &input.handle);
-    let did = if app.config.proxy.appview.is_none() {
-        identity::resolve_handle(app, name, Freshness::Cached).await?
-    } else {
-        match handle::active_did(app, name).await? {
-            // The AppView keeps every handle's verified DID. Only when it fails is the handle's domain asked.
-            None if !handle::is_hosted(app, name.as_str()) => match proxy::resolve_handle(call.core, name).await {
-                Ok(did) => did,
-                Err(_) => identity::resolve_handle(app, name, Freshness::Cached).await?,
-            },
-            local => local,
-        }
-    };
+    let (core, name) = (call.core, &input.handle);
+    let mut did = handle::active_did(core, name).await?;
+    if did.is_none() && !handle::is_hosted(core, name.as_str()) {
+        // The AppView keeps every handle's verified DID. Only without its answer is the handle's domain asked.
+        did = match proxy::resolve_handle(core, name).await {
+            Ok(known) if core.config.proxy.appview.is_some() => known,
+            _ => identity::ask_domain(core, name, Freshness::Cached).await.ok(),
+        };
+    }
     Ok(Json(json!({"did": did.ok_or_else(handle::not_found)?})))
 }
 
@@ -95,13 +91,13 @@ async fn resolve_did(call: &Call, (): (), Params(input): Params<ByDid>) -> Resul
 }
 
 async fn resolve_identity(call: &Call, (): (), Params(input): Params<ByIdentifier>) -> Result<Json<Identity>> {
-    let did = identity::resolve_identifier(call.app, &input.identifier, Freshness::Cached).await?;
+    let did = identity::resolve_identifier(call.core, &input.identifier, Freshness::Cached).await?;
     identity::resolve_identity(call.app, did, Freshness::Cached).await.map(Json)
 }
 
 /// Only one's own identity is announced if it has changed.
 async fn refresh_identity(call: &Call, caller: Caller, Json(input): Json<ByIdentifier>) -> Result<Json<Identity>> {
-    let did = identity::resolve_identifier(call.app, &input.identifier, Freshness::Fresh).await?;
+    let did = identity::resolve_identifier(call.core, &input.identifier, Freshness::Fresh).await?;
     if did == caller.account.did {
         refresh::refresh(call.app, &caller.account).await.map(Json)
     } else {
@@ -110,7 +106,7 @@ async fn refresh_identity(call: &Call, caller: Caller, Json(input): Json<ByIdent
 }
 
 async fn update_handle(call: &Call, caller: Caller, Json(input): Json<ByHandle<String>>) -> Result<()> {
-    let handle = input.handle.parse::<Handle>().map_err(|error| Kind::InvalidHandle.because(error.to_string()))?;
+    let handle = handle::parse(&input.handle)?;
     call.meter.charge(Bucket::HANDLE_CHANGE, caller.account.did.as_str(), 1).await?;
     identity::update_handle(call.app, &caller.account, &handle, None).await
 }

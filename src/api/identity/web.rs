@@ -32,7 +32,7 @@ fn served_handle(call: &Call, host: &str) -> Option<Handle> {
 async fn did_of_host(call: &Call, (): (), (): ()) -> Result<Response> {
     let unknown = || Kind::NoSuchPage.because("User not found");
     let name = call.host().and_then(|host| served_handle(call, host)).ok_or_else(unknown)?;
-    let did = handle::active_did(call.app, &name).await?.ok_or_else(unknown)?;
+    let did = handle::active_did(call.core, &name).await?.ok_or_else(unknown)?;
     Ok(respond(StatusCode::OK, "text/plain; charset=utf-8", did.to_string()))
 }
 
@@ -50,7 +50,7 @@ async fn tls_check(call: &Call, (): (), Params(TlsCheck { domain }): Params<TlsC
     if !handle::is_own_name(call.app, &domain) {
         let name =
             served_handle(call, &domain).ok_or_else(|| Error::invalid("Handles are not provided on this domain"))?;
-        handle::active_did(call.app, &name).await?.ok_or_else(|| Kind::NoSuchPage.because("Handle not found"))?;
+        handle::active_did(call.core, &name).await?.ok_or_else(|| Kind::NoSuchPage.because("Handle not found"))?;
     }
     Ok(Json(json!({"success": true})))
 }

@@ -1,4 +1,4 @@
-use codec::{Did, Handle};
+use codec::Did;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
@@ -11,6 +11,7 @@ use crate::{
     },
     crypto::PublicKey,
     error::{Error, Kind, Result},
+    identity::handle,
     ratelimit::Bucket,
     xrpc::{
         Anyone, Call, Endpoint, Json,
@@ -70,7 +71,7 @@ async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<C
         return Err(Kind::AuthenticationRequired.because(format!("Missing auth to create account with did: {did}")));
     }
     let new = NewAccount {
-        handle: input.handle.parse::<Handle>().map_err(|error| Kind::InvalidHandle.because(error.to_string()))?,
+        handle: handle::parse(&input.handle)?,
         email: &input.email,
         password: &input.password,
         invite_code: input.invite_code.as_deref(),

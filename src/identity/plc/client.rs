@@ -57,11 +57,11 @@ async fn call(
 }
 
 pub async fn document(app: &App, did: &Did) -> Result<Bytes, Unresolved> {
-    document_body(call(app, did, "", None).await)
+    document_body(call(app, did, "", None).await?)
 }
 
 async fn read<T: DeserializeOwned>(app: &App, did: &Did, route: &str) -> Result<T, Unresolved> {
-    let body = document_body(call(app, did, route, None).await)?;
+    let body = document_body(call(app, did, route, None).await?)?;
     serde_json::from_slice(&body).map_err(|_| Unresolved::Unavailable("the PLC directory's reply is malformed".into()))
 }
 

@@ -108,16 +108,9 @@ async fn fetch_json<T: DeserializeOwned>(app: &App, url: Url) -> Result<(T, usiz
     let request = Request::get(url)
         .max_bytes(DOCUMENT_MAX_BYTES)
         .header(header::ACCEPT, HeaderValue::from_static("application/json"));
-    let reply = match app.outbound.send(request).await {
-        Ok(reply) if reply.status().is_server_error() || reply.status() == StatusCode::TOO_MANY_REQUESTS => {
-            return Err(Unresolved::Unavailable(format!("its URL answers {}", reply.status())));
-        }
-        Ok(reply) => reply,
-        Err(error) if error.is_transient() => return Err(Unresolved::Unavailable(error.to_string())),
-        Err(error) => return Err(invalid(error)),
-    };
+    let reply = app.outbound.send(request).await?;
     if reply.status() != StatusCode::OK {
-        return Err(invalid(format!("its URL answers {}", reply.status())));
+        return Err(Unresolved::of_status(reply.status()));
     }
     let kind = reply.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     let kind = kind.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();

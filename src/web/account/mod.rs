@@ -166,11 +166,8 @@ impl<'a> Owner<'a> {
     }
 
     async fn end_session(&self, id: i64) -> Result<()> {
-        let tx = self.visit.app.db.begin().await?;
-        if !session::end(&tx, self.account.id, id).await? {
-            return Err(Error::invalid("That session has already ended."));
-        }
-        tx.commit().await
+        let ended = session::end(self.visit.app, self.account.id, id).await?;
+        ended.then_some(()).ok_or_else(|| Error::invalid("That session has already ended."))
     }
 
     /// Shows what is not stored, and so can be shown only this once.

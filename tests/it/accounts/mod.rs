@@ -6,6 +6,7 @@ mod invites;
 mod lifecycle;
 mod mail;
 mod preferences;
+mod scale;
 mod service_auth;
 mod sessions;
 mod signup;

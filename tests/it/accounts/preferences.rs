@@ -46,6 +46,13 @@ fn an_app_password_learns_the_age_group_and_never_the_birth_date() {
     put(&app, json!([details])).fails(400, "InvalidRequest");
     put(&app, json!([preference("declaredAgePref", json!({ "isOverAge18": true }))])).ok();
     assert_eq!(get(&alice), json!([details, age]));
+
+    let adult = preference("adultContentPref", json!({ "enabled": true }));
+    put(&alice, json!([adult, details])).ok();
+    assert_eq!((get(&alice), get(&app)), (json!([adult, details, age]), json!([adult, age])));
+    put(&alice, json!([])).ok();
+    put(&app, json!([adult])).ok();
+    assert_eq!(get(&alice), json!([adult]));
 }
 
 #[test]

@@ -1,27 +1,26 @@
-//! Sessions of every kind, and the refresh tokens of those that were opened with a password.
+//! Sessions of every kind. A session's tokens work for as long as its row exists.
+
+mod password;
 
 use std::time::Duration;
 
 use codec::{Did, Tid};
 use jiff::Timestamp;
+pub use password::{refresh, sign_out, start};
 use serde_json::json;
 
 use super::{
-    Account, Status, audit, columns,
-    password::SignedIn,
-    token::{self, ACCESS_SECONDS, REFRESH_SECONDS, RefreshToken, Scope, Tokens},
+    Account, audit, columns,
+    token::{self, ACCESS_SECONDS, Scope},
     words,
 };
 use crate::{
     app::{App, Core},
     crypto::{random, sha256},
-    db::{Conn, Lookup, Tx},
+    db::{Conn, Lookup, Tx, delete_expired},
     error::{self, Error, Result},
     moderation::audit::Actor,
 };
-
-/// How long a used refresh token goes on working, so that a client can retry when the reply is lost.
-const GRACE_SECONDS: u64 = 2 * 60 * 60;
 
 pub const PRUNE_LIMIT: u32 = 500;
 
@@ -38,6 +37,10 @@ words! {
 }
 
 impl Kind {
+    pub(super) fn of_app_password(privileged: bool) -> Self {
+        if privileged { Self::PrivilegedAppPassword } else { Self::AppPassword }
+    }
+
     pub(super) fn scope(self) -> Result<Scope> {
         match self {
             Self::Password => Ok(Scope::Full),
@@ -75,51 +78,12 @@ pub async fn probe(core: &'static Core, id: i64) -> Result<(Account, Tid)> {
     Ok((Account::from_row(row, 2)?, Tid::from(row.try_get::<_, i64>(1)? as u64)))
 }
 
-/// Opens a session for the holder of a password. A taken-down account gets one that is good only for leaving.
-pub async fn start(app: &App, signed_in: &SignedIn) -> Result<(Account, Tokens)> {
-    let tx = app.db.begin().await?;
-    let account = signed_in.confirm(&tx).await?;
-    let (kind, lifetime) = match (&signed_in.app_password, account.status) {
-        (None, Status::Takendown) => (Kind::Takendown, ACCESS_SECONDS),
-        (None, _) => (Kind::Password, REFRESH_SECONDS),
-        (Some(used), status) => {
-            status.refuse_takedown()?;
-            (if used.privileged { Kind::PrivilegedAppPassword } else { Kind::AppPassword }, REFRESH_SECONDS)
-        }
-    };
-    let (expires_at, refresh_id) = (from_now(lifetime), random::token::<32>());
-    let app_password_id = signed_in.app_password.as_ref().map(|used| used.id);
-    let id = insert(app, &tx, account.id, kind, app_password_id, expires_at).await?;
-    let sql = "INSERT INTO refresh_tokens (id, session_id, expires_at) VALUES ($1, $2, $3)";
-    tx.commit_after(sql, &[&refresh_id, &id, &expires_at]).await?;
-    let tokens = token::issue(app, &account.did, id, kind.scope()?, &refresh_id);
-    Ok((account, tokens))
-}
+const OPEN: &str = include_str!("open.sql");
 
 /// Opens a session whose credentials another module keeps, and returns its id. The account must be locked.
 pub async fn open(app: &App, tx: &Tx, account_id: i64, kind: Kind, expires_at: Timestamp) -> Result<i64> {
-    insert(app, tx, account_id, kind, None, expires_at).await
-}
-
-async fn insert(
-    app: &App,
-    tx: &Tx,
-    account_id: i64,
-    kind: Kind,
-    app_password_id: Option<i64>,
-    expires_at: Timestamp,
-) -> Result<i64> {
-    // Only its like make room, so that a bot that signs in all day cannot sign its owner out.
-    let evict = "DELETE FROM sessions WHERE id IN (
-        SELECT id FROM sessions WHERE account_id = $1 AND kind = $2 AND app_password_id IS NOT DISTINCT FROM $3
-        ORDER BY refreshed_at DESC OFFSET $4)";
-    let kept = i64::from(app.config.accounts.session_max_count) - 1;
-    if kept >= 0 {
-        tx.execute(evict, &[&account_id, &kind.as_str(), &app_password_id, &kept]).await?;
-    }
-    let id = new_id();
-    let sql = "INSERT INTO sessions (id, account_id, kind, app_password_id, expires_at) VALUES ($1, $2, $3, $4, $5)";
-    tx.execute(sql, &[&id, &account_id, &kind.as_str(), &app_password_id, &expires_at]).await?;
+    let (id, most) = (new_id(), i64::from(app.config.accounts.session_max_count));
+    tx.execute(OPEN, &[&id, &account_id, &kind.as_str(), &expires_at, &most, &None::<i64>, &None::<&str>]).await?;
     Ok(id)
 }
 
@@ -140,50 +104,17 @@ pub(super) async fn end_shared(conn: &Conn, account_id: i64) -> Result<()> {
     conn.execute("DELETE FROM sessions WHERE account_id = $1 AND id < 0", &[&account_id]).await.map(drop)
 }
 
-/// Trades a refresh token for new tokens. Within the grace period, asking again names the same successor.
-pub async fn refresh(app: &App, offered: &RefreshToken) -> Result<(Account, Tokens)> {
-    token::require_unexpired(offered.expires)?;
-    let tx = app.db.begin().await?;
-    let account = super::find(&tx, offered.did.as_str()).await?.ok_or_else(revoked)?;
-    account.status.refuse_takedown()?;
-    // The session's row is locked before its tokens, as when it is deleted.
-    let sql = "UPDATE sessions SET refreshed_at = now(), expires_at = $2
-        WHERE id = (SELECT session_id FROM refresh_tokens WHERE id = $1) AND kind <> 'takendown' RETURNING id, kind";
-    let expires_at = from_now(REFRESH_SECONDS);
-    let session = tx.query_opt(sql, &[&offered.id, &expires_at]).await?.ok_or_else(revoked)?;
-    let (candidate, grace_end) = (random::token::<32>(), from_now(GRACE_SECONDS));
-    let rotated = tx.query_opt(include_str!("rotate.sql"), &[&offered.id, &candidate, &grace_end, &expires_at]).await?;
-    let successor: String = rotated.ok_or_else(revoked)?.get(0);
-    tx.commit().await?;
-    let tokens = token::issue(app, &account.did, session.get(0), session.get::<_, Kind>(1).scope()?, &successor);
-    Ok((account, tokens))
-}
-
-/// Ends the session of a refresh token, if it has not ended yet.
-pub async fn sign_out(app: &App, offered: &RefreshToken) -> Result<()> {
-    let sql = "SELECT s.account_id, s.id FROM refresh_tokens t JOIN sessions s ON s.id = t.session_id WHERE t.id = $1";
-    let tx = app.db.begin().await?;
-    if let Some(session) = tx.query_opt(sql, &[&offered.id]).await? {
-        end(&tx, session.get(0), session.get(1)).await?;
-    }
-    tx.commit().await
-}
-
-/// Notes that a session was used, and moves its end.
-pub async fn extend(tx: &Tx, id: i64, expires_at: Timestamp) -> Result<()> {
-    let sql = "UPDATE sessions SET refreshed_at = now(), expires_at = $2 WHERE id = $1";
-    tx.execute(sql, &[&id, &expires_at]).await.map(drop)
-}
-
 /// Ends one session, and says whether the account had it.
-pub async fn end(tx: &Tx, account_id: i64, id: i64) -> Result<bool> {
-    crate::repo::lock(tx, account_id).await?;
-    end_shared(tx, account_id).await?;
-    Ok(tx.execute("DELETE FROM sessions WHERE account_id = $1 AND id = $2", &[&account_id, &id]).await? > 0)
+pub async fn end(app: &App, account_id: i64, id: i64) -> Result<bool> {
+    let tx = app.db.begin().await?;
+    crate::repo::lock(&tx, account_id).await?;
+    end_shared(&tx, account_id).await?;
+    let sql = "DELETE FROM sessions WHERE account_id = $1 AND id = $2 RETURNING id";
+    Ok(!tx.commit_after(sql, &[&account_id, &id]).await?.is_empty())
 }
 
 /// The account must be locked, here and below.
-pub async fn end_all(tx: &Tx, account_id: i64) -> Result<()> {
+pub(super) async fn end_all(tx: &Tx, account_id: i64) -> Result<()> {
     tx.execute("DELETE FROM sessions WHERE account_id = $1", &[&account_id]).await.map(drop)
 }
 
@@ -228,16 +159,17 @@ pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<Session>> {
 
 /// Deletes up to `limit` expired sessions, the oldest first. Their tokens are dead already, so no account is locked.
 pub async fn prune(app: &App, actor: &Actor, limit: u32) -> Result<u64> {
-    let sql = "DELETE FROM sessions WHERE id = ANY(ARRAY(
-        SELECT id FROM sessions WHERE expires_at <= now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))";
     let tx = app.db.begin_batch().await?;
-    let deleted = tx.execute(sql, &[&i64::from(limit)]).await?;
+    let deleted = tx.execute(delete_expired!("sessions", "id"), &[&i64::from(limit)]).await?;
     // An idle worker would fill the log.
     let actor = Some(actor).filter(|&actor| deleted > 0 || *actor != Actor::Worker);
     audit(&tx, actor, "atoll.sessions.prune", None, json!({ "limit": limit, "deleted": deleted })).await?;
     tx.commit().await?;
     Ok(deleted)
 }
+
+/// For the kinds that are deleted whether or not the operator prunes the rest.
+pub const PRUNE_OAUTH: &str = delete_expired!("sessions", "id", "kind IN ('oauth', 'browser')");
 
 pub(super) fn from_now(seconds: u64) -> Timestamp {
     Timestamp::now() + Duration::from_secs(seconds)

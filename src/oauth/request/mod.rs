@@ -1,30 +1,26 @@
 //! An authorization request, from the moment that an app pushes it until its code is exchanged.
 
-use std::{collections::HashSet, time::Duration};
+mod pushed;
 
-use codec::AtIdentifier;
+use std::time::Duration;
+
 use jiff::Timestamp;
+pub use pushed::Pushed;
 use serde::{Deserialize, Serialize};
 use tokio_postgres::types::Json;
 
-use super::{
-    Scope,
-    client::{Authenticated, Client},
-    dpop::{self, Proof},
-    once, permission_set,
-};
+use super::{client::Authenticated, dpop::Proof, hash, once, permission_set};
 use crate::{
     app::App,
-    crypto::{random, sha256},
-    db::Conn,
-    error::{Error, Kind, Result},
+    crypto::random,
+    db::{Conn, delete_expired},
+    error::{Error, Result},
 };
 
 pub const URI_PREFIX: &str = "urn:ietf:params:oauth:request_uri:";
 /// For a browser to open the request, and later for the app to exchange its code.
 pub const LIFETIME: Duration = Duration::from_secs(5 * 60);
 const CHALLENGE_MEMORY: Duration = Duration::from_secs(24 * 60 * 60);
-const STATE_MAX_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,22 +39,6 @@ pub enum Prompt {
     Consent,
     SelectAccount,
     Create,
-}
-
-/// As the app sends it.
-#[derive(Deserialize)]
-pub struct Pushed {
-    response_type: String,
-    #[serde(default)]
-    response_mode: ResponseMode,
-    redirect_uri: Option<String>,
-    scope: Option<String>,
-    state: Option<String>,
-    code_challenge: String,
-    code_challenge_method: String,
-    prompt: Option<Prompt>,
-    login_hint: Option<String>,
-    dpop_jkt: Option<String>,
 }
 
 /// As it was accepted.
@@ -93,62 +73,6 @@ pub async fn push(app: &'static App, sender: Authenticated, proof: Option<&Proof
     Ok(id)
 }
 
-impl Pushed {
-    fn accept(self, app: &App, sender: Authenticated, proof: Option<&Proof>) -> Result<Parameters> {
-        let client = &sender.client;
-        if self.response_type != "code" {
-            return Err(Kind::UnsupportedResponseType.because("response_type must be code"));
-        }
-        let challenge = self.code_challenge.trim_end_matches('=');
-        let is_digest = data_encoding::BASE64URL_NOPAD.decode(challenge.as_bytes()).is_ok_and(|hash| hash.len() == 32);
-        if self.code_challenge_method != "S256" || !is_digest {
-            return Err(Error::invalid("code_challenge must be a SHA-256 hash in base64url, and its method S256"));
-        }
-        if self.state.as_ref().is_some_and(|state| state.len() > STATE_MAX_BYTES) {
-            return Err(Error::invalid(format!("state is over {STATE_MAX_BYTES} bytes")));
-        }
-        if self.prompt == Some(Prompt::None) && !client.keeps_consent(app) {
-            return Err(Error::invalid("A public client cannot use prompt=none"));
-        }
-        if proof.zip(self.dpop_jkt.as_ref()).is_some_and(|(proof, named)| proof.jkt != *named) {
-            return Err(dpop::refuse("dpop_jkt is not the key of the DPoP proof"));
-        }
-        let redirect_uri = client.metadata.redirect(self.redirect_uri.as_deref());
-        let hint = self.login_hint.map(|hint| hint.trim().trim_start_matches('@').parse::<AtIdentifier>()).transpose();
-        Ok(Parameters {
-            client_id: client.id.clone(),
-            dpop_key: proof.map(|proof| proof.jkt.clone()).or(self.dpop_jkt),
-            code_challenge: challenge.into(),
-            redirect_uri: redirect_uri
-                .ok_or_else(|| Error::invalid("redirect_uri is not one that the client declares"))?,
-            response_mode: self.response_mode,
-            scope: understood(client, self.scope.as_deref().unwrap_or_default())?,
-            state: self.state,
-            prompt: self.prompt,
-            login_hint: hint
-                .map_err(|_| Error::invalid("login_hint must be a handle or a DID"))?
-                .map(|hint| hint.to_string()),
-            client_key: sender.key,
-        })
-    }
-}
-
-/// The scopes that this server knows, once each. All that are asked for must be declared, known or not.
-fn understood(client: &Client, asked: &str) -> Result<String> {
-    let declared: HashSet<&str> = client.metadata.scope.split(' ').collect();
-    if let Some(scope) = asked.split_whitespace().find(|scope| !declared.contains(scope)) {
-        let scope = &scope[..scope.floor_char_boundary(200)];
-        return Err(Kind::InvalidScope.because(format!("The scope {scope} is not declared in the client's metadata")));
-    }
-    let mut seen = HashSet::new();
-    let known: Vec<_> =
-        asked.split_whitespace().filter(|scope| seen.insert(*scope) && Scope::parse(scope).is_some()).collect();
-    if !known.contains(&"atproto") {
-        return Err(Kind::InvalidScope.because("The scope atproto is required"));
-    }
-    Ok(known.join(" "))
-}
-
 /// A request that waits for the user's answer.
 pub struct Request {
     pub id: String,
@@ -177,8 +101,8 @@ impl Request {
                    SET approved_in = $2, consented_scope = $3, code_hash = $4,
                        expires_at = now() + make_interval(secs => $5)
                    WHERE id = $1 AND code_hash IS NULL AND EXISTS (SELECT FROM sessions WHERE id = $2 FOR KEY SHARE)";
-        let (scope, hash) = (scopes.join(" "), sha256(code.as_bytes()));
-        match app.db.execute(sql, &[&self.id, &browser_session, &scope, &&hash[..], &LIFETIME.as_secs_f64()]).await? {
+        let scope = scopes.join(" ");
+        match app.db.execute(sql, &[&self.id, &browser_session, &scope, &hash(&code), &LIFETIME.as_secs_f64()]).await? {
             0 => Err(gone()),
             _ => Ok(code),
         }
@@ -216,6 +140,4 @@ pub(super) async fn spend_code(conn: &Conn, code_hash: &[u8]) -> Result<bool> {
     Ok(conn.execute("DELETE FROM oauth_requests WHERE code_hash = $1", &[&code_hash]).await? == 1)
 }
 
-pub(super) const PRUNE: &str = "
-    DELETE FROM oauth_requests WHERE id = ANY (ARRAY(
-        SELECT id FROM oauth_requests WHERE expires_at < now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))";
+pub(super) const PRUNE: &str = delete_expired!("oauth_requests", "id");
