@@ -204,3 +204,12 @@ pub async fn insert_invites(conn: &Conn, invites: &[Invite]) -> Result<()> {
 pub async fn any_exists(conn: &Conn) -> Result<bool> {
     Ok(conn.query_opt("SELECT FROM accounts LIMIT 1", &[]).await?.is_some())
 }
+
+/// Takes an account out again, if it is here. No event says so, as the network has never seen it here.
+pub async fn remove(app: &App, did: &Did) -> Result<()> {
+    let tx = super::status::begin_deletion(app).await?;
+    if let Some(account) = super::find(&tx, did.as_str()).await? {
+        super::status::delete_rows(&tx, account.id).await?;
+    }
+    tx.commit().await
+}

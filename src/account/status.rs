@@ -147,15 +147,19 @@ pub async fn delete(app: &App, account: &Account, actor: Option<&Actor>) -> Resu
     erase(app, tx, &account).await
 }
 
-async fn begin_deletion(app: &App) -> Result<Tx> {
+pub(super) async fn begin_deletion(app: &App) -> Result<Tx> {
     app.db.begin_within(DELETE_LOCK_TIMEOUT, DELETE_STATEMENT_TIMEOUT).await
 }
 
 /// The DID stays in its directory, and one `#account` event stays in the firehose.
 async fn erase(app: &App, tx: Tx, account: &Account) -> Result<()> {
-    repo::delete(&tx, account.id).await?;
-    firehose::purge(&tx, account.id).await?;
     super::invite::disable_in(&tx, &[], &[account.did.as_str()]).await?;
-    tx.execute("DELETE FROM accounts WHERE id = $1", &[&account.id]).await?;
+    delete_rows(&tx, account.id).await?;
     firehose::commit(app, tx, &[Event::account(account.id, &account.did, Hosting::Deleted)]).await
+}
+
+pub(super) async fn delete_rows(tx: &Tx, id: i64) -> Result<()> {
+    repo::delete(tx, id).await?;
+    firehose::purge(tx, id).await?;
+    tx.execute("DELETE FROM accounts WHERE id = $1", &[&id]).await.map(drop)
 }

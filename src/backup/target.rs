@@ -1,15 +1,12 @@
 //! The database that a backup is restored into.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::{
     app::App,
-    db::{Conn, migrations},
+    db::{Conn, migrations, server},
     error::{Error, Result},
 };
-
-/// How long the sessions of a node that has just stopped may linger.
-const LINGER: Duration = Duration::from_secs(3);
 
 /// Refuses a database that holds anything which a restore would destroy. `conn` is the process's only connection.
 pub(super) async fn check(conn: &Conn, schema: &str) -> Result<()> {
@@ -34,20 +31,7 @@ pub(super) async fn check(conn: &Conn, schema: &str) -> Result<()> {
             )));
         }
     }
-    require_alone(conn).await
-}
-
-async fn require_alone(conn: &Conn) -> Result<()> {
-    let sql = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
-               AND application_name = current_setting('application_name') AND backend_type = 'client backend'";
-    let started = Instant::now();
-    while conn.query_opt(sql, &[]).await?.is_some() {
-        if started.elapsed() > LINGER {
-            return Err(Error::invalid("a node or another command is using the database; stop it before a restore"));
-        }
-        tokio::time::sleep(LINGER / 30).await;
-    }
-    Ok(())
+    server::require_alone(conn).await
 }
 
 /// From here until `release`, no node starts on the database, and another restore may start over.

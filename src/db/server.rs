@@ -1,8 +1,15 @@
-//! What the PostgreSQL server's own configuration allows.
+//! What the PostgreSQL server's own configuration allows, and who else uses it.
 
-use super::Db;
-use crate::{config::Config, error::Result};
+use std::time::{Duration, Instant};
 
+use super::{Conn, Db};
+use crate::{
+    config::Config,
+    error::{Error, Result},
+};
+
+/// How long the sessions of a node that has just stopped may linger.
+const LINGER: Duration = Duration::from_secs(3);
 /// One for reads, one for writes, and one for writes that wait for a lock.
 const CONNECTIONS_PER_CORE: usize = 3;
 
@@ -25,4 +32,20 @@ pub async fn safeguards_off(db: &Db) -> Result<Vec<String>> {
     let sql =
         "SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes', 'autovacuum') AND setting = 'off'";
     Ok(db.query(sql, &[]).await?.iter().map(|row| row.get(0)).collect())
+}
+
+/// Refuses a database to which a node or another command is connected. `conn` is the process's only connection.
+pub async fn require_alone(conn: &Conn) -> Result<()> {
+    let sql = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
+               AND application_name = current_setting('application_name') AND backend_type = 'client backend' LIMIT 1";
+    let started = Instant::now();
+    while conn.query_opt(sql, &[]).await?.is_some() {
+        if started.elapsed() > LINGER {
+            return Err(Error::invalid("a node or another command is using the database; stop it first"));
+        }
+        tokio::time::sleep(LINGER / 30).await;
+        // A transaction would otherwise keep its first view of the sessions.
+        conn.batch("SELECT pg_stat_clear_snapshot()").await?;
+    }
+    Ok(())
 }

@@ -114,6 +114,11 @@ impl Takeover {
         {
             return Ok(Outcome::FinishedBefore);
         }
+        if let Some(app) = self.target {
+            for did in &self.losses.accounts {
+                account::adopt::remove(app, did).await?;
+            }
+        }
         self.transfer_accounts(&accounts).await?;
         self.refuse_losses()?;
         self.transfer_invites(&accounts).await?;

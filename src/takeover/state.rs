@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::{
     account,
     app::App,
+    db::server,
     error::{Error, Result},
     firehose,
     moderation::audit::{self, Actor},
@@ -17,7 +18,8 @@ pub(super) async fn begin(app: &App, fingerprint: &[u8], last_seq: i64) -> Resul
     let tx = app.db.begin().await?;
     let host = tx.query_one("SELECT takeover_source, takeover_finished FROM host FOR UPDATE", &[]).await?;
     match host.get::<_, Option<&[u8]>>(0) {
-        Some(source) if source == fingerprint => Ok(!host.get::<_, bool>(1)),
+        Some(source) if source == fingerprint && host.get(1) => Ok(false),
+        Some(source) if source == fingerprint => server::require_alone(&tx).await.map(|()| true),
         Some(_) => Err(Error::invalid(
             "this database has data from another PDS, or from this one before it was used again; \
              start over with an empty database",
@@ -26,6 +28,8 @@ pub(super) async fn begin(app: &App, fingerprint: &[u8], last_seq: i64) -> Resul
             Err(Error::invalid("this database already holds accounts or events; a takeover needs an empty one"))
         }
         None => {
+            // A node that is running already would serve half a host.
+            server::require_alone(&tx).await?;
             tx.execute("UPDATE host SET takeover_source = $1", &[&fingerprint]).await?;
             firehose::adopt::reserve(&tx, last_seq).await?;
             tx.commit().await.map(|()| true)

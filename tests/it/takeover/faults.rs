@@ -46,14 +46,20 @@ fn damage_is_named_and_only_the_operator_can_accept_it() {
     pds.refuses_to_start("a takeover has not finished");
 
     set_root(&alice, &head);
-    let mut flags = vec!["--skip", &carol.did, "--skip", &dave.did];
+    // Bob is stored by now.
+    let mut flags = vec!["--skip", &carol.did, "--skip", &dave.did, "--skip", &bob.did];
     run(reference.import(&pds, &flags), "").fails("1 of the blobs cannot be read");
     flags.push("--allow-missing-blobs");
     let done = run(reference.import(&pds, &flags), "");
     apply(&mut pds, done.succeeds());
     pds.restart();
     assert_eq!(alice.export().texts(), ["alice"]);
-    pds.query("com.atproto.sync.getRepoStatus", &[("did", &carol.did)]).fails(400, "RepoNotFound");
+    for skipped in [&bob, &carol] {
+        pds.query("com.atproto.sync.getRepoStatus", &[("did", &skipped.did)]).fails(400, "RepoNotFound");
+    }
+    let leftovers = "(SELECT repo_id FROM records UNION SELECT account_id FROM events WHERE kind IN (1, 2, 5)) owners
+        WHERE repo_id NOT IN (SELECT id FROM accounts)";
+    assert_eq!(pds.sql().count(leftovers), 0);
     assert_eq!(get_blob(&erin, &whole).bytes(), b"whole");
     assert_eq!(pluck(&erin.query("com.atproto.repo.listMissingBlobs", &[]).ok()["blobs"], "cid"), [torn]);
 }

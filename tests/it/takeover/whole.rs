@@ -58,9 +58,11 @@ fn users_and_relays_of_200_accounts_notice_nothing() {
     assert!(dry.stderr.contains("checked 199 of 199 accounts, 3 blobs"), "{}", dry.stderr);
     assert_eq!(pds.sql().count("pg_tables WHERE schemaname = 'public'"), 0);
     QUOTAS.iter().for_each(|(name, value)| _ = pds.set(name, value));
-    // The first run dies among the accounts, and the second at its very end.
     pds.restart();
+    let elsewhere = pds.node().stopped();
+    run(reference.import(&elsewhere, &[]), "").fails("a node or another command is using the database");
     pds.stop();
+    // The first run dies among the accounts, and the second at its very end.
     for table in ["blob_usage", "audit_log"] {
         let blocker = pds.sql();
         blocker.execute(&format!("BEGIN; LOCK {table} IN SHARE MODE"));
