@@ -121,6 +121,7 @@ async fn describe(app: &App, conn: &Conn) -> Result<Manifest> {
         blob_bytes: 0,
         lost_blobs: Vec::new(),
         keys: census.sealed.into_keys().collect(),
+        rotation_key: app.config.identity.rotation_key.as_ref().map(|key| key.public().to_string()),
     })
 }
 

@@ -1,10 +1,12 @@
 //! What a backup says about itself.
 
+use std::sync::Arc;
+
 use codec::Cid;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    crypto::Vault,
+    crypto::{SigningKey, Vault},
     db::migrations,
     error::{Error, Result},
 };
@@ -32,6 +34,8 @@ pub struct Manifest {
     pub lost_blobs: Vec<Cid>,
     /// The fingerprints of the key-encryption keys that a restore needs.
     pub keys: Vec<String>,
+    /// The public half of `ATOLL_PLC_ROTATION_KEY`, if it was set. The database has no copy of that key.
+    pub rotation_key: Option<String>,
 }
 
 impl Manifest {
@@ -58,6 +62,19 @@ impl Manifest {
                 "ATOLL_KEY_ENCRYPTION_KEY is not the key that sealed this backup, whose fingerprint is {needed}. \
                  Set that key, or list it in ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS"
             ))),
+        }
+    }
+
+    /// Without its rotation key, a host starts and serves, but can no longer change its accounts' DIDs.
+    pub fn check_rotation_key(&self, held: &[Arc<SigningKey>]) -> Result<()> {
+        match &self.rotation_key {
+            Some(needed) if !held.iter().any(|key| key.public().to_string() == *needed) => {
+                Err(Error::invalid(format!(
+                    "ATOLL_PLC_ROTATION_KEY is not the key that this backup's DIDs list, {needed}. Set that key, or pass \
+                 --other-rotation-key if it has been replaced or lost"
+                )))
+            }
+            _ => Ok(()),
         }
     }
 }

@@ -22,14 +22,12 @@ use crate::{
     error::{Error, Result},
     firehose, identity,
     moderation::audit::{self, Actor},
-    relay::announce::{self, Revision},
+    relay::owed,
     repo::verify::{self, Depth, Report},
 };
 
 /// For a statement that passes over a whole table.
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(6 * 3600);
-/// No relay is connected yet, so a slower pace would spare none.
-const ANNOUNCEMENTS_PER_SECOND: u32 = 1000;
 
 #[derive(Serialize)]
 pub struct Restored {
@@ -37,14 +35,14 @@ pub struct Restored {
     pub blobs: u64,
     /// The number that the sequence jumped to.
     pub seq: i64,
+    /// The nodes announce the rest, at a pace that relays allow.
     pub announced: u64,
     pub repositories: Report,
 }
 
-/// Changes nothing until the keys, the target and every file have been checked.
-pub async fn restore(app: &'static App, backup: &Backup, announce: bool, progress: Progress<'_>) -> Result<Restored> {
+/// The caller has checked the keys. Changes nothing until the target and every file have been checked.
+pub async fn restore(app: &'static App, backup: &Backup, progress: Progress<'_>) -> Result<Restored> {
     let manifest = &backup.manifest;
-    manifest.check_usable(&app.vault)?;
     // Before, so that a refusal is quick, and after, as reading a large backup takes hours.
     target::check(&app.db.conn().await?, &manifest.schema).await?;
     backup.verify(progress).await?;
@@ -53,14 +51,13 @@ pub async fn restore(app: &'static App, backup: &Backup, announce: bool, progres
     target::claim(app).await?;
     let unfinished = |error: Error| Error::invalid("the restore is unfinished; repeat it").caused_by(error);
     let (seq, repositories) = load(app, backup, progress).await.map_err(unfinished)?;
-    let mut restored = Restored { accounts: manifest.accounts, blobs: manifest.blobs, seq, announced: 0, repositories };
-    if announce {
-        let progress = |count: u64| progress(format_args!("announced {count} of {} accounts", manifest.accounts));
-        let announced = announce::all(app, None, Revision::Fresh, ANNOUNCEMENTS_PER_SECOND, progress).await;
-        let advice = "the data is restored, but relays need `atoll repos announce --all --resign`";
-        restored.announced = announced.map_err(|error| Error::invalid(advice).caused_by(error))?;
+    let mut announced = 0;
+    let unannounced =
+        |error: Error| Error::invalid("the data is restored, and the nodes will announce it").caused_by(error);
+    while owed::announce_next(app).await.map_err(unannounced)? {
+        announced += 1;
     }
-    Ok(restored)
+    Ok(Restored { accounts: manifest.accounts, blobs: manifest.blobs, seq, announced, repositories })
 }
 
 async fn load(app: &'static App, backup: &Backup, progress: Progress<'_>) -> Result<(i64, Report)> {

@@ -142,7 +142,7 @@ impl Command {
 
 impl Which {
     async fn find(&self, app: &App) -> Result<Account> {
-        account::get(&app.db.conn().await?, &self.account).await
+        account::get(&app.db.conn().await?, self.account.trim_start_matches('@')).await
     }
 }
 

@@ -1,15 +1,11 @@
-use std::{
-    collections::HashMap,
-    fmt::Arguments,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, fmt::Arguments, path::PathBuf};
 
 use super::{environment::Sources, print, progress::Progress};
 use crate::{
-    backup::{self, Backup, Unreadable},
-    config::{Key, Setting},
+    backup::{self, Backup, Manifest, Unreadable},
+    config::{Key, Setting, secrets},
     crypto::Vault,
-    dev::{self, Instance, Role},
+    dev::{Instance, Role},
     error::{Error, Result},
 };
 
@@ -32,9 +28,9 @@ pub enum Command {
     Restore {
         /// The backup.
         dir: PathBuf,
-        /// Leave it to `atoll repos announce --all --resign`, which can go at the pace that relays allow.
+        /// Go on without the ATOLL_PLC_ROTATION_KEY that the backup was taken with, which has been replaced or lost.
         #[arg(long)]
-        no_announce: bool,
+        other_rotation_key: bool,
     },
 }
 
@@ -57,13 +53,18 @@ impl Command {
                 drop(progress);
                 print(&backup.manifest)
             }
-            Self::Restore { dir, no_announce } => {
-                let backup = Backup::open(&dir)?;
-                if let Some(folder) = sources.data_dir.as_deref().filter(|folder| !Instance::exists(folder)) {
-                    found_instance(folder, &sources.given()?, &backup)?;
+            Self::Restore { dir, other_rotation_key } => {
+                let (backup, given) = (Backup::open(&dir)?, sources.given()?);
+                let new_instance = sources.data_dir.as_deref().filter(|folder| !Instance::exists(folder));
+                let own = sources.data_dir.as_deref().filter(|_| new_instance.is_none()).map(Instance::secrets);
+                let variables = own.transpose()?.unwrap_or_default().into_iter().chain(given).collect();
+                check_keys(&backup.manifest, &variables, other_rotation_key)?;
+                if let Some(folder) = new_instance {
+                    Instance::found(folder, &secrets::carry_over(&variables))?;
                 }
                 let node = sources.open(Role::Command)?;
-                let restored = backup::restore(node.app, &backup, !no_announce, &progress).await?;
+                node.check_spool()?;
+                let restored = backup::restore(node.app, &backup, &progress).await?;
                 drop(progress);
                 print(&restored)?;
                 restored.repositories.require_intact()
@@ -72,22 +73,27 @@ impl Command {
     }
 }
 
-/// Makes a new instance keep the keys that the restore was given, once they are known to be the right ones.
-fn found_instance(folder: &Path, given: &HashMap<String, String>, backup: &Backup) -> Result<()> {
-    fn setting<T: Setting>(given: &HashMap<String, String>, name: &str) -> Result<Option<T>> {
-        given
-            .get(name)
-            .map(|text| T::parse(text.trim()))
-            .transpose()
-            .map_err(|problem| Error::invalid(format!("{name} {problem}")))
+/// It reads the settings itself, so that no instance is made with the wrong keys.
+fn check_keys(manifest: &Manifest, variables: &HashMap<String, String>, other_rotation_key: bool) -> Result<()> {
+    fn list<T: Setting>(variables: &HashMap<String, String>, names: [&str; 2]) -> Result<Vec<T>> {
+        let mut keys = Vec::new();
+        for name in names {
+            if let Some(text) = variables.get(name) {
+                keys.extend(Vec::<T>::parse(text).map_err(|problem| Error::invalid(format!("{name} {problem}")))?);
+            }
+        }
+        Ok(keys)
     }
-    let Some(active) = setting::<Key>(given, "ATOLL_KEY_ENCRYPTION_KEY")? else {
+    let keys = list::<Key>(variables, ["ATOLL_KEY_ENCRYPTION_KEY", "ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS"])?;
+    let Some((active, previous)) = keys.split_first() else {
         return Err(Error::invalid(
-            "a backup holds no keys: name the old instance's secrets.env with --env-file, or set \
+            "a backup holds no keys: name the old host's settings or secrets.env with --env-file, or set \
              ATOLL_KEY_ENCRYPTION_KEY",
         ));
     };
-    let previous = setting::<Vec<Key>>(given, "ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS")?.unwrap_or_default();
-    backup.manifest.check_usable(&Vault::new(&active.0, &Vec::from_iter(previous.iter().map(|key| key.0))))?;
-    Ok(Instance::found(folder, &dev::secrets::carry_over(given))?)
+    manifest.check_usable(&Vault::new(&active.0, &Vec::from_iter(previous.iter().map(|key| key.0))))?;
+    if other_rotation_key {
+        return Ok(());
+    }
+    manifest.check_rotation_key(&list(variables, ["ATOLL_PLC_ROTATION_KEY", "ATOLL_PREVIOUS_PLC_ROTATION_KEYS"])?)
 }

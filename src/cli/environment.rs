@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf};
 
 use crate::{
     app::App,
-    config::{self, Config, Mode},
+    config::{self, Config, Mode, env_file},
     db::{key_check, migrations},
     dev::{Cluster, Instance, Role},
     error::{Error, Result},
@@ -47,7 +47,7 @@ impl Sources {
 
     /// The environment, over the environment file.
     pub fn given(&self) -> Result<HashMap<String, String>> {
-        let mut given = self.env_file.as_deref().map(read_env_file).transpose()?.unwrap_or_default();
+        let mut given = self.env_file.as_deref().map(env_file::read).transpose()?.unwrap_or_default();
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         given.extend(std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))));
         Ok(given)
@@ -87,30 +87,10 @@ impl Node {
         migrations::check(self.app.db).await?;
         key_check::verify(self.app.db, &self.app.vault).await
     }
-}
 
-pub fn read_env_file(path: &std::path::Path) -> Result<HashMap<String, String>> {
-    let refused = |problem: String| Error::invalid(format!("cannot read {}: {problem}", path.display()));
-    let text = std::fs::read_to_string(path).map_err(|error| refused(error.to_string()))?;
-    let values = parse_env(&text).map_err(refused)?;
-    // Shells expand `$name` and systemd does not. Either guess could cut a secret short without a word.
-    let masked = parse_env(&text.replace('$', "\u{e000}").replace("\\\u{e000}", "\\$")).map_err(refused)?;
-    match masked.iter().find(|&(name, value)| values.get(name) != Some(&value.replace('\u{e000}', "$"))) {
-        Some((name, _)) => Err(refused(format!("the value of {name} holds `$`, so it must be inside single quotes"))),
-        None => Ok(values),
+    /// Without this folder a process starts well, and fails at its first blob or export.
+    pub fn check_spool(&self) -> Result<()> {
+        let problem = "cannot write to ATOLL_DATA_DIRECTORY (or /var/tmp, if it is unset)";
+        self.app.spool.file().map(drop).map_err(|error| Error::invalid(problem).caused_by(error))
     }
-}
-
-fn parse_env(text: &str) -> Result<HashMap<String, String>, String> {
-    // Without a final newline, the parser refuses a last line that ends in a space.
-    let text = format!("{}\n", text.trim_start_matches('\u{feff}'));
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| match error {
-        // The library's message quotes the line, which may hold a secret.
-        dotenvy::Error::LineParse(content, _) => {
-            let first = content.lines().next().unwrap_or_default().trim();
-            let line = text.lines().position(|line| line.contains(first)).map_or(0, |index| index + 1);
-            format!("line {line} is not NAME=value (put a value with spaces or quotes inside quotes)")
-        }
-        other => other.to_string(),
-    })
 }

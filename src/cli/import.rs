@@ -5,10 +5,11 @@ use std::{io::Write, path::PathBuf, pin::pin, time::Duration};
 use codec::Did;
 
 use super::{
-    environment::{Node, Sources, read_env_file},
+    environment::{Node, Sources},
     progress::Progress,
 };
 use crate::{
+    config::env_file,
     db::migrations,
     dev::Role,
     error::{Error, Result},
@@ -31,7 +32,7 @@ pub enum Command {
         /// Read and check everything, but store nothing. It needs no database.
         #[arg(long)]
         dry_run: bool,
-        /// Leave this account behind. It may be given several times.
+        /// Leave this account behind, even if an earlier run stored it. It may be given several times.
         #[arg(long, value_name = "DID")]
         skip: Vec<Did>,
         /// Go on without the blobs whose bytes are missing or damaged.
@@ -43,8 +44,8 @@ pub enum Command {
 impl Command {
     pub async fn run(self, sources: &Sources) -> Result<()> {
         let Self::Reference { from, pds_env, dry_run, skip, allow_missing_blobs } = self;
-        let env_file = pds_env.unwrap_or_else(|| from.join("pds.env"));
-        let pds = Installation::new(&from, &env_file, read_env_file(&env_file)?)?;
+        let pds_env = pds_env.unwrap_or_else(|| from.join("pds.env"));
+        let pds = Installation::new(&from, &pds_env, env_file::read(&pds_env)?)?;
         let (settings, source) = (Settings::of(&pds)?, Source::open(pds)?);
         match (source.is_running(), dry_run) {
             (true, true) => warn(&format!("{RUNNING}, so a fault that is found below may be none")),
@@ -78,6 +79,7 @@ async fn target(sources: &Sources, settings: &Settings) -> Result<Node> {
     let mut environment = sources.environment(Role::Server)?;
     environment.variables = settings.identity().chain(environment.variables).collect();
     let node = environment.open()?;
+    node.check_spool()?;
     migrations::migrate(node.app.db).await?;
     node.check().await.map(|()| node)
 }

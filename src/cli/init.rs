@@ -6,8 +6,8 @@ use codec::Handle;
 
 use super::print;
 use crate::{
+    config::{env_file, secrets},
     crypto::random,
-    dev::secrets,
     error::{Error, Result},
 };
 
@@ -15,7 +15,7 @@ pub fn run(hostname: &Handle, file: Option<&Path>) -> Result<()> {
     let file = file.unwrap_or(Path::new("atoll.env"));
     let secrets = format!("{}ATOLL_METRICS_PASSWORD={}\n", secrets::generate(), random::hex::<24>());
     let text = include_str!("init.env").replace("{hostname}", hostname.as_str()).replace("{secrets}", &secrets);
-    secrets::write_new(file, &text).map_err(|error| match error.kind() {
+    env_file::write_new(file, &text).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             Error::invalid(format!("{} exists, and may hold a host's only keys", file.display()))
         }

@@ -12,6 +12,7 @@ use crate::{
         verify::{self, Depth, Report},
     },
     runtime,
+    xrpc::page,
 };
 
 #[derive(clap::Subcommand)]
@@ -83,11 +84,7 @@ async fn verify(app: &'static App, did: Option<Did>, depth: Depth) -> Result<()>
 async fn history(app: &App, did: &Did, limit: u32, cursor: Option<Tid>) -> Result<()> {
     let conn = app.db.conn().await?;
     let revisions = revision::list(&conn, account::get(&conn, did.as_str()).await?.id, cursor, limit).await?;
-    let mut page = json!({ "revisions": revisions });
-    if let Some(last) = revisions.get(limit as usize - 1) {
-        page["cursor"] = json!(last.rev);
-    }
-    print(&page)
+    print(&page("revisions", &revisions, limit.into(), |last| json!(last.rev)))
 }
 
 async fn rewind(app: &'static App, did: &Did, rev: Tid, mode: Mode) -> Result<()> {

@@ -5,6 +5,7 @@ use crate::{db::migrations, error::Result, server};
 
 pub async fn production(node: Node) -> Result<()> {
     node.check().await?;
+    node.check_spool()?;
     server::run(node.app, || {}).await
 }
 

@@ -8,6 +8,7 @@ mod database_url;
 
 pub mod accounts;
 pub mod blobs;
+pub mod env_file;
 pub mod firehose;
 pub mod identity;
 pub mod lexicons;
@@ -17,6 +18,7 @@ pub mod oauth;
 pub mod proxy;
 pub mod relays;
 pub mod repos;
+pub mod secrets;
 pub mod server;
 
 use std::{collections::HashMap, fmt::Write};

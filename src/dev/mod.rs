@@ -10,9 +10,9 @@
 
 mod cluster;
 mod postgres;
-pub mod secrets;
 mod tuning;
 
+use std::collections::HashMap;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -21,6 +21,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use cluster::Cluster;
+
+use crate::config::{env_file, secrets};
 
 const SECRETS: &str = "secrets.env";
 /// A killed server holds its lock until the kernel has torn it down.
@@ -39,7 +41,7 @@ pub enum Role {
 pub struct Instance {
     dir: PathBuf,
     role: Role,
-    secrets: Vec<(String, String)>,
+    secrets: HashMap<String, String>,
     _server_lock: Option<File>,
 }
 
@@ -60,26 +62,30 @@ impl Instance {
                     format!("{0} is not an Atoll instance; `atoll dev --data-dir {0}` makes one", dir.display());
                 return Err(io::Error::new(ErrorKind::NotFound, message));
             }
-            secrets::write_new(&secrets_file, &secrets::generate())?;
+            env_file::write_new(&secrets_file, &secrets::generate())?;
         }
-        Ok(Self { secrets: secrets::read(&secrets_file)?, dir, role, _server_lock: server_lock })
+        Ok(Self { secrets: Self::secrets(&dir)?, dir, role, _server_lock: server_lock })
     }
 
     pub fn exists(dir: &Path) -> bool {
         dir.join(SECRETS).exists()
     }
 
+    pub fn secrets(dir: &Path) -> io::Result<HashMap<String, String>> {
+        Ok(env_file::read(&dir.join(SECRETS))?)
+    }
+
     /// Makes an instance whose secrets are these lines.
     pub fn found(dir: &Path, secrets: &str) -> io::Result<()> {
         let _lock = claim(dir)?;
-        secrets::write_new(&dir.join(SECRETS), secrets)
+        env_file::write_new(&dir.join(SECRETS), secrets)
     }
 
     /// The settings that this instance supplies where the environment has none.
     pub fn defaults(&self) -> Vec<(String, String)> {
         // Settings are trimmed, so the final slash keeps a space that ends the folder's name.
         let directory = ("ATOLL_DATA_DIRECTORY".to_owned(), self.dir.join("").to_string_lossy().into_owned());
-        self.secrets.iter().cloned().chain([directory]).collect()
+        self.secrets.clone().into_iter().chain([directory]).collect()
     }
 
     /// The instance's cluster, accepting connections.

@@ -4,7 +4,7 @@ use super::{Batch, Outcome, Worker};
 use crate::{
     app::App,
     error::Result,
-    relay::{Relays, crawl, status},
+    relay::{Relays, crawl, owed, status},
 };
 
 /// Ten crawl requests in turn and one round of status queries take 55 seconds at most.
@@ -19,7 +19,11 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
         }
     }
     let worker = Worker::new("relay_announcement", settings.crawl_enabled, move || announce(app));
-    vec![worker.every(settings.crawl_interval).deadline(DEADLINE)]
+    let resync = Worker::new("repository_announcement", true, move || async move {
+        let announced = owed::announce_next(app).await?;
+        Ok(Batch { full: announced, items: vec![("accounts", announced.into())], ..Batch::default() })
+    });
+    vec![worker.every(settings.crawl_interval).deadline(DEADLINE), resync.eager().every(Duration::from_secs(5))]
 }
 
 async fn announce(app: &'static App) -> Result<Batch> {

@@ -6,16 +6,18 @@ use codec::Did;
 use serde_json::json;
 use tokio::time::MissedTickBehavior;
 
+use super::owed;
 use crate::{
     account::{self, Account},
     app::App,
+    db::Tx,
     error::{Error, Kind, Result},
     firehose::{self, Event},
     moderation::audit::{self, Actor},
     repo,
 };
 
-const OPERATION: &str = "atoll.repos.announce";
+pub(super) const OPERATION: &str = "atoll.repos.announce";
 
 /// Which commit `#sync` carries.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,7 +29,11 @@ pub enum Revision {
 
 pub async fn one(app: &App, did: &Did, revision: Revision) -> Result<()> {
     let account = account::get(&app.db.conn().await?, did.as_str()).await?;
-    announce(app, account.id, revision, Some(&Actor::Operator)).await
+    let tx = app.db.begin().await?;
+    let events = events(app, &tx, account.id, revision).await?;
+    audit::record(&tx, &Actor::Operator, OPERATION, Some(did), json!({ "resign": revision == Revision::Fresh }))
+        .await?;
+    firehose::commit(app, tx, &events).await
 }
 
 /// Every account after `after`, in the order of their DIDs, `per_second` at most. Returns how many there were.
@@ -46,8 +52,12 @@ pub async fn all(
     let announce_all = async {
         while let Some(Account { id, did, .. }) = account::next_after(app, &last).await? {
             pace.tick().await;
-            match announce(app, id, revision, None).await {
-                Ok(()) => count += 1,
+            let tx = app.db.begin().await?;
+            if revision == Revision::Fresh {
+                owed::settle(&tx, &last, &did).await?;
+            }
+            match events(app, &tx, id, revision).await {
+                Ok(events) => firehose::commit(app, tx, &events).await.map(|()| count += 1)?,
                 // Deleted meanwhile.
                 Err(error) if error.kind() == Kind::AccountNotFound => {}
                 Err(error) => return Err(error),
@@ -71,20 +81,16 @@ pub async fn all(
 }
 
 /// The lock keeps a write from coming between the head that is read and its `#sync`.
-async fn announce(app: &App, id: i64, revision: Revision, actor: Option<&Actor>) -> Result<()> {
-    let tx = app.db.begin().await?;
-    let account = account::lock(&tx, id).await?;
+pub(super) async fn events(app: &App, tx: &Tx, id: i64, revision: Revision) -> Result<Vec<Event>> {
+    let account = account::lock(tx, id).await?;
     let did = &account.did;
     let mut events = vec![Event::identity(id, did, Some(&account.handle)), account.status_event()];
     // The commit of an inactive account is not public.
     if account.status.is_active() {
         events.push(match revision {
-            Revision::Current => repo::sync_event(&tx, id, did).await?,
-            Revision::Fresh => repo::resign(&tx, id, did, &*account.signing_key(app)?).await?,
+            Revision::Current => repo::sync_event(tx, id, did).await?,
+            Revision::Fresh => repo::resign(tx, id, did, &*account.signing_key(app)?).await?,
         });
     }
-    if let Some(actor) = actor {
-        audit::record(&tx, actor, OPERATION, Some(did), json!({ "resign": revision == Revision::Fresh })).await?;
-    }
-    firehose::commit(app, tx, &events).await
+    Ok(events)
 }

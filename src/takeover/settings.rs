@@ -6,8 +6,7 @@ use data_encoding::{BASE64, HEXLOWER_PERMISSIVE};
 
 use super::Installation;
 use crate::{
-    config::{Config, Mode},
-    dev::secrets,
+    config::{Config, Mode, env_file, secrets},
     error::{Error, Result},
 };
 
@@ -150,12 +149,6 @@ fn rotation_key(pds: &Installation) -> Result<Option<String>> {
 
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_@%+=:,./#-".contains(c);
-        self.lines.iter().try_for_each(|(name, value)| match value.chars().all(is_plain) && !value.starts_with('#') {
-            true => writeln!(f, "{name}={value}"),
-            false => {
-                writeln!(f, "{name}='{}'", value.replace('\'', "\0").replace('\\', r"'\\'").replace('\0', r"'\''"))
-            }
-        })
+        self.lines.iter().try_for_each(|(name, value)| f.write_str(&env_file::line(name, value)))
     }
 }

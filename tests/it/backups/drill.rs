@@ -92,7 +92,7 @@ fn a_backup_taken_under_writes_restores_one_moment_and_relays_go_on() {
 
 #[test]
 fn an_instance_is_restored_into_an_empty_folder_and_keeps_its_keys_and_dids() {
-    let (mut old, shelf) = (Pds::private().start(), Shelf::new());
+    let (mut old, shelf) = (Pds::private().env("ATOLL_PLC_ROTATION_KEY", crate::keys::NEW_KEY).start(), Shelf::new());
     let alice = old.sign_up("alice.test");
     let blob = publish(&alice, "picture", &content(1, 1000));
     shelf.run(&old, "create").ok();
@@ -108,12 +108,14 @@ fn an_instance_is_restored_into_an_empty_folder_and_keeps_its_keys_and_dids() {
     run(restore, "").fails("is not the key that sealed this backup");
     assert_eq!(fs::read_dir(&new.dir).unwrap().count(), 0);
     let mut restore = shelf.command(&new, "restore");
-    restore.arg("--env-file").arg(old.dir.join("secrets.env"));
+    restore.arg("--env-file").arg(old.dir.join("secrets.env")).env("ATOLL_PLC_ROTATION_KEY", crate::keys::NEW_KEY);
     run(restore, "").ok();
 
     new.restart();
     let alice = alice.at(&new);
     assert_eq!(fetch(&new, &alice, &blob).bytes(), content(1, 1000));
     alice.create(post("with the old token")).ok();
+    let recommended = alice.query("com.atproto.identity.getRecommendedDidCredentials", &[]).ok();
+    assert_eq!(recommended["rotationKeys"], new.plc().get(&format!("/{}/data", alice.did)).ok()["rotationKeys"]);
     assert_eq!(new.sign_in("alice.test", PASSWORD).export().records.len(), 2);
 }

@@ -1,6 +1,7 @@
 //! Backups, and the drill of `docs/backups.md`.
 
 mod drill;
+mod recovery;
 mod refusals;
 
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};

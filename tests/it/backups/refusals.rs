@@ -3,7 +3,7 @@ use std::fs;
 use super::{Gate, Shelf};
 use crate::{
     blobs::{cid, content, fetch, publish, s3::S3},
-    harness::{Pds, Process, json, pluck, run},
+    harness::{Pds, Process, json, pluck, run, text},
     identity::stage::Plc,
     keys::NEW_KEY,
 };
@@ -54,6 +54,9 @@ fn a_restore_refuses_what_it_would_harm_and_an_unfinished_one_starts_over() {
     target.sql().execute("CREATE TABLE invoices ()");
     shelf.run(&target, "restore").fails("not Atoll's (invoices)");
     target.sql().execute("DROP TABLE invoices");
+    let absent = target.dir.join("absent").display().to_string();
+    shelf.run(target.set("ATOLL_DATA_DIRECTORY", absent), "restore").fails("cannot write to ATOLL_DATA_DIRECTORY");
+    target.unset("ATOLL_DATA_DIRECTORY");
     let old_key = target.variable("ATOLL_KEY_ENCRYPTION_KEY").to_owned();
     shelf
         .run(target.set("ATOLL_KEY_ENCRYPTION_KEY", NEW_KEY), "restore")
@@ -70,11 +73,9 @@ fn a_restore_refuses_what_it_would_harm_and_an_unfinished_one_starts_over() {
     target.refuses_to_start("restore into this database is unfinished");
     s3.fail(None);
 
-    let mut restore = shelf.command(&target, "restore");
-    restore.arg("--no-announce");
-    assert_eq!(run(restore, "").ok()["announced"], 0);
+    assert_eq!(shelf.run(&target, "restore").ok()["announced"], 1);
     target.restart();
-    assert_eq!(alice.at(&target).export().commit, alice.export().commit);
+    assert_eq!(alice.at(&target).export().commit.data, alice.export().commit.data);
     assert_eq!(fetch(&target, &alice, &blob).bytes(), content(1, 1000));
 }
 
@@ -97,4 +98,20 @@ fn an_unreadable_blob_fails_a_backup_unless_it_may_be_left_out() {
     let missing =
         target.sign_in("alice.test", crate::harness::PASSWORD).query("com.atproto.repo.listMissingBlobs", &[]).ok();
     assert_eq!(pluck(&missing["blobs"], "cid"), [cid(&lost)]);
+}
+
+#[test]
+fn a_restore_needs_the_rotation_key_that_the_database_lacks() {
+    let (pds, shelf) = (Pds::builder().env("ATOLL_PLC_ROTATION_KEY", NEW_KEY).start(), Shelf::new());
+    pds.sign_up("alice.test");
+    let needed = text(&shelf.run(&pds, "create").ok()["rotationKey"]);
+
+    let mut target = Pds::builder().stopped();
+    shelf.run(&target, "restore").fails("ATOLL_PLC_ROTATION_KEY is not the key").fails(&needed);
+    target.set("ATOLL_PLC_ROTATION_KEY", pds.variable("ATOLL_SESSION_SIGNING_KEY"));
+    shelf.run(&target, "restore").fails(&needed);
+    assert_eq!(target.sql().count("pg_tables WHERE schemaname = 'public'"), 0);
+    let mut restore = shelf.command(&target, "restore");
+    restore.arg("--other-rotation-key");
+    assert_eq!(run(restore, "").ok()["accounts"], 1);
 }

@@ -8,7 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 
-use crate::harness::{Output, atoll, run, scratch};
+use crate::harness::{Output, Pds, atoll, run, scratch};
 
 fn init(folder: &Path, hostname: &str) -> Output {
     let mut command = atoll();
@@ -48,6 +48,14 @@ fn init_refuses_what_is_no_hostname() {
         init(folder.path(), hostname).fails("expected a DNS name");
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn a_node_that_could_take_no_upload_does_not_start() {
+    let mut pds = Pds::builder().production().stopped();
+    pds.cli(&["migrate"]).ok();
+    let absent = pds.dir.join("absent").display().to_string();
+    pds.set("ATOLL_DATA_DIRECTORY", absent).refuses_to_start("cannot write to ATOLL_DATA_DIRECTORY");
 }
 
 #[test]

@@ -92,7 +92,13 @@ impl Stage {
                 self.nodes[node].process().signal(Signal::CONT);
             }
             Fault::KillPostgres => self.postgres.crash(),
-            Fault::FailOver => self.postgres.fail_over(),
+            Fault::FailOver => {
+                self.postgres.fail_over();
+                let announced =
+                    "firehose WHERE lineage = current_lineage() AND NOT EXISTS (SELECT FROM owed_announcements)";
+                let sql = self.postgres.sql();
+                eventually("the repositories to be announced", || sql.count(announced) == 1);
+            }
             Fault::CutDatabase => interrupt(link, Link::cut, brief),
             Fault::StallDatabase => {
                 link.stall();

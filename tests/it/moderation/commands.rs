@@ -15,6 +15,7 @@ fn the_command_line_takes_an_account_through_its_whole_life() {
     publish(&account, "a", b"picture");
 
     let shown = accounts(&["show", " ADMIN@example.com "]).ok();
+    assert_eq!(accounts(&["show", &format!("@{}", text(&shown["handle"]))]).ok(), shown);
     assert_eq!(
         [&shown["did"], &shown["status"], &shown["repo"]["records"]],
         [&made["did"], &json!("active"), &json!(1)]

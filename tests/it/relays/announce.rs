@@ -69,3 +69,37 @@ fn announcing_all_is_paced_resumable_and_keeps_inactive_commits_private() {
     assert_eq!(pds.cli(&["repos", "announce", "--all", "--after", &accounts[1].did]).ok()["announced"], 1);
     assert_eq!(firehose.next_frame().body["did"], accounts[2].did);
 }
+
+#[test]
+fn the_announcements_that_a_failover_owes_are_paced_made_once_and_pass_over_damage() {
+    let mut pds = Pds::start();
+    let mut dids = ["alice.test", "bob.test", "carol.test"].map(|handle| pds.sign_up(handle).did);
+    dids.sort();
+    let sql = pds.sql();
+    let syncs = || sql.count("events WHERE kind = 2") - 3;
+    let round_ends = || eventually("the round to end", || sql.count("owed_announcements") == 0);
+
+    sql.execute("INSERT INTO owed_announcements (spacing, due_at) VALUES ('1 hour', now())");
+    eventually("the first", || sql.count("owed_announcements WHERE due_at > now() + '50 minutes'") == 1);
+    pds.stop();
+    assert_eq!((syncs(), &sql.value::<String>("SELECT after_did FROM owed_announcements", &[])), (1, &dids[0]));
+
+    // A command that signs them again settles them, unless it has passed over one that is owed.
+    pds.cli(&["repos", "announce", "--all", "--resign", "--after", &dids[1]]).ok();
+    assert_eq!(sql.value::<String>("SELECT after_did FROM owed_announcements", &[]), dids[0]);
+    sql.execute("UPDATE firehose SET lineage = 'old'");
+    pds.cli(&["repos", "announce", "--all", "--resign"]).ok();
+    pds.restart();
+    round_ends();
+    assert_eq!(syncs(), 5);
+
+    pds.stop();
+    sql.execute(&format!(
+        "UPDATE accounts SET signing_key = '' WHERE did = '{}'; UPDATE firehose SET lineage = 'old'",
+        dids[0]
+    ));
+    pds.restart();
+    round_ends();
+    assert_eq!(syncs(), 7);
+    assert!(pds.wait_for_log("cannot sign a repository again").contains(&dids[0]));
+}
