@@ -124,6 +124,7 @@ pub async fn update_handle(app: &'static App, account: &Account, handle: &Handle
 }
 
 /// Puts `key` into the account's DID document. If it was reserved here, the account also starts to sign with it.
+/// Any other key would stop its commits from verifying, so an active account is refused one.
 pub async fn update_signing_key(app: &'static App, account: &Account, key: PublicKey, actor: &Actor) -> Result<()> {
     change_signing_key(app, account, key, None, actor).await
 }
@@ -150,12 +151,18 @@ pub(super) async fn change_signing_key(
 
     let tx = app.db.begin().await?;
     let account = account::lock(&tx, account.id).await?;
+    let before = account.signing_key(app)?.public();
     let effect = match account::reserved_key::take(app, &tx, &key).await?.or(secret) {
         Some(secret) => Effect::SigningKey(app.vault.seal_key(&secret, &account.did)),
-        None => Effect::Announce,
+        None if key == before || !account.status.is_active() => Effect::Announce,
+        None => {
+            return Err(Error::invalid(
+                "This server cannot sign with that key: get one from reserveSigningKey, or deactivate the account first",
+            ));
+        }
     };
     store(&tx, &account, operation.as_ref(), &effect).await?;
-    let details = json!({"before": account.signing_key(app)?.public(), "after": key});
+    let details = json!({"before": before, "after": key});
     audit::record(&tx, actor, "atoll.accounts.signing_key", Some(&account.did), details).await?;
     finish(app, tx, account, operation, effect).await
 }

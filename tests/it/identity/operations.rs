@@ -160,3 +160,29 @@ fn an_operator_switches_an_account_to_a_reserved_signing_key() {
     firehose.next_commit().verify(&alice.key());
     assert_eq!(pds.sql().count("audit_log WHERE operation = 'atoll.accounts.signing_key'"), 1);
 }
+
+#[test]
+fn an_active_account_is_not_given_a_key_that_the_server_cannot_sign_with() {
+    let plc = Plc::start();
+    let pds = plc.pds().start();
+    let alice = pds.sign_up("alice.test");
+    let published = || plc.read(&alice.did, "/data")["verificationMethods"]["atproto"].take();
+    let update = |key: &Value| {
+        pds.admin().procedure("com.atproto.admin.updateAccountSigningKey", json!({"did": alice.did, "signingKey": key}))
+    };
+    let (own, foreign) = (published(), json!(new_key().public()));
+    update(&foreign).fails(400, "InvalidRequest").mentions("reserveSigningKey");
+
+    // A refused operation takes its reserved key with it.
+    let reserved = pds.procedure("com.atproto.server.reserveSigningKey", json!({})).ok()["signingKey"].take();
+    plc.fail(Fault::Refusing);
+    update(&reserved).fails(400, "InvalidRequest").mentions("PLC directory");
+    plc.fail(Fault::None);
+    update(&reserved).fails(400, "InvalidRequest").mentions("reserveSigningKey");
+    update(&own).bytes();
+    assert_eq!(published(), own);
+
+    alice.procedure("com.atproto.server.deactivateAccount", json!({})).ok();
+    update(&foreign).bytes();
+    assert_eq!(published(), foreign);
+}
