@@ -30,7 +30,12 @@ impl Host {
 
     /// `headers` are whole lines, each with its CRLF.
     pub fn get(&self, path: &str, headers: &str) -> Vec<u8> {
-        format!("GET {path} HTTP/1.1\r\nhost: {}\r\n{headers}\r\n", self.0).into_bytes()
+        self.bare("GET", path, headers)
+    }
+
+    /// A request without a body.
+    pub fn bare(&self, verb: &str, path: &str, headers: &str) -> Vec<u8> {
+        format!("{verb} {path} HTTP/1.1\r\nhost: {}\r\n{headers}\r\n", self.0).into_bytes()
     }
 
     /// A POST up to its length, which `end_head` adds.
@@ -47,12 +52,7 @@ impl Host {
 
     /// One request on a connection of its own, for set-up.
     pub async fn fetch(&self, request: &[u8]) -> Result<Response> {
-        let (mut connection, mut response) = (self.connect().await?, Response::default());
-        connection.send(request, &[]).await?;
-        let head = connection.head(|name, value| response.headers.push((name.to_lowercase(), lossy(value)))).await?;
-        response.status = head.status;
-        connection.body(&head, Some(&mut response.body)).await?;
-        Ok(response)
+        self.connect().await?.fetch(request).await
     }
 
     pub async fn query(&self, method_and_query: &str) -> Result<Value> {
@@ -120,6 +120,15 @@ pub struct Connection {
 }
 
 impl Connection {
+    pub async fn fetch(&mut self, request: &[u8]) -> Result<Response> {
+        let mut response = Response::default();
+        self.send(request, &[]).await?;
+        let head = self.head(|name, value| response.headers.push((name.to_lowercase(), lossy(value)))).await?;
+        response.status = head.status;
+        self.body(&head, Some(&mut response.body)).await?;
+        Ok(response)
+    }
+
     /// Sends `request`, and then `tail`, which many requests can share.
     pub async fn send(&mut self, request: &[u8], tail: &[u8]) -> io::Result<()> {
         if tail.is_empty() {

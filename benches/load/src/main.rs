@@ -1,10 +1,12 @@
 //! A load generator for any PDS, and the comparison behind `make bench`.
 
+mod browser;
 mod data;
 mod firehose;
 mod http;
 mod instance;
 mod large_host;
+mod mailbox;
 mod measure;
 mod oauth;
 mod records;
@@ -12,6 +14,7 @@ mod report;
 mod servers;
 mod session;
 mod stand_in;
+mod tour;
 mod usage;
 mod workloads;
 
@@ -35,7 +38,7 @@ type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 #[derive(Parser)]
 #[command(group(ArgGroup::new("servers").required(true).multiple(true)))]
 struct Options {
-    /// The workloads to run. By default, all.
+    /// The workloads to run. By default, all. `tour` times every other call, one at a time.
     workloads: Vec<String>,
     /// Start this binary as `atoll dev`.
     #[arg(long, value_name = "BINARY", group = "servers")]
@@ -89,7 +92,7 @@ async fn main() -> ExitCode {
     )
 }
 
-async fn run(options: Options) -> Result<()> {
+async fn run(mut options: Options) -> Result<()> {
     let cache = &std::path::absolute(&options.cache)?;
     fs::create_dir_all(cache)?;
     usage::allow_many_sockets();
@@ -97,9 +100,14 @@ async fn run(options: Options) -> Result<()> {
     lock.try_lock().map_err(|_| format!("another run is using {}", cache.display()))?;
 
     let all = if options.large.is_some() { workloads::large::ALL } else { workloads::ALL };
+    let tour = options.workloads.extract_if(.., |name| name == "tour").count() > 0;
+    if tour && options.url.is_some() {
+        return Err("the tour starts its own servers, so it does not go with --url".into());
+    }
+    let all = if tour && options.workloads.is_empty() { &[] } else { all };
     let workloads = &workloads::choose(all, &options.workloads)?;
     let timing = Timing { warm_up: options.warm_up, window: options.seconds };
-    let session = Session { workloads, timing, cache, stand_in: StandIn::start(options.stand_in_port)? };
+    let session = Session { workloads, tour, timing, cache, stand_in: StandIn::start(options.stand_in_port)? };
     let mut report = Report { workloads, timing, subject: None, reference: None };
     eprintln!("{}", report::HEADING);
     if let Some(host) = &options.url {

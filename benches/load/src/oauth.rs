@@ -1,7 +1,6 @@
 //! An OAuth app on loopback. It signs in by filling in the server's plain HTML forms, as a browser would.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -11,12 +10,12 @@ use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
 
 use crate::Result;
+use crate::browser::{Cookies, FORM, Form};
 use crate::data::{Account, PASSWORD};
 use crate::http::{Host, form, lossy, text};
 
-const REDIRECT: &str = "http://127.0.0.1/callback";
-const SCOPE: &str = "atproto transition:generic";
-const FORM: &str = "application/x-www-form-urlencoded";
+pub const REDIRECT: &str = "http://127.0.0.1/callback";
+pub const SCOPE: &str = "atproto transition:generic";
 const PAGES_MAX: usize = 10;
 
 pub struct Grant<'a> {
@@ -30,17 +29,19 @@ pub struct Grant<'a> {
 }
 
 impl<'a> Grant<'a> {
-    pub async fn obtain(host: &'a Host, account: &Account, nonce: &'a Cell<String>) -> Result<Self> {
+    /// With a new key, and no token yet.
+    pub fn new(host: &'a Host, nonce: &'a Cell<String>) -> Result<Self> {
         let random = SystemRandom::new();
         let secret = EcdsaKeyPair::generate_pkcs8(&ES256, &random).map_err(|error| error.to_string())?;
         let key = EcdsaKeyPair::from_pkcs8(&ES256, secret.as_ref()).map_err(|error| error.to_string())?;
         let (x, y) = key.public_key().as_ref()[1..].split_at(32);
         let jwk = json!({ "kty": "EC", "crv": "P-256", "x": encode(x), "y": encode(y) });
         let proof_header = encode(json!({ "typ": "dpop+jwt", "alg": "ES256", "jwk": jwk }).to_string());
-        let mut grant = Self { host, nonce, key, proof_header, token: String::new(), token_claim: String::new() };
+        Ok(Self { host, nonce, key, proof_header, token: String::new(), token_claim: String::new() })
+    }
 
-        let client = format!("http://localhost?{}", form(&[("redirect_uri", REDIRECT), ("scope", SCOPE)]));
-        let verifier = format!("{:032x}{:032x}", fastrand::u128(..), fastrand::u128(..));
+    pub async fn obtain(host: &'a Host, account: &Account, nonce: &'a Cell<String>) -> Result<Self> {
+        let (mut grant, client, verifier) = (Self::new(host, nonce)?, client(), verifier());
         let request = [
             ("client_id", client.as_str()),
             ("redirect_uri", REDIRECT),
@@ -59,20 +60,24 @@ impl<'a> Grant<'a> {
             ("code", &authorize(host, &page, account).await?),
             ("code_verifier", &verifier),
         ];
-        grant.token = text(&grant.call("/oauth/token", &exchange).await?, "access_token")?;
-        grant.token_claim = format!(r#","ath":"{}""#, hash(&grant.token));
+        grant.hold(text(&grant.call("/oauth/token", &exchange).await?, "access_token")?);
         Ok(grant)
+    }
+
+    pub fn hold(&mut self, token: String) {
+        self.token_claim = format!(r#","ath":"{}""#, hash(&token));
+        self.token = token;
     }
 
     /// The header lines of one request, with a fresh proof.
     pub fn headers(&self, method: &str, path: &str) -> String {
-        format!("authorization: DPoP {}\r\n{}", self.token, self.proof(method, path))
+        format!("authorization: DPoP {}\r\n{}", self.token, self.proof(method, path, &self.token_claim))
     }
 
-    fn proof(&self, method: &str, path: &str) -> String {
+    /// `bound` is the claim that binds it to a token, if any.
+    pub fn proof(&self, method: &str, path: &str, bound: &str) -> String {
         let (nonce, id, url) = (self.nonce.take(), fastrand::u128(..), self.host.url());
         let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let bound = &self.token_claim;
         let claims =
             format!(r#"{{"jti":"{id:x}","htm":"{method}","htu":"{url}{path}","iat":{time},"nonce":"{nonce}"{bound}}}"#);
         self.nonce.set(nonce);
@@ -84,7 +89,7 @@ impl<'a> Grant<'a> {
     /// Posts a form, and once more if the first answer only brought a nonce.
     async fn call(&self, path: &str, fields: &[(&str, &str)]) -> Result<Value> {
         let attempt = async || {
-            let request = self.host.post(path, &self.proof("POST", path), FORM, form(fields).as_bytes());
+            let request = self.host.post(path, &self.proof("POST", path, ""), FORM, form(fields).as_bytes());
             let response = self.host.fetch(&request).await?;
             self.nonce.set(response.header("dpop-nonce").unwrap_or_default().to_owned());
             response.json(path)
@@ -98,56 +103,41 @@ impl<'a> Grant<'a> {
 
 /// Follows redirects and submits each page's first form, until the server sends the browser back with a code.
 async fn authorize(host: &Host, first_page: &str, account: &Account) -> Result<String> {
-    let mut cookies = BTreeMap::new();
+    let mut cookies = Cookies::default();
     let mut request = host.get(first_page, "");
     for _ in 0..PAGES_MAX {
         let response = host.fetch(&request).await?;
-        for (_, cookie) in response.headers.iter().filter(|(name, _)| name == "set-cookie") {
-            let pair = cookie.split(';').next().unwrap_or_default();
-            cookies.insert(pair.split('=').next().unwrap_or_default().to_owned(), pair.to_owned());
-        }
-        let cookie = cookies.values().map(String::as_str).collect::<Vec<_>>().join("; ");
-        let headers = format!("cookie: {cookie}\r\norigin: {}\r\nsec-fetch-site: same-origin\r\n", host.url());
+        cookies.keep(&response);
         request = match response.header("location") {
             Some(location) if location.starts_with(REDIRECT) => {
                 let mut fields = form_urlencoded::parse(location[REDIRECT.len()..].trim_start_matches('?').as_bytes());
                 let code = fields.find(|(name, _)| name == "code").ok_or_else(|| format!("no code in {location}"))?;
                 return Ok(code.1.into_owned());
             }
-            Some(location) => host.get(location.trim_start_matches(&host.url()), &headers),
+            Some(location) => host.get(location.trim_start_matches(&host.url()), &cookies.headers(host)),
             None => {
                 let page = lossy(&response.success("a sign-in page")?.body);
-                let (action, fields) = fill_in(&page, account).ok_or("a sign-in page has no form")?;
-                host.post(&action, &headers, FORM, fields.as_bytes())
+                let first = Form::all_on(&page).next().ok_or("a sign-in page has no form")?;
+                first.submit(host, &cookies, &form(&[("username", &account.did), ("password", PASSWORD)]))
             }
         };
     }
     Err("signing in did not end".into())
 }
 
-/// The action and the encoded fields of the page's first form.
-fn fill_in(page: &str, account: &Account) -> Option<(String, String)> {
-    let markup = page.split_once("<form")?.1.split_once("</form>")?.0;
-    let attribute = |tag: &str, name: &str| {
-        let value = tag.split_once('>')?.0.split_once(&format!(" {name}=\""))?.1.split_once('"')?.0;
-        Some(value.replace("&#38;", "&").replace("&amp;", "&"))
-    };
-    let fields = markup.split("<input").skip(1).filter_map(|input| {
-        let name = attribute(input, "name")?;
-        let value = match name.as_str() {
-            "username" => account.did.clone(),
-            "password" => PASSWORD.to_owned(),
-            _ => attribute(input, "value")?,
-        };
-        Some((name, value))
-    });
-    Some((attribute(markup, "action")?, form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()))
+/// The `client_id`.
+pub fn client() -> String {
+    format!("http://localhost?{}", form(&[("redirect_uri", REDIRECT), ("scope", SCOPE)]))
+}
+
+pub fn verifier() -> String {
+    format!("{:032x}{:032x}", fastrand::u128(..), fastrand::u128(..))
 }
 
 fn encode(bytes: impl AsRef<[u8]>) -> String {
     BASE64URL_NOPAD.encode(bytes.as_ref())
 }
 
-fn hash(text: &str) -> String {
+pub fn hash(text: &str) -> String {
     encode(digest(&SHA256, text.as_bytes()))
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::measure::{Sample, Timing};
+use crate::tour::Tour;
 use crate::usage::{field, megabytes};
 use crate::workloads::{Bound, Workload};
 
@@ -22,11 +23,14 @@ pub struct Results {
     pub samples: BTreeMap<&'static str, Sample>,
     /// Workloads that could not be completed, and why.
     pub failures: BTreeMap<&'static str, String>,
+    pub tour: Option<Tour>,
 }
 
 impl Results {
     pub fn has_errors(&self) -> bool {
-        !self.failures.is_empty() || self.samples.values().any(|sample| sample.errors > 0)
+        !self.failures.is_empty()
+            || self.tour.as_ref().is_some_and(Tour::has_failures)
+            || self.samples.values().any(|sample| sample.errors > 0)
     }
 
     pub fn row(&self, workload: &Workload) -> Option<String> {
@@ -72,7 +76,7 @@ impl Results {
 }
 
 /// Three digits or more, and a dash for nothing.
-fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     match value {
         100.0..f64::INFINITY => format!("{value:.0}"),
         10.0..100.0 => format!("{value:.1}"),
@@ -94,6 +98,13 @@ impl Report<'_> {
     }
 
     pub fn print(&self) {
+        let mut tours = self.servers().filter_map(|server| server.tour.as_ref());
+        if let Some(first) = tours.next() {
+            first.print(tours.next());
+        }
+        if self.workloads.is_empty() {
+            return;
+        }
         println!("\n{HEADING}");
         for workload in self.workloads {
             self.servers().filter_map(|server| server.row(workload)).for_each(|row| println!("{row}"));

@@ -88,6 +88,7 @@ impl Program {
 fn atoll(binary: &Path, dir: &Path, port: u16, stand_in: &StandIn) -> Command {
     let mut command = Command::new(binary);
     command.arg("dev").arg("--data-dir").arg(dir).env("PORT", port.to_string());
+    command.env("ATOLL_EMAIL_SMTP_URL", &stand_in.mailbox.url);
     // A run must never fill a developer's own database.
     command.env_remove("DATABASE_URL").env("ATOLL_PLC_DIRECTORY_URL", &stand_in.url);
     command.env("ATOLL_APPVIEW_PROXY", format!("{APPVIEW}#bsky_appview"));
@@ -111,6 +112,8 @@ fn reference(folder: &Path, dir: &Path, port: u16, stand_in: &StandIn) -> Comman
         ("PDS_SERVICE_HANDLE_DOMAINS", ".test"),
         ("PDS_INVITE_REQUIRED", "false"),
         ("PDS_MAX_REPO_IMPORT_SIZE", "1073741824"),
+        ("PDS_EMAIL_SMTP_URL", &stand_in.mailbox.url),
+        ("PDS_EMAIL_FROM_ADDRESS", "pds@example.com"),
         ("PDS_ADMIN_PASSWORD", "bench"),
         ("PDS_JWT_SECRET", "bench"),
         ("PDS_PLC_ROTATION_KEY_K256_PRIVATE_KEY_HEX", &"5a".repeat(32)),

@@ -13,6 +13,7 @@ use crate::measure::Timing;
 use crate::report::Results;
 use crate::servers::{Program, Server, free_port};
 use crate::stand_in::{Documents, StandIn};
+use crate::tour;
 use crate::usage::take_peak_memory;
 use crate::workloads::{Bench, Workload};
 
@@ -24,6 +25,7 @@ const MANIFEST: &str = "seeded.json";
 #[derive(Clone, Copy)]
 pub struct Session<'a> {
     pub workloads: &'a [&'a Workload],
+    pub tour: bool,
     pub stand_in: &'a StandIn,
     pub timing: Timing,
     pub cache: &'a Path,
@@ -104,6 +106,12 @@ impl Session<'_> {
             self.run(workload, &bench, &mut results).await;
         }
         drop(server);
+        if self.tour {
+            let server = program.start(dir, port, stand_in, tour::SETTINGS).await?;
+            let (host, instance) = (&server.host, server.instance.as_ref());
+            let bench = Bench { host, pid: None, domain: DOMAIN, accounts, stand_in, timing, instance };
+            results.tour = Some(tour::run(&bench).await?);
+        }
         remove(dir)?;
         Ok(results)
     }

@@ -1,4 +1,5 @@
-//! The server's neighbours, on a thread of their own: a PLC directory that believes everything, and an AppView.
+//! The server's neighbours, on a thread of their own: a PLC directory that believes everything, an AppView, a relay
+//! and a mail server.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,6 +16,7 @@ use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use crate::Result;
 use crate::data::{POST, post_key, write_post};
 use crate::http::lossy;
+use crate::mailbox::Mailbox;
 
 pub const APPVIEW: &str = "did:plc:appviewaaaaaaaaaaaaaaaaa";
 pub const TLS_APPVIEW: &str = "did:plc:appviewtlsaaaaaaaaaaaaaa";
@@ -32,11 +34,16 @@ pub struct StandIn {
     pub url: String,
     /// The certificate of the AppView's TLS port, as PEM.
     pub certificate: String,
+    pub mailbox: Mailbox,
     tls_url: String,
     timeline: String,
     fresh_reply: Arc<[u8]>,
     lagging_reply: Mutex<Arc<[u8]>>,
+    /// The header line that makes a reply lag.
+    lag: Mutex<String>,
     documents: Mutex<Documents>,
+    /// The last operation of each DID.
+    operations: Mutex<Documents>,
 }
 
 impl StandIn {
@@ -46,7 +53,7 @@ impl StandIn {
             let (_context, listener) = (runtime.enter(), std::net::TcpListener::bind(("127.0.0.1", port))?);
             listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener))
         };
-        let (plain, secure) = (listen(port)?, listen(0)?);
+        let (plain, secure, smtp) = (listen(port)?, listen(0)?, listen(0)?);
         let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()])?;
         let key = PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
         let provider = Arc::new(tokio_rustls::rustls::crypto::aws_lc_rs::default_provider());
@@ -60,10 +67,14 @@ impl StandIn {
             certificate: identity.cert.pem(),
             fresh_reply: reply(200, "", &timeline),
             lagging_reply: Mutex::default(),
+            lag: Mutex::default(),
             documents: Mutex::default(),
+            operations: Mutex::default(),
+            mailbox: Mailbox::new(smtp.local_addr()?.port()),
             timeline,
         }));
         runtime.spawn(accept(plain, |stream| this.serve(stream)));
+        runtime.spawn(accept(smtp, |stream| this.mailbox.serve(stream)));
         runtime.spawn(accept(secure, move |stream| {
             let handshake = tls.accept(stream);
             async { this.serve(handshake.await?).await }
@@ -76,9 +87,11 @@ impl StandIn {
         lock(&self.documents)
     }
 
-    /// Makes the lagging timeline claim to have seen repositories up to `rev`.
+    /// Makes the lagging timeline and the other views claim to have seen repositories up to `rev`.
     pub fn lag_at(&self, rev: codec::Tid) {
-        *lock(&self.lagging_reply) = reply(200, &format!("atproto-repo-rev: {rev}\r\n"), &self.timeline);
+        let header = format!("atproto-repo-rev: {rev}\r\n");
+        *lock(&self.lagging_reply) = reply(200, &header, &self.timeline);
+        *lock(&self.lag) = header;
     }
 
     async fn serve(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
@@ -102,21 +115,67 @@ impl StandIn {
         let mut request = httparse::Request::new(&mut headers);
         let httparse::Status::Complete(head) = request.parse(bytes).map_err(io::Error::other)? else { return Ok(None) };
         let header = |name: &str| request.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
-        let did = |path: &str| path[1..].replace("%3A", ":");
         Ok(match (request.method, request.path.unwrap_or("/")) {
             (_, TIMELINE | LAGGING_TIMELINE) if header("authorization").is_none() => Some(reply(401, "", "{}")),
             (_, TIMELINE | SLOW_TIMELINE) => Some(Arc::clone(&self.fresh_reply)),
             (_, LAGGING_TIMELINE) => Some(Arc::clone(&lock(&self.lagging_reply))),
-            (Some("POST"), path) => {
+            (_, target) => {
                 let length = header("content-length").and_then(|header| lossy(header.value).parse().ok()).unwrap_or(0);
                 let Some(body) = bytes[head..].get(..length) else { return Ok(None) };
-                self.documents().insert(did(path), document(&did(path), &serde_json::from_slice(body)?));
-                Some(reply(200, "", "{}"))
+                // A chunked body has ended once its empty chunk is here.
+                if header("transfer-encoding").is_some() && !bytes[head..].ends_with(b"0\r\n\r\n") {
+                    return Ok(None);
+                }
+                Some(match target.strip_prefix("/xrpc/") {
+                    Some(call) => self.view(call),
+                    None => match self.directory(&target[1..].replace("%3A", ":"), body)? {
+                        Some(answer) => reply(200, "", &answer.to_string()),
+                        None => reply(404, "", "{}"),
+                    },
+                })
             }
-            (_, path) => Some(match self.resolve(&did(path)) {
-                Some(document) => reply(200, "", &document.to_string()),
-                None => reply(404, "", "{}"),
+        })
+    }
+
+    /// The least that an AppView or a relay could answer.
+    fn view(&self, call: &str) -> Arc<[u8]> {
+        let (method, query) = call.split_once('?').unwrap_or((call, ""));
+        let subject = form_urlencoded::parse(query.as_bytes()).next().unwrap_or_default().1;
+        let profile = json!({ "did": subject, "handle": "author.example.com" });
+        let answer = match method.rsplit('.').next().unwrap_or_default() {
+            "getAuthorFeed" | "getActorLikes" | "getFeed" => return Arc::clone(&lock(&self.lagging_reply)),
+            "getPostThread" => return reply(400, &lock(&self.lag), r#"{"error":"NotFound"}"#),
+            "getProfile" => profile,
+            "getProfiles" => json!({ "profiles": [profile] }),
+            "getRecord" => json!({ "uri": format!("at://{APPVIEW}"), "value": { "did": APPVIEW } }),
+            "getHostStatus" | "getRepoStatus" => json!({ "status": "active", "active": true }),
+            "createReport" => json!({
+                "id": 1, "reasonType": "com.atproto.moderation.defs#reasonSpam", "reportedBy": APPVIEW,
+                "subject": { "$type": "com.atproto.admin.defs#repoRef", "did": APPVIEW },
+                "createdAt": "2025-01-01T00:00:00.000Z",
             }),
+            _ => json!({}),
+        };
+        reply(200, &lock(&self.lag), &answer.to_string())
+    }
+
+    /// Takes the operation in `body`, or answers a question about a DID.
+    fn directory(&self, path: &str, body: &[u8]) -> io::Result<Option<Value>> {
+        let (did, route) = path.split_once('/').unwrap_or((path, ""));
+        if !body.is_empty() {
+            let operation: Value = serde_json::from_slice(body)?;
+            self.documents().insert(did.to_owned(), document(did, &operation));
+            // A bulk seeder only describes its DIDs, so they have no log.
+            if operation["sig"].is_string() {
+                lock(&self.operations).insert(did.to_owned(), operation);
+            }
+            return Ok(Some(json!({})));
+        }
+        let last = || lock(&self.operations).get(did).cloned();
+        Ok(match route {
+            "" => self.resolve(did),
+            "log" => last().map(|operation| json!([operation])),
+            _ => last(),
         })
     }
 

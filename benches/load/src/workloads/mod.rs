@@ -129,7 +129,7 @@ impl Bench<'_> {
         &self.accounts[..SMALL_ACCOUNTS]
     }
 
-    fn large(&self) -> &Account {
+    pub fn large(&self) -> &Account {
         &self.accounts[SMALL_ACCOUNTS]
     }
 
