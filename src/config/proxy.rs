@@ -29,7 +29,7 @@ settings! {
         /// The largest reply that is passed back.
         reply_max_bytes: u64 = "ATOLL_PROXY_MAX_REPLY_BYTES", default "10485760", in 1024..=1 << 40;
         /// Requests in flight from this node to one destination, shared equally among the threads. More answer 503.
-        in_flight_max: usize = "ATOLL_PROXY_MAX_IN_FLIGHT", default "10000", in 1..=10_000_000;
+        in_flight_max: usize = "ATOLL_PROXY_MAX_IN_FLIGHT", default "6000", in 1..=10_000_000;
     }
 }
 

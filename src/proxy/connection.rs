@@ -10,7 +10,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::{StreamExt, stream::FuturesUnordered};
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use http_body::{Body, Frame};
 use hyper::{
     body::Incoming,
@@ -19,17 +19,15 @@ use hyper::{
 use hyper_util::rt::TokioIo;
 use monoio::io::IntoPollIo;
 use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 use url::Url;
 
-use super::request::Upload;
+use super::{read_ahead::ReadAhead, request::Upload};
 use crate::outbound::{Outbound, Trust, tls};
 
 /// The most that is read at once, and the limit on a reply's headers.
 const BUFFER_MAX_BYTES: usize = 128 * 1024;
-/// Left to itself, rustls makes a system call for every 4 KiB.
-const TLS_READ_BYTES: usize = 32 * 1024;
 /// How long one address is tried alone before the next joins in (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 
@@ -56,13 +54,21 @@ impl Connection {
         let socket: Box<dyn Socket> = if url.scheme() == "https" {
             let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
             let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-            let tcp = BufReader::with_capacity(TLS_READ_BYTES, tcp);
-            Box::new(TlsConnector::from(tls::client_config().clone()).connect(name, tcp).await?)
+            Box::new(TlsConnector::from(tls::client_config()).connect(name, ReadAhead::new(tcp)).await?)
         } else {
             Box::new(tcp)
         };
+        Self::over(socket)
+    }
+
+    /// hyper's read buffer grows to fit the replies, and keeps its size while the next is awaited. This starts it anew.
+    pub fn with_small_buffers(self) -> Option<Self> {
+        Self::over(self.driver?.into_parts().io.into_inner()).ok()
+    }
+
+    fn over(socket: Box<dyn Socket>) -> io::Result<Self> {
         let handshake = http1::Builder::new().max_buf_size(BUFFER_MAX_BYTES).handshake(TokioIo::new(socket));
-        let (sender, driver) = handshake.await.map_err(io::Error::other)?;
+        let (sender, driver) = handshake.now_or_never().expect("HTTP/1 has no handshake").map_err(io::Error::other)?;
         Ok(Self { sender, driver: Some(Box::new(driver)) })
     }
 

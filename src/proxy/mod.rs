@@ -8,6 +8,7 @@ mod headers;
 mod lookup;
 mod pool;
 pub mod read_after_write;
+mod read_ahead;
 mod reply;
 mod request;
 mod token;

@@ -22,6 +22,8 @@ const SWEEP: Duration = Duration::from_secs(1);
 const CLOSED_PER_SWEEP: usize = 128;
 /// Idle connections to all services that are not configured. One that is may keep as many as it may have in flight.
 const STRANGERS_IDLE_MAX: usize = 1024;
+/// Past this many connections to one destination, their memory matters more than the time to set up new buffers.
+const CROWD: usize = 128;
 const DOUBT_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Pool {
@@ -129,9 +131,12 @@ impl Place {
         let stranger = (!self.configured).then(|| self.pool.strangers.clone());
         let has_room = idle.len() < self.pool.in_flight_max
             && stranger.as_ref().is_none_or(|all| Rc::strong_count(all) <= STRANGERS_IDLE_MAX);
-        if has_room && connection.is_reusable() {
-            idle.push(Idle { connection, since: Instant::now(), _stranger: stranger });
+        if !has_room || !connection.is_reusable() {
+            return;
         }
+        let is_crowded = idle.len() + Rc::strong_count(&self.destination) > CROWD;
+        let kept = if is_crowded { connection.with_small_buffers() } else { Some(connection) };
+        idle.extend(kept.map(|connection| Idle { connection, since: Instant::now(), _stranger: stranger }));
     }
 
     /// True once in a while, so that a dead service does not cause a look-up for every request.

@@ -255,3 +255,39 @@ fn thousands_of_requests_in_flight_add_no_threads_and_fill_only_their_own_destin
     slow.next().send(EMPTY_OK);
     assert_eq!(client.status(), 200);
 }
+
+#[test]
+fn waiting_requests_do_not_keep_the_buffers_of_earlier_replies() {
+    const COUNT: usize = 900;
+    const LENGTH: usize = 60_000;
+    let descriptors = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: descriptors, maximum: descriptors }).unwrap();
+    let ((pds, alice), service) = (start(patient()), RawService::start());
+    let mut waiting = Vec::new();
+    for _ in 0..COUNT / 100 {
+        let clients: Vec<_> = (0..100).map(|_| service.call(&pds, &alice, "GET", "")).collect();
+        waiting.extend(clients.into_iter().map(|client| (client, service.next())));
+    }
+    let before = pds.process().memory();
+    let (mut clients, mut upstreams): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
+    let reply = format!("HTTP/1.1 200 OK\r\ncontent-length: {LENGTH}\r\n\r\n{}", "x".repeat(LENGTH));
+    for _ in 0..3 {
+        upstreams.iter_mut().for_each(|upstream| upstream.send(&reply));
+        for client in &mut clients {
+            assert_eq!(client.status(), 200);
+            client.0.read_exact(&mut [0; LENGTH]).unwrap();
+        }
+        clients.iter_mut().for_each(|client| client.send(service.head_for(&alice, "GET", QUERY, "")));
+        upstreams.iter_mut().for_each(|upstream| drop(upstream.head()));
+    }
+    let growth = pds.process().memory().saturating_sub(before) as usize / COUNT;
+    println!("each grew by {growth} bytes");
+    assert!(growth < LENGTH / 2);
+
+    // The service closes all of them while they are idle.
+    upstreams.into_iter().for_each(|mut upstream| upstream.send(EMPTY_OK));
+    assert!(clients.iter_mut().all(|client| client.status() == 200));
+    let mut client = service.call(&pds, &alice, "POST", "");
+    service.next().send(EMPTY_OK);
+    assert_eq!(client.status(), 200);
+}

@@ -44,12 +44,16 @@ impl RawService {
     /// Connects to `pds`, and sends the head of a request for this service.
     pub fn call_method(&self, pds: &Pds, account: &Account, verb: &str, nsid: &str, headers: &str) -> Wire {
         let mut wire = Wire::new(TcpStream::connect(("127.0.0.1", pds.port)).unwrap());
-        wire.send(format!(
+        wire.send(self.head_for(account, verb, nsid, headers));
+        wire
+    }
+
+    pub fn head_for(&self, account: &Account, verb: &str, nsid: &str, headers: &str) -> String {
+        format!(
             "{verb} /xrpc/{nsid} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {}\r\n\
              atproto-proxy: {}\r\n{headers}\r\n",
             account.access, self.name.reference
-        ));
-        wire
+        )
     }
 }
 
