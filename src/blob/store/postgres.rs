@@ -1,16 +1,34 @@
 //! Blobs as rows of chunks. Each is a statement of its own, so that no transfer holds a connection or a snapshot.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use codec::Cid;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit};
 
 use super::{Chunks, damaged};
 use crate::{db::Db, error::Result};
 
 /// Part of the stored format.
 const CHUNK: u64 = 256 * 1024;
+/// Whole chunks that a node's readers may hold: 32 MiB.
+static WHOLE_CHUNKS: Semaphore = Semaphore::const_new(128);
+/// When those are taken, a reader goes on in pieces of this size. Waiting instead would let stalled clients stop the rest.
+const SLIVER: u64 = 32 * 1024;
+
+/// Bytes that a reader holds, and its claims, which end when it lets go of them.
+struct Piece {
+    bytes: Vec<u8>,
+    _turn: OwnedMutexGuard<()>,
+    _room: Option<SemaphorePermit<'static>>,
+}
+
+impl AsRef<[u8]> for Piece {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
 
 /// Each of `windows` but the last is a whole number of chunks.
 pub(super) async fn put(db: &Db, cid: &Cid, mut windows: Chunks) -> Result<()> {
@@ -27,20 +45,25 @@ pub(super) async fn put(db: &Db, cid: &Cid, mut windows: Chunks) -> Result<()> {
     Ok(())
 }
 
+/// Each piece is fetched only once the last has been dropped, so do not collect them.
 pub(super) fn read(db: &'static Db, cid: Cid, size: u64, range: Range<u64>) -> Chunks {
-    let Range { start, end } = range;
-    let fetch = move |position: u64| async move {
-        let sql = "SELECT bytes FROM blob_chunks WHERE cid = $1 AND position = $2";
-        let row = db.query_opt(sql, &[&cid.to_string(), &(position as i32)]).await?;
-        let offset = position * CHUNK;
-        let chunk = row.as_ref().map(|row| row.get::<_, &[u8]>(0));
-        let chunk =
-            chunk.filter(|chunk| chunk.len() as u64 == CHUNK.min(size - offset)).ok_or_else(|| damaged(&cid))?;
+    let next = move |(turns, range): (Arc<Mutex<()>>, Range<u64>)| async move {
+        if range.is_empty() {
+            return Ok(None);
+        }
+        let (turn, room) = (turns.clone().lock_owned().await, WHOLE_CHUNKS.try_acquire().ok());
+        let (position, skipped) = (range.start / CHUNK, range.start % CHUNK);
+        let length = (CHUNK - skipped).min(range.end - range.start).min(if room.is_some() { CHUNK } else { SLIVER });
+        let sql = "SELECT substr(bytes, $3::int + 1, $4) FROM blob_chunks
+                   WHERE cid = $1 AND position = $2 AND octet_length(bytes) = $5";
+        let whole = CHUNK.min(size - position * CHUNK);
+        let [position, skipped, wanted, whole] = [position, skipped, length, whole].map(|number| number as i32);
+        let row = db.query_opt(sql, &[&cid.to_string(), &position, &skipped, &wanted, &whole]).await?;
         // A copy, as the row would pin a receive buffer of twice its size for as long as a slow client holds it.
-        let wanted = start.saturating_sub(offset) as usize..(end - offset).min(CHUNK) as usize;
-        Ok(Bytes::copy_from_slice(&chunk[wanted]))
+        let piece = Piece { bytes: row.ok_or_else(|| damaged(&cid))?.get(0), _turn: turn, _room: room };
+        Ok(Some((Bytes::from_owner(piece), (turns, range.start + length..range.end))))
     };
-    stream::iter(start / CHUNK..end.div_ceil(CHUNK)).then(fetch).boxed()
+    stream::try_unfold((Arc::default(), range), next).boxed()
 }
 
 pub(super) async fn delete(db: &Db, cid: &Cid) -> Result<()> {

@@ -174,11 +174,13 @@ fn stalled_downloads_are_few_and_hold_no_database_connection() {
         assert_serves(&alice);
     }
     // They have asked for 16 GB.
-    assert_grew_less(&pds, before, 1024 * MIB);
+    assert_grew_less(&pds, before, 256 * MIB);
     eventually("all but 512 to be closed", || pds.process().descriptors() < 512 + 100);
     let sql = pds.sql();
     let busy = "pg_stat_activity WHERE datname = current_database() AND application_name = 'atoll' AND state <> 'idle'";
     eventually("the database to be let go", || sql.count(busy) == 0);
     assert!(blobs::fetch(&pds, &alice, &blob).bytes() == content);
+    let part = blobs::fetch(&pds, &alice, &blob).header("range", "bytes=250001-600000").send().expect(206);
+    assert!(part.body == content[250_001..=600_000]);
     alice.create(post("still served")).ok();
 }
