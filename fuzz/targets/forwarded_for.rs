@@ -27,7 +27,7 @@ fn check(input: &[u8]) -> Option<()> {
     let trusted = Networks::parse(str::from_utf8(lines.next()?).ok()?).ok()?;
     let peer: IpAddr = str::from_utf8(lines.next()?).ok()?.parse().ok()?;
     let fields: Vec<_> = lines.collect();
-    let found = resolve(peer, &headers(&fields)?, &trusted);
+    let found = resolve(peer, &headers(&fields)?, &trusted).unwrap_or(peer);
     let [field] = fields[..] else {
         assert_eq!(found, peer);
         return None;
@@ -36,7 +36,7 @@ fn check(input: &[u8]) -> Option<()> {
 
     // Whatever a client sent, it is known by the address that the proxy appended, or else as the proxy.
     let client = IpAddr::from([203, 0, 113, 9]);
-    let found = resolve(peer, &headers(&[&[field, b", 203.0.113.9"].concat()])?, &trusted);
+    let found = resolve(peer, &headers(&[&[field, b", 203.0.113.9"].concat()])?, &trusted).unwrap_or(peer);
     assert!(trusted.contains(client) || found == client || found == peer);
     Some(())
 }

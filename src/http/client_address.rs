@@ -11,19 +11,21 @@ const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const HEADER_MAX_BYTES: usize = 2048;
 const HOPS_MAX: usize = 32;
 
-pub fn resolve(peer: IpAddr, headers: &HeaderMap, trusted: &Networks) -> IpAddr {
+/// `None` if a trusted proxy passes on a header that cannot be read, which any client can cause.
+pub fn resolve(peer: IpAddr, headers: &HeaderMap, trusted: &Networks) -> Option<IpAddr> {
     if !trusted.contains(peer) {
-        return peer;
+        return Some(peer);
     }
     let mut fields = headers.get_all(FORWARDED_FOR).into_iter();
     match (fields.next(), fields.next()) {
-        (Some(only), None) => walk(only.as_bytes(), trusted).unwrap_or(peer),
-        _ => peer,
+        (None, _) => Some(peer),
+        (Some(only), None) => walk(only.as_bytes(), trusted),
+        _ => None,
     }
 }
 
 /// The rightmost hop that is not trusted, or the leftmost if all are. `None` if any part is malformed.
-pub fn walk(header: &[u8], trusted: &Networks) -> Option<IpAddr> {
+fn walk(header: &[u8], trusted: &Networks) -> Option<IpAddr> {
     let header = str::from_utf8(header).ok().filter(|header| header.len() <= HEADER_MAX_BYTES)?;
     let hops = header.split(',').map(|hop| hop.trim_ascii().parse().ok().map(|hop: IpAddr| hop.to_canonical()));
     let hops = hops.collect::<Option<SmallVec<[_; 4]>>>().filter(|hops| hops.len() <= HOPS_MAX)?;

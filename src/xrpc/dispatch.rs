@@ -92,9 +92,11 @@ impl Service for Dispatcher {
         let route = self.router.find(&head.method, &path, nsid);
         let endpoint = if let Route::Found(endpoint) = route { Some(endpoint) } else { None };
         let is_xrpc = nsid.is_some();
-        let client = client_address::resolve(peer.address, &head.headers, &app.config.server.trusted_proxies);
-        let meter =
-            Meter::new(&app.limiter, client_address::network(client), app.config.limits.bypass.contains(client));
+        let known = client_address::resolve(peer.address, &head.headers, &app.config.server.trusted_proxies);
+        // A client that is not known counts as its proxy, without any exemption that the proxy has.
+        let client = known.unwrap_or(peer.address);
+        let exempt = known.is_some_and(|client| app.config.limits.bypass.contains(client));
+        let meter = Meter::new(&app.limiter, client_address::network(client), exempt);
         let reply_headers = RefCell::default();
         let call = Rc::new(Call { app, core: self.core, head, client, peer, meter, endpoint, reply_headers });
 

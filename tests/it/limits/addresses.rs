@@ -52,3 +52,13 @@ fn listed_networks_bypass_every_budget() {
     let statuses = |address| [(); 2].map(|()| from(&pds, address).get(DESCRIBE).send().status);
     assert_eq!((statuses("192.0.2.9"), statuses("192.0.3.9")), ([200, 200], [200, 429]));
 }
+
+#[test]
+fn a_malformed_chain_does_not_gain_the_exemption_of_its_proxy() {
+    let pds = limited(1).env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "127.0.0.1").start();
+    let statuses = |request: Request| [(); 2].map(|()| request.send().status);
+    assert_eq!(statuses(pds.get(DESCRIBE)), [200, 200]);
+    assert_eq!(statuses(from(&pds, "nonsense, 192.0.2.9").get(DESCRIBE)), [200, 429]);
+    let twice = from(&pds, "192.0.2.8").get(DESCRIBE).append_header("x-forwarded-for", "192.0.2.9");
+    assert_eq!(statuses(twice), [429, 429]);
+}
