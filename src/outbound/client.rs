@@ -2,7 +2,7 @@
 
 use std::{
     error::Error as StdError,
-    iter,
+    io, iter,
     net::SocketAddr,
     sync::Arc,
     task::{Context, Poll},
@@ -162,6 +162,9 @@ impl Client {
 /// The innermost cause says the most, and is our own error if the resolver refused.
 fn failure(error: &(dyn StdError + 'static)) -> Error {
     let cause = iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    if cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::TimedOut) {
+        return Error::Unreachable("no connection in time".into());
+    }
     cause.downcast_ref().cloned().unwrap_or_else(|| Error::Unreachable(cause.to_string()))
 }
 

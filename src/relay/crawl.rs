@@ -70,7 +70,7 @@ pub async fn request(app: &App, relays: &Relays) -> Report {
 }
 
 async fn request_one(app: &App, relay: &Origin, hostname: &str) -> Outcome {
-    match ask(app, Request::post_json(url_of(relay, "requestCrawl"), &json!({ "hostname": hostname }))).await {
+    match ask(app, relay, Request::post_json(url_of(relay, "requestCrawl"), &json!({ "hostname": hostname }))).await {
         Some(answer) if answer.status().is_success() => Outcome::Accepted,
         Some(answer) if is_error(&answer, "HostBanned") => Outcome::HostBanned,
         Some(answer) if !answer.status().is_server_error() => Outcome::Rejected,

@@ -52,9 +52,10 @@ fn url_of(relay: &Origin, method: &str) -> Url {
     url
 }
 
-/// `None` if the relay gives no answer within five seconds, or too long a one.
-async fn ask(app: &App, request: Request) -> Option<Response<Bytes>> {
-    app.outbound.send(request.trusted().max_bytes(ANSWER_MAX_BYTES)).await.ok()
+/// `None` if the relay gives no answer within five seconds, or too long a one. Only the log says which.
+async fn ask(app: &App, relay: &Origin, request: Request) -> Option<Response<Bytes>> {
+    let answer = app.outbound.send(request.trusted().max_bytes(ANSWER_MAX_BYTES)).await;
+    answer.inspect_err(|error| tracing::warn!(%relay, %error, "a relay is unavailable")).ok()
 }
 
 /// Whether `answer` is the XRPC error of that name.

@@ -138,7 +138,7 @@ async fn query<T: DeserializeOwned>(
 ) -> Result<T, &'static str> {
     let mut url = url_of(relay, method);
     url.query_pairs_mut().append_pair(name, value);
-    match ask(app, Request::get(url)).await {
+    match ask(app, relay, Request::get(url)).await {
         Some(answer) if answer.status().is_success() => serde_json::from_slice(answer.body()).map_err(|_| UNAVAILABLE),
         Some(answer) if is_error(&answer, unknown) => Err(NOT_FOUND),
         _ => Err(UNAVAILABLE),

@@ -1,4 +1,9 @@
-use std::sync::{Mutex, mpsc};
+use std::{
+    net::{SocketAddr, TcpStream},
+    sync::{Mutex, mpsc},
+};
+
+use socket2::{Domain, Socket, Type};
 
 use super::*;
 
@@ -143,8 +148,7 @@ fn the_announcer_asks_at_each_start_and_exports_what_relays_say() {
     let healthy = Mock::start(|_| Reply::json(200, json!({ "status": "active", "seq": 1 })));
     let (banned, down) = (banning(), format!("http://localhost:{}", free_port()));
     let server = with_relays([]).env("ATOLL_RELAY_URLS", format!("{down},{},{}", banned.url, healthy.url));
-    let server = server.env("ATOLL_RELAY_CRAWL_ENABLED", true).env("ATOLL_RELAY_CRAWL_INTERVAL_SECONDS", 86400);
-    let mut pds = server.env("ATOLL_METRICS_ENABLED", true).env("ATOLL_WORKER_START_DELAY_SECONDS", 0).start();
+    let mut pds = announcing(server).env("ATOLL_RELAY_CRAWL_INTERVAL_SECONDS", 86400).start();
     let scrape_with = |pds: &Pds, series: &str| {
         eventually_some(series, || Some(pds.admin().get("/metrics").send().text()).filter(|text| text.contains(series)))
     };
@@ -181,6 +185,46 @@ fn the_announcer_asks_at_each_start_and_exports_what_relays_say() {
     });
 
     pds.set("ATOLL_PUBLIC_URL", "https://pds.local").restart();
-    scrape_with(&pds, "atoll_worker_runs_total{result=\"failed\",worker=\"relay_announcement\"} 1\n");
+    wait_for_round(&pds, "failed");
     assert_eq!(banned.requests().iter().filter(|request| request.method == "POST").count(), 2);
+}
+
+fn announcing(server: Builder) -> Builder {
+    let server = server.env("ATOLL_RELAY_CRAWL_ENABLED", true).env("ATOLL_METRICS_ENABLED", true);
+    server.env("ATOLL_WORKER_START_DELAY_SECONDS", 0)
+}
+
+#[track_caller]
+fn wait_for_round(pds: &Pds, result: &str) {
+    let series = format!("atoll_worker_runs_total{{result=\"{result}\",worker=\"relay_announcement\"}} 1\n");
+    eventually(&series, || pds.admin().get("/metrics").send().text().contains(&series));
+}
+
+#[test]
+fn a_relay_that_takes_no_connection_is_given_up_before_one_that_does_not_reply() {
+    // Once its queue is full, the kernel ignores further attempts.
+    let full = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    full.bind(&SocketAddr::from(([127, 0, 0, 1], 0)).into()).and_then(|()| full.listen(0)).unwrap();
+    let address = full.local_addr().unwrap().as_socket().unwrap();
+    let _queued = TcpStream::connect(address).unwrap();
+    let (deaf, silent) = (format!("http://localhost:{}", address.port()), Mock::start(|_| Reply::never()));
+    let pds = announcing(with_relays([]).env("ATOLL_RELAY_URLS", format!("{deaf},{}", silent.url))).start();
+    pds.wait_for_log(&format!("relay={deaf} error=no connection in time"));
+    pds.wait_for_log(&format!("relay={} error=no reply in time", silent.url));
+}
+
+#[test]
+#[ignore = "waits for the announcer's deadline"]
+fn ten_silent_relays_fit_in_a_round_and_a_stalled_database_then_ends_it_at_its_deadline() {
+    let rounds = [("completed", false), ("timeout", true)].map(|(result, stalls)| {
+        let relays = [(); 10].map(|()| Mock::start(|_| Reply::never()));
+        (announcing(with_relays(&relays)).linked().start(), relays, result, stalls)
+    });
+    for (pds, relays, _, stalls) in &rounds {
+        relays[9].next_request();
+        if *stalls {
+            pds.link().stall();
+        }
+    }
+    rounds.iter().for_each(|(pds, _, result, _)| wait_for_round(pds, result));
 }
