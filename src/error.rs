@@ -29,8 +29,8 @@ kinds! {
     400: InvalidToken, ExpiredToken, TokenRequired, BadExpiration;
     400: AccountNotFound, InvalidEmail, InvalidPassword, InvalidInviteCode;
     400: InvalidHandle, UnsupportedDomain, HandleNotAvailable, HandleNotFound;
-    400: DidNotFound, DidDeactivated, UnresolvableDid, IncompatibleDidDoc;
-    400: RepoNotFound, RepoTakendown, RepoDeactivated, RepoQuotaExceeded, RecordNotFound, BlockNotFound, InvalidSwap;
+    400: DidNotFound, DidDeactivated;
+    400: RepoNotFound, RepoTakendown, RepoDeactivated, RepoQuotaExceeded, RecordNotFound, InvalidSwap;
     400: BlobNotFound, BlobQuotaExceeded, InvalidMimeType, InvalidSize, InvalidMedia;
     400: UnknownFeed;
     400: InvalidClient as "invalid_client", InvalidClientMetadata as "invalid_client_metadata";

@@ -1,10 +1,10 @@
 //! `DATABASE_URL`, with libpq's TLS parameters.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::path::PathBuf;
 
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 
-use super::Setting;
+use super::{Setting, names_this_machine};
 
 #[derive(Clone)]
 pub struct DatabaseUrl {
@@ -50,7 +50,7 @@ impl Setting for DatabaseUrl {
 
 fn is_local(host: &Host) -> bool {
     match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback()),
+        Host::Tcp(name) => names_this_machine(name),
         Host::Unix(_) => true,
     }
 }

@@ -2,7 +2,7 @@ use lettre::{Address, message::Mailbox};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Reader, Setting};
+use super::{Reader, Setting, names_this_machine};
 
 choice! { pub enum SmtpTls { Implicit = "implicit", StartTls = "starttls", None = "none" } }
 
@@ -59,7 +59,7 @@ impl Setting for SmtpUrl {
         let port = url.port().unwrap_or(if secure { IMPLICIT_TLS_PORT } else { SUBMISSION_PORT });
         let tls = if secure || port == IMPLICIT_TLS_PORT {
             SmtpTls::Implicit
-        } else if host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback()) {
+        } else if names_this_machine(&host) {
             SmtpTls::None
         } else {
             SmtpTls::StartTls

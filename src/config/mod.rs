@@ -1,4 +1,4 @@
-//! Every setting, read once at start-up. Each group lives in a file of its own.
+//! Every setting, read once at start-up. Each group lives in the file of its area.
 
 #[macro_use]
 mod table;
@@ -25,7 +25,7 @@ use std::{collections::HashMap, fmt::Write};
 
 pub use database_url::DatabaseUrl;
 pub use table::{Reader, Row, Section};
-pub use values::{Key, Networks, Origin, Secret, Setting};
+pub use values::{Key, Networks, Origin, Secret, Setting, names_this_machine};
 
 use crate::error::{Error, Result};
 
@@ -43,7 +43,7 @@ macro_rules! groups {
             $(pub $field: $group,)+
         }
 
-        pub const SECTIONS: &[Section] = &[$(<$group>::SECTION),+];
+        const SECTIONS: &[Section] = &[$(<$group>::SECTION),+];
 
         fn read_groups(reader: &mut Reader) -> Option<Config> {
             $(let $field = <$group>::read(reader);)+

@@ -1,6 +1,6 @@
 //! The types that a setting can have.
 
-use std::{net::IpAddr, ops::Deref, path::PathBuf, time::Duration};
+use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use url::Url;
@@ -169,6 +169,11 @@ impl std::fmt::Display for Origin {
     }
 }
 
+/// Whether `host` is `localhost` or a loopback address, so that traffic to it needs no TLS.
+pub fn names_this_machine(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
 /// Up to 128 IP addresses and CIDR networks. IPv4-mapped IPv6 entries count as IPv4.
 #[derive(Default)]
 pub struct Networks(Vec<ipnet::IpNet>);
@@ -180,14 +185,6 @@ impl Networks {
 
     pub fn contains(&self, address: IpAddr) -> bool {
         self.0.iter().any(|network| network.contains(&address))
-    }
-}
-
-impl Deref for Networks {
-    type Target = [ipnet::IpNet];
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
     }
 }
 

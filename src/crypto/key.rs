@@ -115,7 +115,7 @@ impl PublicKey {
     }
 
     /// From the `publicKeyMultibase` of a `Multikey`, which names its curve.
-    pub fn from_multibase(text: &str) -> Result<Self, Error> {
+    fn from_multibase(text: &str) -> Result<Self, Error> {
         let bytes = decode_multibase(text)?;
         let (curve, point) = Curve::strip_prefix(&bytes)?;
         Self::from_sec1(curve, point)

@@ -25,8 +25,7 @@ pub fn hash(password: &str) -> String {
     hash_with_salt(password, &random::bytes())
 }
 
-/// With one salt per account, a single hash finds a password among all of its app passwords.
-pub fn hash_with_salt(password: &str, salt: &[u8; 16]) -> String {
+fn hash_with_salt(password: &str, salt: &[u8; 16]) -> String {
     hasher().hash_password_with_salt(password.as_bytes(), salt).expect("a password is shorter than 4 GiB").to_string()
 }
 

@@ -45,8 +45,8 @@ impl Vault {
     pub fn seal(&self, secret: &[u8], context: &str) -> Vec<u8> {
         let nonce: [u8; NONCE_LEN] = random::bytes();
         let mut sealed = [&nonce, secret].concat();
-        let tag = self.keys[0]
-            .1
+        let (_, key) = &self.keys[0];
+        let tag = key
             .seal_in_place_separate_tag(
                 Nonce::assume_unique_for_key(nonce),
                 Aad::from(context),

@@ -13,6 +13,8 @@ use crate::{
 /// The most that is fetched at once, or that one subscriber holds, short of a single larger frame.
 pub(super) const RUN_BYTES: usize = 512 * 1024;
 pub(super) const PAGE: &str = include_str!("page.sql");
+/// The `LIMIT` of that query.
+const PAGE_EVENTS: usize = 256;
 
 /// Consecutive messages in one buffer.
 pub(super) struct Run {
@@ -61,7 +63,7 @@ impl Page {
 
     /// Whether a limit, and not the end of the table, may have ended it.
     pub fn is_full(&self) -> bool {
-        self.run.starts.len() >= 256 || self.run.bytes.len() >= RUN_BYTES
+        self.run.starts.len() >= PAGE_EVENTS || self.run.bytes.len() >= RUN_BYTES
     }
 }
 

@@ -27,15 +27,6 @@ pub enum Status {
     Unknown,
 }
 
-impl Status {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Valid => "valid",
-            Self::Unknown => "unknown",
-        }
-    }
-}
-
 /// The bundled schemas and the operator's own.
 pub struct Lexicons {
     catalog: Catalog,
@@ -61,18 +52,8 @@ impl Lexicons {
 
     /// Checks a record in canonical DAG-CBOR, and its key. `validate` is the request's own: `false` checks nothing and
     /// gives no status, `true` refuses an unknown type, and `None` lets one pass.
+    /// `extra` has schemas for the names that this server does not define itself.
     pub fn validate_record(
-        &self,
-        collection: &Nsid,
-        rkey: &RecordKey,
-        record: &[u8],
-        validate: Option<bool>,
-    ) -> Result<Option<Status>> {
-        self.validate_record_with(None, collection, rkey, record, validate)
-    }
-
-    /// As [`Self::validate_record`], with `extra` schemas for the names that this server does not define itself.
-    pub fn validate_record_with(
         &self,
         extra: Option<&Catalog>,
         collection: &Nsid,

@@ -15,6 +15,7 @@ use crate::{
     error::{Error, Result},
     identity::{self, Freshness, Lookups, Unresolved},
     outbound::Request,
+    repo::verify::is_signed_by,
 };
 
 const COLLECTION: &str = "com.atproto.lexicon.schema";
@@ -62,7 +63,7 @@ pub async fn validate_record(
         let gather = || async { Ok(gather(app, collection).await.unwrap_or_default()) };
         published = Some(Box::pin(app.published_lexicons.catalogs.get(collection, Freshness::Cached, gather)).await?.0);
     }
-    app.lexicons.validate_record_with(published.as_deref(), collection, rkey, record, validate)
+    app.lexicons.validate_record(published.as_deref(), collection, rkey, record, validate)
 }
 
 /// `None` unless every document is there: half a schema would refuse good records.
@@ -124,17 +125,7 @@ fn proven_record<'a>(file: &'a [u8], did: &Did, key: &PublicKey, path: &str) -> 
 }
 
 fn signed_root(commit: &[u8], did: &Did, key: &PublicKey) -> Option<Cid> {
-    let (mut reader, mut unsigned) = (cbor::Reader::new(commit), Vec::new());
-    let fields = reader.map().ok()?;
-    let mut writer = cbor::Writer::new(&mut unsigned);
-    writer.map(fields.checked_sub(1)?);
-    for _ in 0..fields {
-        let (name, value) = (reader.text().ok()?, reader.skip().ok()?);
-        if name != "sig" {
-            writer.text(name).raw(value);
-        }
-    }
     let field = |name| cbor::Reader::new(commit).field(name);
-    key.verify(&unsigned, field("sig")?.bytes().ok()?).ok()?;
-    field("data")?.link().ok().filter(|_| field("did").is_some_and(|mut owner| owner.text() == Ok(did.as_str())))
+    let is_theirs = field("did")?.text() == Ok(did.as_str()) && is_signed_by(commit, key);
+    field("data")?.link().ok().filter(|_| is_theirs)
 }

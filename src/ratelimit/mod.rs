@@ -1,4 +1,4 @@
-//! Request budgets: fixed windows that open with their first charge. A refused charge costs nothing.
+//! Request budgets: fixed windows that open with their first charge. A budget that refuses is not charged.
 
 mod buckets;
 pub mod memory;

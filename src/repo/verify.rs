@@ -275,7 +275,7 @@ fn is_commit_of(commit: &[u8], did: &Did, rev: Tid) -> bool {
 }
 
 /// The signature covers the commit's other fields, whichever they are.
-pub(super) fn is_signed_by(commit: &[u8], key: &PublicKey) -> bool {
+pub fn is_signed_by(commit: &[u8], key: &PublicKey) -> bool {
     let verify = || {
         let (mut reader, mut unsigned, mut signature) = (Reader::new(commit), Vec::new(), None);
         let (fields, mut writer) = (reader.map().ok()?, Writer::new(&mut unsigned));

@@ -34,7 +34,7 @@ impl<'a> Writer<'a> {
 
     /// Starts a byte string. `len` bytes must follow.
     #[inline]
-    pub fn bytes_head(&mut self, len: usize) -> &mut Self {
+    fn bytes_head(&mut self, len: usize) -> &mut Self {
         self.head(major::BYTES, len as u64)
     }
 

@@ -10,6 +10,6 @@ fn validate(extra: &Catalog, rkey: &str, record: &Value) -> Result<Status, Strin
     static BUNDLED: std::sync::LazyLock<Lexicons> = std::sync::LazyLock::new(|| Lexicons::load(None).unwrap());
     let collection = record["$type"].as_str().unwrap().parse().unwrap();
     let block = codec::json::to_cbor(&record.to_string()).map_err(|error| error.to_string())?;
-    let status = BUNDLED.validate_record_with(Some(extra), &collection, &rkey.parse().unwrap(), &block, None);
+    let status = BUNDLED.validate_record(Some(extra), &collection, &rkey.parse().unwrap(), &block, None);
     status.map(Option::unwrap).map_err(|error| error.message().to_owned())
 }
