@@ -33,6 +33,8 @@ pub struct App {
     pub tokens: jwt::Secret,
     /// Where passwords are hashed.
     pub passwords: Pool,
+    /// Where request bodies are decompressed.
+    pub decoding: Pool,
     pub mail: Mailer,
     pub limiter: Limiter,
     pub spool: Spool,
@@ -67,6 +69,7 @@ impl App {
             vault: Vault::new(&config.keys.encryption.0, &previous_keys),
             tokens: jwt::Secret::new(&&config.keys.session.0[..], &previous_session_keys),
             passwords: account::password::pool(config.server.thread_count()),
+            decoding: Pool::new("compressed requests", config.server.thread_count().div_ceil(2), 256),
             mail: Mailer::new(config)?,
             limiter: Limiter::new(&config.limits, db)?,
             spool: Spool::new(spool_directory, config.server.spool_max_bytes),

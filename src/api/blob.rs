@@ -33,8 +33,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 
 async fn upload(call: &Call, account: Account, body: RequestBody) -> Result<Json<Value>> {
     let declared = media::declared_type(call.content_type())?;
-    call.require_plain_body()?;
-    let chunks = body.limit(call.app.config.blobs.max_bytes).into_stream();
+    let chunks = call.content(body.limit(call.app.config.blobs.max_bytes))?;
     let blob = blob::upload(call.app, account.id, &declared, chunks).await?;
     if blob.awaited {
         call.meter.refund().await;

@@ -38,9 +38,8 @@ async fn subscribe_repos(call: &Call, (): (), Params(input): Params<Subscribe>) 
             None => refuse(&mut socket, "FutureCursor", "Cursor in the future."),
         };
         // After an error, time for a stalled reader to come back and learn why.
-        socket
-            .close(code, if code == CloseCode::Policy { stall_max.max(PING_EVERY) } else { Duration::from_secs(1) })
-            .await;
+        let patience = if code == CloseCode::Policy { stall_max.max(PING_EVERY) } else { Duration::from_secs(1) };
+        socket.close(code, patience).await;
     }))
 }
 
@@ -53,7 +52,7 @@ async fn stream(socket: &mut WebSocket, mut subscription: Subscription, stall_ma
     let mut ticks = monoio::time::interval(Duration::from_secs(1));
     ticks.set_missed_tick_behavior(monoio::time::MissedTickBehavior::Delay);
     let (mut moved_at, mut pinged_at) = (Instant::now(), Instant::now());
-    let mut messages = Vec::new();
+    let (mut messages, mut unacknowledged) = (Vec::new(), 0);
     loop {
         tokio::select! {
             biased;
@@ -75,6 +74,10 @@ async fn stream(socket: &mut WebSocket, mut subscription: Subscription, stall_ma
                     return CloseCode::Away;
                 }
                 if socket.has_queued() {
+                    let before = std::mem::replace(&mut unacknowledged, socket.unacknowledged_bytes());
+                    if unacknowledged < before {
+                        moved_at = Instant::now();
+                    }
                     if moved_at.elapsed() >= stall_max && subscription.lag() >= BEHIND_MAX {
                         tracing::info!(lag = subscription.lag(), "dropped a subscriber that is too slow");
                         return refuse(socket, "ConsumerTooSlow", "Stream consumer too slow");

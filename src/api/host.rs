@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     error::Result,
-    http::{Response, respond},
+    http::{NO_STORE, Response, respond},
     metrics,
     xrpc::{Anyone, Call, Endpoint, json_response},
 };
@@ -61,7 +61,7 @@ async fn is_ready(call: &Call) -> bool {
 fn probe(ok: bool, body: Value) -> Response {
     let mut response =
         json_response(if ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, body.to_string());
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
     if !ok {
         response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
     }

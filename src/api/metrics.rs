@@ -1,10 +1,10 @@
 //! `GET /metrics`.
 
-use http::{HeaderValue, StatusCode, header};
+use http::{StatusCode, header};
 
 use crate::{
     error::{Kind, Result},
-    http::{Response, respond},
+    http::{NO_STORE, Response, respond},
     metrics,
     xrpc::{Auth, Call, Endpoint, auth::require_admin},
 };
@@ -36,7 +36,7 @@ async fn scrape(call: &Call, (): (), (): ()) -> Result<Response> {
     gauges.spool_used_bytes.set(call.app.spool.used_bytes() as i64);
     gauges.process_memory_bytes.set(resident_bytes().unwrap_or_default());
     let mut response = respond(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", metrics::render()?);
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
     Ok(response)
 }
 

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use codec::{AtUri, Did, Nsid};
-use futures_util::stream;
 use http::HeaderName;
 use serde::Deserialize;
 
@@ -160,7 +159,7 @@ async fn push(call: &Call, caller: Unchecked<Caller>, body: RequestBody) -> Resu
     let notifier = ServiceRef::new(json.parse::<Registration>()?.service_did, "bsky_notif");
     let Admitted { caller, service } = admit(call, caller, Cow::Owned(notifier))?;
     let appview = call.app.config.proxy.appview.as_ref().filter(|appview| appview.did() == service.did());
-    let request = Request::like(call.app, &call.head).body(Some(json.0.len() as u64), stream::iter([Ok(json.0)]));
+    let request = Request::like(call.app, &call.head).decoded_body(json.0);
     let request = request.signed(call.app, &caller.account, service.did(), method(call))?;
     answer(proxy::send(call.core, appview.unwrap_or(&service), request).await)
 }

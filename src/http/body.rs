@@ -12,6 +12,15 @@ use crate::error::{Error, Result};
 
 pub type Response = http::Response<Body>;
 
+/// For `Cache-Control`.
+pub const NO_STORE: HeaderValue = HeaderValue::from_static("no-store");
+
+pub fn respond_empty(status: StatusCode) -> Response {
+    let mut response = Response::default();
+    *response.status_mut() = status;
+    response
+}
+
 /// A response with a fixed content type.
 pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<Body>) -> Response {
     // Room for the headers that every response gains, so that the map does not grow.

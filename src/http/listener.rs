@@ -83,11 +83,11 @@ pub async fn serve(
         listener.set_nonblocking(monoio::utils::is_legacy())?;
         runtime::spawn(accept(TcpListener::from_std(listener.try_clone()?)?, settings, watchdog.clone(), service));
     }
-    let sweeper = watchdog.clone();
+    let (sweeper, cores) = (watchdog.clone(), settings.thread_count());
     runtime::spawn(async move {
         loop {
             monoio::time::sleep(SWEEP).await;
-            sweeper.sweep(settings);
+            sweeper.sweep(settings, cores);
         }
     });
     stop.await;

@@ -2,12 +2,14 @@
 
 mod body;
 pub mod client_address;
+mod compressed;
 mod connection;
 pub mod listener;
 mod request_body;
 mod watchdog;
 pub mod websocket;
 
-pub use body::{Body, Response, respond};
+pub use body::{Body, NO_STORE, Response, respond, respond_empty};
+pub use compressed::Decoder;
 pub use connection::{Peer, Service};
 pub use request_body::RequestBody;

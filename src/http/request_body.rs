@@ -43,6 +43,10 @@ impl RequestBody {
         self
     }
 
+    pub(super) fn max_bytes(&self) -> u64 {
+        self.max_bytes
+    }
+
     /// What remains of the `Content-Length`, if the client gave one.
     pub fn length(&self) -> Option<u64> {
         self.incoming.as_ref().map_or(Some(0), |incoming| incoming.size_hint().exact())
@@ -51,7 +55,7 @@ impl RequestBody {
     /// Refuses a body that is known to pass the limit, without reading it.
     pub fn check_size(&self) -> Result<()> {
         if self.received.saturating_add(self.length().unwrap_or(0)) > self.max_bytes {
-            return Err(Kind::PayloadTooLarge.because(format!("The request body is over {} bytes", self.max_bytes)));
+            return Err(too_large(self.max_bytes));
         }
         Ok(())
     }
@@ -98,6 +102,10 @@ impl RequestBody {
     pub fn into_stream(self) -> impl Stream<Item = Result<Bytes>> {
         futures_util::stream::try_unfold(self, async |mut body| Ok(body.chunk().await?.map(|bytes| (bytes, body))))
     }
+}
+
+pub(super) fn too_large(max_bytes: u64) -> Error {
+    Kind::PayloadTooLarge.because(format!("The request body is over {max_bytes} bytes"))
 }
 
 impl Drop for RequestBody {

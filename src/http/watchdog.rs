@@ -13,9 +13,19 @@ use crate::config::server::Server;
 pub(super) const SWEEP: Duration = Duration::from_secs(1);
 /// The slowest that a client may send or read, on average, once its first allowance of waiting is spent.
 pub(super) const MIN_BYTES_PER_SECOND: u32 = 8 * 1024;
-/// A transfer counts as stalled when it is this many seconds behind. Each may hold a megabyte, so a core keeps only so many.
+/// A transfer counts as stalled when it is this many seconds behind.
 const STALLED_AFTER: u64 = 2;
+/// Each may hold a megabyte, so a node keeps only so many, shared equally among its cores.
 const STALLED_MAX: usize = 512;
+
+/// What was written to `socket` and the peer has not taken. Writes are no measure of a slow peer's progress: the kernel
+/// admits the next only when a third of several megabytes has drained.
+pub(super) fn unacknowledged_bytes(socket: RawFd) -> u64 {
+    let mut queued: libc::c_int = 0;
+    // SAFETY: the pointer is to a live `c_int`, which is all that this request writes to.
+    unsafe { libc::ioctl(socket, libc::TIOCOUTQ, &raw mut queued) };
+    queued as u64
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Phase {
@@ -70,12 +80,9 @@ impl Watched {
     }
 
     /// Charges a blocked client for one sweep, and returns how many seconds it was behind the minimum rate.
-    /// Writes are no measure of that: the kernel admits the next only when a third of several megabytes has drained.
     fn charge(&self) -> u64 {
-        let mut queued: libc::c_int = 0;
-        // SAFETY: the pointer is to a live `c_int`, which is all that this request writes to.
-        unsafe { libc::ioctl(self.socket, libc::TIOCOUTQ, &raw mut queued) };
-        let taken = self.uncredited.replace(queued as u64).saturating_sub(queued as u64);
+        let queued = unacknowledged_bytes(self.socket);
+        let taken = self.uncredited.replace(queued).saturating_sub(queued);
         let (arrears, rate) = (self.arrears.get().saturating_sub(taken), u64::from(MIN_BYTES_PER_SECOND));
         self.arrears.set(arrears + rate);
         arrears / rate
@@ -130,7 +137,7 @@ impl Watchdog {
         self.connections.borrow().len()
     }
 
-    pub fn sweep(&self, settings: &Server) {
+    pub fn sweep(&self, settings: &Server, cores: usize) {
         for watched in self.connections.borrow().values() {
             let sweeps = watched.sweeps.replace(watched.sweeps.get() + 1);
             let (seconds, limit) = match watched.phase() {
@@ -143,7 +150,7 @@ impl Watchdog {
                 watched.give(Order::Close);
             }
         }
-        self.close_longest_waiting(Watched::is_stalled, |stalled| stalled.saturating_sub(STALLED_MAX));
+        self.close_longest_waiting(Watched::is_stalled, |stalled| stalled.saturating_sub(STALLED_MAX.div_ceil(cores)));
     }
 
     /// Closes up to `count` of the connections that have done nothing for longest. Returns whether there were any.

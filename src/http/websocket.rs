@@ -4,6 +4,7 @@ use std::{
     collections::VecDeque,
     future::poll_fn,
     io::{Cursor, IoSlice},
+    os::fd::AsRawFd,
     pin::Pin,
     task::{Context, Poll, ready},
     time::Duration,
@@ -20,12 +21,14 @@ use tungstenite::protocol::frame::{
     coding::{Control, OpCode},
 };
 
-use super::{Peer, Response, connection};
+use super::{Peer, Response, connection, respond_empty, watchdog};
 use crate::error::{Error, Result};
 
 /// A client has nothing to say here, so a larger frame from it ends the connection.
 const INBOUND_MAX_BYTES: u64 = 16 * 1024;
 const SLICES_MAX: usize = 64;
+/// A client that pings without reading must not grow the queue.
+const QUEUE_MAX_FOR_PONGS: usize = 4096;
 
 /// A well-formed request to upgrade.
 pub struct Handshake(HeaderValue);
@@ -50,8 +53,7 @@ impl Handshake {
         peer.hand_over(Box::new(|stream, early| {
             Box::pin(talk(WebSocket { stream, inbound: early.into(), outbound: VecDeque::new() }))
         }));
-        let mut response = Response::default();
-        *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
+        let mut response = respond_empty(StatusCode::SWITCHING_PROTOCOLS);
         let headers = response.headers_mut();
         headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
         headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
@@ -83,6 +85,11 @@ impl WebSocket {
 
     pub fn has_queued(&self) -> bool {
         !self.outbound.is_empty()
+    }
+
+    /// What has left the queue and not reached the client. It falls while a slow client reads and nothing can be sent.
+    pub fn unacknowledged_bytes(&self) -> u64 {
+        watchdog::unacknowledged_bytes(self.stream.as_raw_fd())
     }
 
     /// Listens to the client until some of the queue has been sent. Safe to cancel.
@@ -157,8 +164,7 @@ impl WebSocket {
         let Some(payload) = self.inbound.get(start..end) else { return Ok(false) };
         match header.opcode {
             OpCode::Control(Control::Close) => return Err(Ended(CloseCode::Normal)),
-            // A client that pings without reading must not grow the queue.
-            OpCode::Control(Control::Ping) if self.outbound.len() < 4096 => {
+            OpCode::Control(Control::Ping) if self.outbound.len() < QUEUE_MAX_FOR_PONGS => {
                 let payload: Vec<u8> =
                     payload.iter().zip(mask.iter().cycle()).map(|(byte, mask)| byte ^ mask).collect();
                 self.control(Frame::pong(payload));

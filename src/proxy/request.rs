@@ -10,7 +10,10 @@ use std::{
 
 use bytes::Bytes;
 use codec::Did;
-use futures_util::{Stream, StreamExt, stream::LocalBoxStream};
+use futures_util::{
+    Stream, StreamExt,
+    stream::{self, LocalBoxStream},
+};
 use http::{HeaderMap, HeaderValue, Method, header, request::Parts, uri::PathAndQuery};
 use http_body::Frame;
 
@@ -66,6 +69,12 @@ impl Request {
             self.upload = Upload(Some((chunks.boxed_local(), Rc::new(Cell::new(Some(Instant::now()))))));
         }
         self
+    }
+
+    /// Adds the client's body after this server has read it, and so undone any compression.
+    pub fn decoded_body(mut self, bytes: Bytes) -> Self {
+        self.headers.remove(header::CONTENT_ENCODING);
+        self.body(Some(bytes.len() as u64), stream::iter([Ok(bytes)]))
     }
 }
 

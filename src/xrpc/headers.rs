@@ -5,7 +5,10 @@ use std::net::IpAddr;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
 use super::Call;
-use crate::{config::Config, http::Response};
+use crate::{
+    config::{Config, names_this_machine},
+    http::{Response, respond_empty},
+};
 
 const EXPOSED: &str = "DPoP-Nonce, WWW-Authenticate, Retry-After, RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, \
     RateLimit-Policy, Atproto-Repo-Rev, Atproto-Content-Labelers, Atproto-Upstream-Lag, Content-Range, ETag";
@@ -20,8 +23,7 @@ pub(super) fn add_standard(headers: &mut HeaderMap, config: &Config) {
 
 /// Allows whichever headers the app asks for, since a wildcard does not cover `Authorization`.
 pub(super) fn preflight(request: &HeaderMap) -> Response {
-    let mut response = Response::default();
-    *response.status_mut() = StatusCode::NO_CONTENT;
+    let mut response = respond_empty(StatusCode::NO_CONTENT);
     let headers = response.headers_mut();
     headers.insert(header::ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, HEAD, POST"));
     headers.insert(header::ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("86400"));
@@ -43,17 +45,19 @@ pub(super) fn redirect_to_https(call: &Call) -> Option<Response> {
         return None;
     }
     let (host, path) = (call.host().unwrap_or_default(), call.head.uri.path());
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>().ok();
-    let local = host.eq_ignore_ascii_case("localhost") || address.is_some_and(|address| address.is_loopback());
+    let host = host.trim_matches(['[', ']']);
     // Orchestrators probe by address, and count a redirect as success. The TLS proxy asks before it has a certificate.
-    if local || (address.is_some() && path.starts_with("/health")) || path == "/tls-check" {
+    if names_this_machine(host)
+        || (host.parse::<IpAddr>().is_ok() && path.starts_with("/health"))
+        || path == "/tls-check"
+    {
         return None;
     }
     let target = call.head.uri.path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
     let location = format!("{}{}", config.server.public_url, target.unwrap_or("/"));
     let is_read = matches!(call.head.method, Method::GET | Method::HEAD);
-    let mut response = Response::default();
-    *response.status_mut() = if is_read { StatusCode::MOVED_PERMANENTLY } else { StatusCode::TEMPORARY_REDIRECT };
+    let mut response =
+        respond_empty(if is_read { StatusCode::MOVED_PERMANENTLY } else { StatusCode::TEMPORARY_REDIRECT });
     response.headers_mut().insert(header::LOCATION, location.try_into().ok()?);
     Some(response)
 }

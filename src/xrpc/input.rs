@@ -1,12 +1,13 @@
 //! What a handler's last argument can be.
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 use super::Call;
 use crate::{
     error::{Error, Result},
-    http::RequestBody,
+    http::{Decoder, RequestBody},
 };
 
 pub trait Input: Sized {
@@ -26,23 +27,21 @@ impl Input for RequestBody {
     }
 }
 
-/// The whole body, of any type.
+/// The whole body, of any type, decompressed.
 impl Input for Bytes {
     async fn read(call: &Call, body: RequestBody) -> Result<Self> {
-        call.require_plain_body()?;
-        body.collect().await
+        let Some(decoder) = Decoder::for_request(&call.head.headers)? else { return body.collect().await };
+        Ok(Box::pin(decoder.decode(body, &call.app.decoding).try_collect::<BytesMut>()).await?.freeze())
     }
 }
 
 impl Call {
-    /// Refuses a compressed body, which would otherwise be taken for the content itself.
-    pub fn require_plain_body(&self) -> Result<()> {
-        match self.header(http::header::CONTENT_ENCODING) {
-            Some(encoding) if !encoding.eq_ignore_ascii_case("identity") => {
-                Err(Error::invalid("Content-Encoding is not supported on this request; send the body as it is"))
-            }
-            _ => Ok(()),
-        }
+    /// The body as a stream, decompressed.
+    pub fn content(&self, body: RequestBody) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+        Ok(match Decoder::for_request(&self.head.headers)? {
+            Some(decoder) => decoder.decode(body, &self.app.decoding).boxed_local().left_stream(),
+            None => body.into_stream().right_stream(),
+        })
     }
 }
 

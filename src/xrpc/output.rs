@@ -1,13 +1,13 @@
 //! What a handler can return.
 
-use http::{HeaderValue, StatusCode, header};
+use http::{StatusCode, header};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Json;
 use crate::{
     error::{Error, Result},
-    http::{Body, Response, respond},
+    http::{Body, NO_STORE, Response, respond},
 };
 
 pub trait Output {
@@ -52,7 +52,7 @@ pub fn json_response(status: StatusCode, text: impl Into<Body>) -> Response {
 pub(super) fn error_response(error: &Error) -> Response {
     let body = serde_json::json!({ "error": error.kind().name(), "message": error.message() });
     let mut response = json_response(error.kind().status(), body.to_string());
-    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
     response.headers_mut().extend(error.headers().clone());
     response
 }

@@ -16,8 +16,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 }
 
 async fn import_repo(call: &Call, caller: Caller, body: RequestBody) -> Result<()> {
-    call.require_plain_body()?;
     let body = body.limit(call.app.config.repos.import_max_bytes);
     body.check_size()?;
-    import(call.app, caller.account.id, caller.session_id, body.into_stream()).await
+    import(call.app, caller.account.id, caller.session_id, call.content(body)?).await
 }

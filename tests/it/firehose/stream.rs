@@ -144,6 +144,21 @@ fn a_reader_is_dropped_only_when_both_far_behind_and_stalled() {
 }
 
 #[test]
+fn a_reader_that_is_far_behind_and_slow_is_not_taken_for_a_stalled_one() {
+    let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 3).start();
+    pad(&pds, 1000, 10_000);
+    let last = pad(&pds, 10_000, 10);
+    let mut slow = pds.subscribe_from(0);
+    socket2::SockRef::from(slow.socket.get_ref()).set_recv_buffer_size(64 << 10).unwrap();
+    // For twice the timeout, too slowly for the kernel to take another write from the server.
+    for _ in 0..120 {
+        next_seq(&mut slow);
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    while next_seq(&mut slow) < last {}
+}
+
+#[test]
 fn connections_are_limited_per_address_and_per_node() {
     let limits =
         Pds::builder().env("ATOLL_FIREHOSE_MAX_CONNECTIONS", 3).env("ATOLL_FIREHOSE_MAX_CONNECTIONS_PER_IP", 2);

@@ -55,8 +55,11 @@ fn push_registration_goes_where_its_body_says_unless_a_header_says_otherwise() {
         |did: &str| json!({ "serviceDid": did, "token": "device", "platform": "ios", "appId": "com.example.app" });
     for nsid in ["app.bsky.notification.registerPush", "app.bsky.notification.unregisterPush"] {
         for service in [&appview, &notifier] {
-            alice.procedure(nsid, input(&service.name.did)).ok();
-            assert_eq!(service.expect_call(&alice, nsid).json(), input(&service.name.did));
+            let compressed = gzip(input(&service.name.did).to_string().as_bytes());
+            let request = alice.post(&format!("/xrpc/{nsid}")).body("application/json", compressed);
+            request.header("content-encoding", "gzip").ok();
+            let seen = service.expect_call(&alice, nsid);
+            assert_eq!((seen.json(), seen.header("content-encoding")), (input(&service.name.did), None));
         }
         via(&alice, &other.name).procedure(nsid, input(&notifier.name.did)).ok();
         other.expect_call(&alice, nsid);

@@ -1,3 +1,4 @@
+mod compression;
 mod connections;
 mod database;
 mod manual;
