@@ -1,8 +1,14 @@
 -- Revisions are TIDs as numbers, and paths are `collection/rkey`. Every write to these tables holds the repository's
 -- row, which keeps them consistent without the cost of foreign keys.
+--
+-- Heads and tree nodes are updated in place. While a backup or any other snapshot is open, their old versions pile up,
+-- and a plain look-up would visit them all. So their keys end in a `generation`, which an update raises now and then.
+-- It is no part of a row's identity; it lets a look-up in descending order start among the newest versions.
+
+CREATE FUNCTION next_generation(generation int) RETURNS int LANGUAGE sql RETURN generation + (random() < 0.0625)::int;
 
 CREATE TABLE repos (
-    id bigint PRIMARY KEY REFERENCES accounts,
+    id bigint NOT NULL REFERENCES accounts,
     -- The CID of `commit`, and the revision and tree root that it signs.
     head bytea NOT NULL,
     rev bigint NOT NULL,
@@ -12,8 +18,15 @@ CREATE TABLE repos (
     record_count bigint NOT NULL,
     -- Records, nodes, commits, and the record versions not yet released.
     used_blocks bigint NOT NULL,
-    used_bytes bigint NOT NULL
+    used_bytes bigint NOT NULL,
+    generation int NOT NULL DEFAULT 0,
+    PRIMARY KEY (id, generation)
 ) WITH (fillfactor = 50);
+
+-- A repository's row, for hot statements. The planner inlines it as one probe.
+CREATE FUNCTION repo_row(repo bigint) RETURNS SETOF repos LANGUAGE sql STABLE AS $$
+    SELECT * FROM repos WHERE id = repo ORDER BY generation DESC LIMIT 1
+$$;
 
 CREATE TABLE records (
     repo_id bigint NOT NULL,
@@ -41,7 +54,8 @@ CREATE TABLE nodes (
     -- The key just left of the subtree; empty on the tree's left edge.
     left_key text COLLATE "C" NOT NULL,
     block bytea NOT NULL,
-    PRIMARY KEY (repo_id, layer, left_key)
+    generation int NOT NULL DEFAULT 0,
+    PRIMARY KEY (repo_id, layer, left_key, generation)
 ) WITH (fillfactor = 75, toast_tuple_target = 8160);
 ALTER TABLE nodes ALTER block SET STORAGE EXTERNAL;
 
@@ -132,44 +146,52 @@ BEGIN
         subject = excluded.subject;
 END $$;
 
+-- Where the row of a node is.
+CREATE FUNCTION node_place(repo bigint, height smallint, key text) RETURNS SETOF tid LANGUAGE sql STABLE AS $$
+    SELECT ctid FROM nodes WHERE repo_id = repo AND layer = height AND left_key = key COLLATE "C"
+    ORDER BY generation DESC LIMIT 1
+$$;
+
 CREATE FUNCTION delete_nodes(gone node_write[], failed bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     DELETE FROM nodes WHERE ctid = ANY (ARRAY(
-        SELECT (SELECT ctid FROM nodes WHERE repo_id = w.repo AND layer = w.layer AND left_key = w.left_key)
-        FROM unnest(gone) w WHERE w.repo <> ALL (failed)
+        SELECT place FROM unnest(gone) w, node_place(w.repo, w.layer, w.left_key) place WHERE w.repo <> ALL (failed)
     ));
 END $$;
 
 -- Commits the writes of many repositories. One that fails a check writes nothing and gets a row that says why.
 -- It must end its transaction, and it expects the planner settings of a core's connection.
 CREATE FUNCTION write_batch(
-    heads head_write[], new_commits commit_write[], put_nodes node_write[], gone_nodes node_write[],
+    heads head_write[], new_commits commit_write[],
+    new_nodes node_write[], changed_nodes node_write[], gone_nodes node_write[],
     created record_write[], updated record_write[], deleted record_write[], sole_subjects record_write[],
     citations blob_citation[], collections collection_write[], max_blocks bigint, max_bytes bigint
 ) RETURNS SETOF write_fault LANGUAGE plpgsql AS $$
 DECLARE
-    locked bigint[];
+    -- For each of `heads`, where its row is, unless something else holds it.
+    locked tid[];
     faults write_fault[];
     failed bigint[] := '{}';
 BEGIN
     -- FOR UPDATE also conflicts with the weak lock of an import, which changes of status and sessions pass.
     locked := ARRAY(
-        SELECT r.id FROM unnest(heads) h, LATERAL (SELECT id FROM repos WHERE id = h.repo FOR UPDATE SKIP LOCKED) r
+        SELECT (SELECT ctid FROM repos WHERE id = h.repo ORDER BY generation DESC LIMIT 1 FOR UPDATE SKIP LOCKED)
+        FROM unnest(heads) h
     );
 
     -- A later statement, so that it sees what was committed by whoever held those locks.
     faults := ARRAY(
         SELECT (repo, fault, NULL, NULL, NULL)::write_fault FROM (
             SELECT h.repo, CASE
-                WHEN r.head IS NULL OR a.status IS NULL THEN 'stale'
+                WHEN a.status IS NULL THEN 'stale'
                 WHEN a.status <> 'active' THEN a.status
                 WHEN (SELECT count(*) FROM sessions WHERE id = ANY (h.sessions)) < cardinality(h.sessions) THEN 'session'
+                WHEN r.head IS NULL THEN 'locked'
                 WHEN r.head <> h.old_head OR a.signing_key <> h.signing_key THEN 'stale'
-                WHEN h.repo <> ALL (locked) THEN 'locked'
                 WHEN h.charged AND (r.used_blocks + h.blocks > max_blocks OR r.used_bytes + h.bytes > max_bytes) THEN 'quota'
             END AS fault
-            FROM unnest(heads) h
-            LEFT JOIN LATERAL (SELECT head, used_blocks, used_bytes FROM repos WHERE id = h.repo OFFSET 0) r ON true
+            FROM unnest(heads) WITH ORDINALITY h
+            LEFT JOIN LATERAL (SELECT * FROM repos WHERE ctid = locked[h.ordinality] OFFSET 0) r ON true
             LEFT JOIN LATERAL (SELECT status, signing_key FROM accounts WHERE id = h.repo OFFSET 0) a ON true
             OFFSET 0
         ) checked WHERE fault IS NOT NULL
@@ -203,14 +225,19 @@ BEGIN
     UPDATE repos r SET
         head = h.head, rev = h.rev, root = h.root, root_layer = h.root_layer, commit = h.commit,
         record_count = r.record_count + h.records, used_blocks = r.used_blocks + h.blocks,
-        used_bytes = r.used_bytes + h.bytes
-    FROM unnest(heads) h
-    WHERE r.ctid = (SELECT ctid FROM repos WHERE id = h.repo) AND h.commit IS NOT NULL AND h.repo <> ALL (failed);
+        used_bytes = r.used_bytes + h.bytes, generation = next_generation(r.generation)
+    FROM unnest(heads) WITH ORDINALITY h
+    WHERE r.ctid = locked[h.ordinality] AND h.commit IS NOT NULL AND h.repo <> ALL (failed);
 
     INSERT INTO commits (repo_id, rev, block, written) SELECT repo, rev, block, written FROM unnest(new_commits);
 
-    INSERT INTO nodes (repo_id, rev, layer, left_key, block) SELECT * FROM unnest(put_nodes) w WHERE w.repo <> ALL (failed)
-    ON CONFLICT (repo_id, layer, left_key) DO UPDATE SET rev = excluded.rev, block = excluded.block;
+    UPDATE nodes n SET rev = w.rev, block = w.block, generation = next_generation(n.generation)
+    FROM unnest(changed_nodes) w, node_place(w.repo, w.layer, w.left_key) place
+    WHERE n.ctid = place AND w.repo <> ALL (failed);
+    IF cardinality(new_nodes) > 0 THEN
+        INSERT INTO nodes (repo_id, rev, layer, left_key, block)
+        SELECT * FROM unnest(new_nodes) w WHERE w.repo <> ALL (failed);
+    END IF;
     IF cardinality(gone_nodes) > 0 THEN
         PERFORM delete_nodes(gone_nodes, failed);
     END IF;

@@ -84,7 +84,7 @@ static PROBE: Lookup<(String, i16, i64)> = Lookup::new(concat!(
     account::columns!(),
     " FROM k, LATERAL (SELECT * FROM oauth_grants WHERE token_id = k.token_id OFFSET 0) g,
               LATERAL (SELECT * FROM accounts WHERE id = g.account_id OFFSET 0) a,
-              LATERAL (SELECT rev FROM repos WHERE id = g.account_id OFFSET 0) r"
+              repo_row(g.account_id) r"
 ));
 
 /// Spends the request's proof, so it must be called once per request.

@@ -1,11 +1,8 @@
 //! Signed commits, and the clock that their revisions come from.
 
-use std::{
-    sync::{
-        LazyLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-    time::{SystemTime, UNIX_EPOCH},
+use std::sync::{
+    LazyLock,
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 
 use codec::{Cid, Did, Tid, cbor::Writer};
@@ -14,13 +11,10 @@ use crate::{
     crypto::{SigningKey, random},
     db::Row,
     error::{Error, Result},
+    runtime::unix_micros,
 };
 
 static CLOCK_ID: LazyLock<u16> = LazyLock::new(|| u16::from_le_bytes(random::bytes()));
-
-pub(super) fn unix_micros() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64
-}
 
 /// The present, and later than every other TID that this function gave.
 pub fn next_tid() -> Tid {

@@ -6,16 +6,14 @@ use codec::{Cid, Did, Tid, cbor::Reader};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    commit::{stored, unix_micros},
-    lifecycle::lock_head,
-};
+use super::{commit::stored, lifecycle::lock_head};
 use crate::{
     app::App,
     db::{Params, Tx},
     error::{Error, Result},
     firehose::EventKind,
     moderation::audit::{self, Actor},
+    runtime::unix_micros,
 };
 
 /// The most that one command prunes, which is also the most that an audit entry lists.

@@ -68,7 +68,7 @@ static PROBE: Lookup<(i64,)> = Lookup::new(concat!(
     " FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
       LATERAL (SELECT account_id FROM sessions WHERE id = k.id OFFSET 0) s,
       LATERAL (SELECT * FROM accounts WHERE id = s.account_id OFFSET 0) a,
-      LATERAL (SELECT rev FROM repos WHERE id = a.id OFFSET 0) r"
+      repo_row(a.id) r"
 ));
 
 /// The one question that an authenticated request asks: the session's account, and the revision of its repository.

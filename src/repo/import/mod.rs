@@ -19,7 +19,7 @@ use load::Loader;
 use tokio::sync::mpsc;
 
 use super::{
-    commit::{Head, Signed, rev_after, unix_micros},
+    commit::{Head, Signed, rev_after},
     lifecycle::{self, not_found},
     quota::Usage,
 };
@@ -30,7 +30,7 @@ use crate::{
     db::{AdvisoryLock, Tx},
     error::{Error, Result},
     firehose::{self, Event},
-    runtime::Pool,
+    runtime::{Pool, unix_micros},
 };
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);

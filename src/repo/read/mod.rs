@@ -63,12 +63,11 @@ macro_rules! head_columns {
     };
 }
 
-/// The account `a` and repository `p` of `k.did`. `OFFSET 0` keeps each a probe, however small the tables were when
+/// The account `a` and repository `p` of `k.did`. `OFFSET 0` keeps it a probe, however small the tables were when
 /// the statement was planned.
 macro_rules! repo_of_did {
     () => {
-        "LATERAL (SELECT id, status FROM accounts WHERE did = k.did OFFSET 0) a
-         CROSS JOIN LATERAL (SELECT * FROM repos WHERE id = a.id OFFSET 0) p"
+        "LATERAL (SELECT id, status FROM accounts WHERE did = k.did OFFSET 0) a CROSS JOIN repo_row(a.id) p"
     };
 }
 

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-pub const WRITE_BATCH: &str = "SELECT * FROM write_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)";
+pub const WRITE_BATCH: &str = "SELECT * FROM write_batch($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)";
 
 /// How many of a commit's paths its history row names.
 const WRITTEN_MAX: usize = 10;
@@ -25,7 +25,8 @@ const WRITTEN_MAX: usize = 10;
 pub struct Rows<'a> {
     heads: Vec<HeadWrite<'a>>,
     commits: Vec<CommitWrite<'a>>,
-    put_nodes: Vec<NodeWrite<'a>>,
+    new_nodes: Vec<NodeWrite<'a>>,
+    changed_nodes: Vec<NodeWrite<'a>>,
     gone_nodes: Vec<NodeWrite<'a>>,
     created: Vec<RecordWrite<'a>>,
     updated: Vec<RecordWrite<'a>>,
@@ -36,11 +37,12 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn params<'p>(&'p self, [max_blocks, max_bytes]: &'p [i64; 2]) -> [&'p (dyn ToSql + Sync); 12] {
+    pub fn params<'p>(&'p self, [max_blocks, max_bytes]: &'p [i64; 2]) -> [&'p (dyn ToSql + Sync); 13] {
         [
             &self.heads,
             &self.commits,
-            &self.put_nodes,
+            &self.new_nodes,
+            &self.changed_nodes,
             &self.gone_nodes,
             &self.created,
             &self.updated,
@@ -64,7 +66,11 @@ impl<'a> Rows<'a> {
             before.inspect(|block| growth.remove_block(block));
             after.inspect(|block| growth.add_block(block));
             let (layer, left_key, block) = (position.layer.into(), position.left_key, after.unwrap_or_default());
-            let list = if after.is_some() { &mut self.put_nodes } else { &mut self.gone_nodes };
+            let list = match (before, after) {
+                (None, _) => &mut self.new_nodes,
+                (_, None) => &mut self.gone_nodes,
+                _ => &mut self.changed_nodes,
+            };
             list.push(NodeWrite { repo, rev, layer, left_key, block });
         })?;
         self.add_collections(chain)?;

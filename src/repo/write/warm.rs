@@ -24,7 +24,7 @@ static AROUND: Lookup<(String, String, i16)> = Lookup::new(
         ARRAY(SELECT * FROM tree_rows(a.id, least(k.layer, r.root_layer), k.path))
     FROM unnest($1::text[], $2::text[], $3::int2[]) WITH ORDINALITY k (did, path, layer, n),
         LATERAL (SELECT id, signing_key FROM accounts WHERE did = k.did COLLATE \"C\" OFFSET 0) a,
-        LATERAL (SELECT head, rev, root, root_layer FROM repos WHERE id = a.id OFFSET 0) r",
+        repo_row(a.id) r",
 );
 
 /// A repository at one commit. Another node may have moved it on.
