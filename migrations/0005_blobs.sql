@@ -182,8 +182,7 @@ BEGIN
     RETURN lease;
 END $$;
 
--- The second step: the stored bytes become the account's. It is not flushed either, so that the repository is not
--- locked while the disk works. `end_blob_lease` follows on the same connection, and its flush covers both.
+-- The second step of an upload: the stored bytes become the account's, or are queued for cleanup, and the lease ends.
 CREATE FUNCTION own_blob(
     account bigint, blob text, lease uuid, new_type text, new_size bigint, max_count bigint, max_bytes bigint,
     OUT refusal text, OUT stored_type text, OUT awaited bool
@@ -192,11 +191,11 @@ DECLARE
     store text;
     old blobs;
 BEGIN
-    PERFORM set_config('synchronous_commit', 'off', true);
     PERFORM FROM repos WHERE id = account FOR NO KEY UPDATE;
-    SELECT backend INTO store FROM blob_leases WHERE cid = blob COLLATE "C" AND token = lease FOR KEY SHARE;
+    DELETE FROM blob_leases WHERE cid = blob COLLATE "C" AND token = lease RETURNING backend INTO store;
     refusal := CASE WHEN FOUND THEN blob_refusal(account, blob, new_size, max_count, max_bytes) ELSE 'no lease' END;
     IF refusal IS NOT NULL THEN
+        INSERT INTO blob_cleanup (cid, backend) SELECT blob, store WHERE store IS NOT NULL;
         RETURN;
     END IF;
 
@@ -217,7 +216,7 @@ BEGIN
     END IF;
 END $$;
 
--- The last step, however the others went: bytes that found no owner are queued. False if the lease had run out.
+-- Ends a lease in every other case: bytes that found no owner are queued. False if the lease had run out.
 CREATE FUNCTION end_blob_lease(blob text, lease uuid) RETURNS bool LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     store text;
@@ -226,18 +225,4 @@ BEGIN
     INSERT INTO blob_cleanup (cid, backend) SELECT blob, store
     WHERE store IS NOT NULL AND NOT EXISTS (SELECT FROM blobs WHERE backend = store COLLATE "C" AND cid = blob COLLATE "C");
     RETURN store IS NOT NULL;
-END $$;
-
--- The second and last steps of an upload, as two transactions in one round trip.
-CREATE PROCEDURE finish_upload(
-    account bigint, blob text, lease text, new_type text, new_size bigint, max_count bigint, max_bytes bigint,
-    OUT refusal text, OUT stored_type text, OUT awaited bool
-) LANGUAGE plpgsql AS $$
-BEGIN
-    SELECT * INTO refusal, stored_type, awaited
-    FROM own_blob(account, blob, lease::uuid, new_type, new_size, max_count, max_bytes);
-    COMMIT;
-    IF NOT end_blob_lease(blob, lease::uuid) THEN
-        refusal := 'no lease';
-    END IF;
 END $$;

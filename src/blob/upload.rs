@@ -53,7 +53,7 @@ pub async fn upload(
         None => store.put_leased(staged).await?,
     };
 
-    let sql = "CALL finish_upload($1, $2, $3, $4, $5, $6, $7, NULL, NULL, NULL)";
+    let sql = "SELECT * FROM own_blob($1, $2, $3::text::uuid, $4, $5, $6, $7)";
     let owned = app
         .db
         .query_one(sql, &[&account_id, &lease.cid, &lease.token, &mime_type, &length, &max_count, &max_bytes])

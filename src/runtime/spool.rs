@@ -41,6 +41,10 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     pub fn grow(&mut self, bytes: u64) -> Result<()> {
         let Spool { used, max_bytes, .. } = self.spool;
         used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|total| total <= max_bytes))

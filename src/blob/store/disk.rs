@@ -3,6 +3,8 @@
 use std::{
     fs::{self, File},
     io::{self, ErrorKind},
+    num::NonZero,
+    ops::Range,
     path::{Path, PathBuf},
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
@@ -18,6 +20,7 @@ use crate::{error::Result, runtime::Pool};
 const INCOMING: &str = "incoming";
 /// Longer than any upload may stall.
 const ABANDONED_AFTER: Duration = Duration::from_secs(2 * 3600);
+const FLUSH_STRIDE: u64 = 256 << 10;
 
 /// All but `open` block.
 pub(super) struct Disk {
@@ -99,6 +102,12 @@ impl Disk {
     fn path(&self, cid: &Cid) -> PathBuf {
         self.folder(cid.digest()[0]).join(&*cid.text())
     }
+}
+
+/// Sends the strides that `written` has completed on their way to the disk, so that `put` has little left to wait for.
+pub fn start_flush(file: &File, written: Range<u64>) -> io::Result<()> {
+    let [start, end] = [written.start, written.end].map(|offset| offset - offset % FLUSH_STRIDE);
+    NonZero::new(end - start).map_or(Ok(()), |length| Ok(fadvise(file, start, Some(length), Advice::DontNeed)?))
 }
 
 fn flush_folder(folder: &Path) -> io::Result<()> {

@@ -14,7 +14,7 @@ use futures_util::{Stream, TryStreamExt};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{Chunks, Place, Store, windows};
+use super::{Chunks, Place, Store, disk, windows};
 use crate::{
     error::{Error, Result},
     runtime::{Pool, Reservation, SpoolFile},
@@ -50,8 +50,10 @@ impl Scratch {
         match self.0.insert(sink) {
             Sink::Spool(file) => Ok(file.write_all(bytes)?),
             Sink::Incoming(file, reservation) => {
+                let written = reservation.bytes();
                 reservation.grow(bytes.len() as u64)?;
-                Ok(file.write_all(bytes)?)
+                file.write_all(bytes)?;
+                Ok(disk::start_flush(file.as_file(), written..reservation.bytes())?)
             }
         }
     }
