@@ -191,7 +191,9 @@ BEGIN
                 WHEN h.charged AND (r.used_blocks + h.blocks > max_blocks OR r.used_bytes + h.bytes > max_bytes) THEN 'quota'
             END AS fault
             FROM unnest(heads) WITH ORDINALITY h
-            LEFT JOIN LATERAL (SELECT * FROM repos WHERE ctid = locked[h.ordinality] OFFSET 0) r ON true
+            LEFT JOIN LATERAL (
+                SELECT head, used_blocks, used_bytes FROM repos WHERE ctid = locked[h.ordinality] OFFSET 0
+            ) r ON true
             LEFT JOIN LATERAL (SELECT status, signing_key FROM accounts WHERE id = h.repo OFFSET 0) a ON true
             OFFSET 0
         ) checked WHERE fault IS NOT NULL

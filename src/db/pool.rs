@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, QueueMode, Runtime};
 use futures_util::TryStreamExt;
 use tokio_postgres::{Row, Statement};
 
@@ -38,6 +38,8 @@ impl Db {
         let session = target.session;
         let pool = Pool::builder(Manager::new(target.config.clone(), target.tls.clone()))
             .max_size(settings.pool_size)
+            // The backend that worked last has the warmest caches.
+            .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(Duration::from_secs(5)))
             .create_timeout(Some(CONNECT_TIMEOUT * target.config.get_hosts().len() as u32))

@@ -1,4 +1,4 @@
-//! Bytes on their way to a store: hashed and written to a file as they arrive, so that memory holds one chunk.
+//! Bytes on their way to a store: hashed and written to a file as they arrive, so that memory holds only a few chunks.
 
 use std::{
     fs::File,
@@ -22,6 +22,9 @@ use crate::{
 
 /// Enough for every signature that the sniffer knows.
 const HEAD_BYTES: usize = 4096;
+/// Chunks go to the pool in runs of up to this much, as each trip there costs two wake-ups.
+const RUN_CHUNKS: usize = 8;
+const RUN_BYTES: u64 = 640 << 10;
 
 enum Sink {
     Spool(SpoolFile),
@@ -78,17 +81,26 @@ impl Store {
     pub(in crate::blob) async fn stage(self, chunks: impl Stream<Item = Result<Bytes>>) -> Result<Staged> {
         let mut chunks = pin!(chunks);
         let (mut scratch, mut hasher, mut head, mut size) = (Scratch(None), Sha256::new(), Vec::new(), 0);
-        // An empty blob needs its file too.
-        let mut next = Some(chunks.try_next().await?.unwrap_or_default());
-        while let Some(chunk) = next {
-            head.extend_from_slice(&chunk[..chunk.len().min(HEAD_BYTES - head.len())]);
-            size += chunk.len() as u64;
+        let mut ended = false;
+        while !ended {
+            let (mut run, start) = (Vec::with_capacity(RUN_CHUNKS), size);
+            while !ended && run.len() < RUN_CHUNKS && size - start < RUN_BYTES {
+                // An empty blob needs its file too.
+                let chunk = chunks.try_next().await?.unwrap_or_else(|| {
+                    ended = true;
+                    Bytes::new()
+                });
+                head.extend_from_slice(&chunk[..chunk.len().min(HEAD_BYTES - head.len())]);
+                size += chunk.len() as u64;
+                run.push(chunk);
+            }
             let append = move || {
-                hasher.update(&chunk);
-                scratch.append(self, &chunk).map(|()| (scratch, hasher))
+                run.iter().try_for_each(|chunk| scratch.append(self, chunk))?;
+                // The disk is at work already.
+                run.iter().for_each(|chunk| hasher.update(chunk));
+                Ok((scratch, hasher))
             };
             (scratch, hasher) = self.app.blobs.writes.run(append).await?;
-            next = chunks.try_next().await?;
         }
         Ok(Staged { cid: Cid::raw_from_digest(hasher.finalize().into()), size, head, scratch })
     }
