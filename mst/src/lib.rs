@@ -14,7 +14,7 @@ mod node;
 mod tree;
 mod walk;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 pub use build::Builder;
 use codec::{Cid, cbor};
@@ -80,6 +80,13 @@ pub fn layer_of(key: &str) -> u8 {
     let zero_bytes = hash.iter().take_while(|&&byte| byte == 0).count();
     let zero_bits = hash.get(zero_bytes).map_or(0, |byte| byte.leading_zeros() as usize);
     (zero_bytes * 4 + zero_bits / 2) as u8
+}
+
+/// The keys in a node below the root, or in the root if `layer` is `None`.
+/// Its children are at these, and at its own left key.
+pub fn keys_of(block: &[u8], layer: Option<u8>) -> Result<impl Iterator<Item = Arc<str>> + use<>, Error> {
+    let (node, _) = node::Node::decode(Cid::of_cbor(block), block, layer)?;
+    Ok(node.entries.into_iter().map(|entry| entry.key))
 }
 
 /// How many leading bytes two keys share.

@@ -16,6 +16,7 @@ use tokio_postgres::{
 };
 
 use super::{
+    changes::Changes,
     cid_at, not_found, snapshot,
     spill::{self, Sender},
 };
@@ -61,9 +62,15 @@ pub async fn export(
         car::write_header(out.buffer(), Some(&head));
         car::write_block(out.buffer(), &head, commit.try_get(1)?);
 
-        let statement = copy_statement(id, commit.try_get(2)?, commit.try_get(3)?);
-        // Closing the connection is the quickest way to stop a `COPY`.
-        write_blocks(&tx, &statement, out).await.inspect_err(|_| tx.discard())?;
+        let (root_layer, since) = (commit.try_get(2)?, commit.try_get(3)?);
+        if let Some(since) = since
+            && let Some(changes) = Changes::if_few(&tx, id, root_layer, since).await?
+        {
+            changes.write(&tx, out).await?;
+        } else {
+            // Closing the connection is the quickest way to stop a `COPY`.
+            write_blocks(&tx, &copy_statement(id, root_layer, since), out).await.inspect_err(|_| tx.discard())?;
+        }
         tx.commit().await
     })
     .await

@@ -1,6 +1,7 @@
 //! Reading repositories: records as JSON, and proofs, blocks and whole exports as CAR files.
 
 mod blocks;
+mod changes;
 mod export;
 mod hosted;
 mod page;

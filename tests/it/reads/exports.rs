@@ -72,6 +72,19 @@ fn since_gives_what_an_older_copy_lacks() {
 }
 
 #[test]
+fn since_reads_only_what_changed() {
+    let mut pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    fill(&alice, keys(3000), 0);
+    let old = alice.put("k7", note("changed")).ok()["commit"]["rev"].as_str().unwrap().to_owned();
+    let cid = alice.put("k2999", note("changed too")).ok()["cid"].as_str().unwrap().parse().unwrap();
+    pds.restart();
+    pds.sql().execute("SELECT pg_stat_reset()");
+    assert!(car(sync(&pds, "getRepo", &alice.did).param("since", &old)).order.contains(&cid));
+    assert_eq!(pds.stop_and_list_scans(), [""; 0]);
+}
+
+#[test]
 fn exports_and_proofs_each_see_one_commit_while_writes_go_on() {
     let pds = Pds::start();
     let alice = pds.sign_up("alice.test");
