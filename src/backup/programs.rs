@@ -22,6 +22,8 @@ use crate::{
 /// Roles, grants and tablespaces are the target's own business.
 const PORTABLE: [&str; 4] = ["--no-owner", "--no-privileges", "--no-tablespaces", "--no-comments"];
 const RESTORE_JOBS: &str = "--jobs=4";
+/// Compressing a dump takes a core. On a busy machine it gets what requests leave, and the database keeps its pace.
+const DUMP_NICENESS: i32 = 10;
 
 pub(super) struct Programs {
     variables: Vec<(&'static str, OsString)>,
@@ -64,6 +66,8 @@ impl Programs {
         command.args(["--format=custom", "--compress=1", "--no-unlogged-table-data"]).stdout(to);
         command.args(["--exclude-table-data=blob_chunks", "--exclude-table-data=blob_leases"]);
         command.arg(format!("--schema=\"{}\"", schema.replace('"', "\"\""))).arg(format!("--snapshot={snapshot}"));
+        // SAFETY: the closure is one system call, which takes no pointer.
+        unsafe { command.pre_exec(|| Ok(rustix::process::nice(DUMP_NICENESS).map(drop)?)) };
         run(command).await
     }
 

@@ -195,3 +195,17 @@ fn writes_read_few_rows_of_tables_that_were_tiny_when_they_were_planned() {
     alice.delete("com.example.brief", "new").ok();
     assert_eq!(pds.stop_and_list_scans(), [""; 0]);
 }
+
+#[test]
+fn writes_pass_over_the_old_versions_that_a_snapshot_keeps() {
+    let mut pds = Pds::start();
+    let (alice, backup) = (pds.sign_up("alice.test"), pds.sql());
+    backup.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM repos");
+    (0..800).for_each(|version| drop(alice.put("a", note(version.to_string())).ok()));
+    assert_consistent(&pds);
+    pds.stop_and_list_scans();
+    // Were each look-up to visit every version, these would grow with the square of the writes.
+    let visited = "SELECT max(idx_tup_read) FROM pg_stat_user_indexes WHERE relname IN ('repos', 'nodes')";
+    let visited: i64 = pds.sql().value(visited, &[]);
+    assert!(visited < 800 * 6, "{visited} index entries were read");
+}
