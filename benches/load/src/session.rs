@@ -151,9 +151,12 @@ impl Session<'_> {
     }
 }
 
-/// Flushes too, or the first workloads would pay for writing it out.
+/// Flushes too, or the first workloads would pay for writing it out. It is then read, so that the page cache holds the
+/// copy rather than the original.
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    let copied = Command::new("sh").args(["-c", r#"cp -a "$0" "$1" && sync -f "$1""#]).arg(from).arg(to).status()?;
+    let script =
+        r#"cp -a "$0" "$1" && sync -f "$1" && find "$1" -type f ! -path '*/pg_wal/*' -exec cat {} + >/dev/null"#;
+    let copied = Command::new("sh").args(["-c", script]).arg(from).arg(to).status()?;
     if copied.success() { Ok(()) } else { Err(format!("cannot copy {}", from.display()).into()) }
 }
 

@@ -54,8 +54,8 @@ const COMPACTION: Settings = workers!("ATOLL_EVENT_RETENTION_ENABLED", "ATOLL_HI
 
 workloads! {
     start_up: start_up, bounds = &[QUICK];
-    export_100k: sizes::export::<{ sizes::TENTH }>;
     export_million: sizes::export::<{ sizes::LARGEST }>, baseline = Some("export_100k"), bounds = &[LINEAR, FLAT_MEMORY];
+    export_100k: sizes::export::<{ sizes::TENTH }>;
     write_many: writes::write_many;
     write_cold: write_cold, baseline = Some("write_many"), bounds = &[HALF_THE_RATE];
     get_record_cold: reads::get_record;
