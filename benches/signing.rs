@@ -10,11 +10,10 @@ fn signatures(c: &mut Criterion) {
     let commit = [7; 120];
     for curve in [Curve::K256, Curve::P256] {
         let key = SigningKey::generate(curve);
-        let (public, secret, signature) = (key.public(), key.secret(), key.sign(&commit));
+        let (public, signature) = (key.public(), key.sign(&commit));
         let mut group = c.benchmark_group(format!("{curve:?}"));
         group.bench_function("sign", |b| b.iter(|| key.sign(black_box(&commit))));
         group.bench_function("verify", |b| b.iter(|| public.verify(black_box(&commit), &signature).unwrap()));
-        group.bench_function("load", |b| b.iter(|| SigningKey::from_secret(curve, black_box(&secret)).unwrap()));
         group.finish();
     }
 }

@@ -19,8 +19,6 @@ pub mod status;
 pub mod token;
 pub mod view;
 
-use std::sync::Arc;
-
 pub use access::{Access, is_protected};
 use codec::{Did, Handle};
 use serde_json::Value;
@@ -103,7 +101,7 @@ impl Account {
         })
     }
 
-    pub fn signing_key(&self, app: &App) -> Result<Arc<SigningKey>> {
+    pub fn signing_key(&self, app: &App) -> Result<SigningKey> {
         app.vault.open_key(&self.sealed_key, &self.did).map_err(Error::internal)
     }
 }

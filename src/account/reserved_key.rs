@@ -1,7 +1,5 @@
 //! Signing keys that are made before their account, so that a DID document can name one in advance.
 
-use std::sync::Arc;
-
 use codec::Did;
 
 use crate::{
@@ -28,16 +26,16 @@ pub async fn reserve(app: &App, did: Option<&Did>) -> Result<String> {
 }
 
 /// Ends a reservation and hands over its key.
-pub async fn take(app: &App, tx: &Tx, public: &PublicKey) -> Result<Option<Arc<SigningKey>>> {
+pub async fn take(app: &App, tx: &Tx, public: &PublicKey) -> Result<Option<SigningKey>> {
     let sql = "DELETE FROM reserved_keys WHERE public_key = $1 RETURNING public_key, sealed_key";
     open(app, tx.query_opt(sql, &[&public.to_string()]).await?)
 }
 
-pub(super) async fn take_for(app: &App, tx: &Tx, did: &Did) -> Result<Option<Arc<SigningKey>>> {
+pub(super) async fn take_for(app: &App, tx: &Tx, did: &Did) -> Result<Option<SigningKey>> {
     let sql = "DELETE FROM reserved_keys WHERE did = $1 RETURNING public_key, sealed_key";
     open(app, tx.query_opt(sql, &[&did.as_str()]).await?)
 }
 
-fn open(app: &App, row: Option<Row>) -> Result<Option<Arc<SigningKey>>> {
+fn open(app: &App, row: Option<Row>) -> Result<Option<SigningKey>> {
     row.map(|row| app.vault.open_key_in(row.get(1), row.get(0)).map_err(Error::internal)).transpose()
 }

@@ -3,8 +3,6 @@
 //! A new DID's account is stored as pending, with its genesis operation, before the directory hears of it. So a crash
 //! or a lost reply leaves something to finish: the same request does, and so does a worker.
 
-use std::sync::Arc;
-
 use codec::Handle;
 use serde_json::json;
 
@@ -79,7 +77,7 @@ async fn store(
     let reserved = if actor.is_some() { Reserved::Allow } else { Reserved::Refuse };
     identity::handle::check(app, &new.handle, new.did.as_ref().map(|arrival| &arrival.did), reserved).await?;
     let password_hash = password::hash(app, new.password).await?;
-    let key = Arc::new(SigningKey::generate(Curve::K256));
+    let key = SigningKey::generate(Curve::K256);
     let (did, genesis) = match &new.did {
         Some(arrival) => (arrival.did.clone(), None),
         None => {
@@ -134,7 +132,7 @@ pub async fn activate(app: &App, tx: Tx, id: i64) -> Result<()> {
     let sql = concat!("UPDATE accounts a SET pending = false WHERE id = $1 AND pending RETURNING ", columns!());
     let Some(row) = tx.query_opt(sql, &[&id]).await? else { return tx.commit().await };
     let account = Account::from_row(&row, 0)?;
-    let [commit, sync] = repo::create(app, &tx, id, &account.did, &*account.signing_key(app)?).await?;
+    let [commit, sync] = repo::create(app, &tx, id, &account.did, &account.signing_key(app)?).await?;
     firehose::commit(app, tx, &[account.identity_event(), account.status_event(), commit, sync]).await
 }
 

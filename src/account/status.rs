@@ -108,7 +108,7 @@ pub async fn activate(app: &App, account: &Account, actor: Option<&Actor>) -> Re
     let mut events = vec![account.status_event()];
     if account.status.is_active() {
         // An imported repository may still bear its old host's signature.
-        let sync = repo::resign(&tx, account.id, &account.did, &*account.signing_key(app)?).await?;
+        let sync = repo::resign(&tx, account.id, &account.did, &account.signing_key(app)?).await?;
         events.extend([account.identity_event(), sync]);
     }
     audit(&tx, actor, "atoll.accounts.activate", Some(&account.did), json!({})).await?;

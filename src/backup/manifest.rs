@@ -1,7 +1,5 @@
 //! What a backup says about itself.
 
-use std::sync::Arc;
-
 use codec::Cid;
 use serde::{Deserialize, Serialize};
 
@@ -66,7 +64,7 @@ impl Manifest {
     }
 
     /// Without its rotation key, a host starts and serves, but can no longer change its accounts' DIDs.
-    pub fn check_rotation_key(&self, held: &[Arc<SigningKey>]) -> Result<()> {
+    pub fn check_rotation_key(&self, held: &[SigningKey]) -> Result<()> {
         match &self.rotation_key {
             Some(needed) if !held.iter().any(|key| key.public().to_string() == *needed) => {
                 Err(Error::invalid(format!(

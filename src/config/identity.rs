@@ -1,4 +1,4 @@
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, time::Duration};
 
 use codec::{Did, Handle};
 use serde::Serialize;
@@ -22,13 +22,13 @@ settings! {
         plc_directory: Option<Url> = "ATOLL_PLC_DIRECTORY_URL", default "https://plc.directory", dev "";
         /// The k256 key that signs PLC operations, 32 bytes in base64. Unset, the server makes one and keeps it sealed
         /// in the database; a key made that way still signs for the DIDs that list it.
-        rotation_key: Option<Arc<SigningKey>> = "ATOLL_PLC_ROTATION_KEY";
+        rotation_key: Option<SigningKey> = "ATOLL_PLC_ROTATION_KEY";
         /// Earlier values of that key, which sign only for the DIDs that still list them.
-        previous_rotation_keys: Vec<Arc<SigningKey>> = "ATOLL_PREVIOUS_PLC_ROTATION_KEYS";
+        previous_rotation_keys: Vec<SigningKey> = "ATOLL_PREVIOUS_PLC_ROTATION_KEYS";
         /// A `did:key` that new DIDs list above the server's rotation key. Keep its secret offline.
         recovery_key: Option<PublicKey> = "ATOLL_PLC_RECOVERY_KEY";
         /// A k256 key whose public half `/.well-known/did.json` lists, 32 bytes in base64.
-        service_key: Option<Arc<SigningKey>> = "ATOLL_PDS_SIGNING_KEY";
+        service_key: Option<SigningKey> = "ATOLL_PDS_SIGNING_KEY";
         /// Other DIDs by which service tokens may address this server, such as the `did:web` of a second hostname.
         did_aliases: Vec<Did> = "ATOLL_PDS_DID_ALIASES";
         /// How long a DID document is used before it is fetched again. 0 turns the cache off.
@@ -97,10 +97,10 @@ impl Setting for UserDomain {
     }
 }
 
-impl Setting for Arc<SigningKey> {
+impl Setting for SigningKey {
     fn parse(text: &str) -> Result<Self, String> {
         let key = SigningKey::from_secret(Curve::K256, &Key::parse(text)?.0);
-        key.map(Self::new).map_err(|_| "is not a valid k256 secret key".to_owned())
+        key.map_err(|_| "is not a valid k256 secret key".to_owned())
     }
 }
 

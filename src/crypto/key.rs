@@ -1,12 +1,13 @@
 use std::{fmt, str::FromStr};
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
-use k256::ecdsa::signature::{Signer, Verifier};
+use ecdsa::{hazmat::sign_prehashed_rfc6979, signature::Verifier};
 use multibase::Base::Base58Btc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use super::{Error, random};
+use super::{Error, random, sha256};
 
 /// An uncompressed point takes 92 characters. Base 58 decodes in quadratic time, so longer text is refused unread.
 const MULTIBASE_MAX: usize = 100;
@@ -35,11 +36,11 @@ impl Curve {
     }
 }
 
-/// A secret key. Loading one costs as much as a signature, so keep it: see [`super::Vault::open_key`].
+/// A secret key. It leaves out its public half, which costs as much to work out as a signature.
 #[derive(Clone)]
 pub enum SigningKey {
-    K256(k256::ecdsa::SigningKey),
-    P256(p256::ecdsa::SigningKey),
+    K256(k256::SecretKey),
+    P256(p256::SecretKey),
 }
 
 impl SigningKey {
@@ -54,8 +55,8 @@ impl SigningKey {
 
     pub fn from_secret(curve: Curve, secret: &[u8; 32]) -> Result<Self, Error> {
         match curve {
-            Curve::K256 => k256::ecdsa::SigningKey::from_slice(secret).map(Self::K256),
-            Curve::P256 => p256::ecdsa::SigningKey::from_slice(secret).map(Self::P256),
+            Curve::K256 => k256::SecretKey::from_slice(secret).map(Self::K256),
+            Curve::P256 => p256::SecretKey::from_slice(secret).map(Self::P256),
         }
         .map_err(|_| Error::InvalidKey)
     }
@@ -76,17 +77,23 @@ impl SigningKey {
 
     pub fn public(&self) -> PublicKey {
         match self {
-            Self::K256(key) => PublicKey::K256(*key.verifying_key()),
-            Self::P256(key) => PublicKey::P256(*key.verifying_key()),
+            Self::K256(key) => PublicKey::K256(key.public_key().into()),
+            Self::P256(key) => PublicKey::P256(key.public_key().into()),
         }
     }
 
     /// Signs the SHA-256 of `message`, deterministically and with a low S, as `r || s`.
     pub fn sign(&self, message: &[u8]) -> [u8; 64] {
+        let digest = sha256(message);
         match self {
-            // k256 normalises by itself.
-            Self::K256(key) => Signer::<k256::ecdsa::Signature>::sign(key, message).to_bytes().into(),
-            Self::P256(key) => Signer::<p256::ecdsa::Signature>::sign(key, message).normalize_s().to_bytes().into(),
+            Self::K256(key) => {
+                let (signature, _) = sign_prehashed_rfc6979::<_, Sha256>(&key.to_nonzero_scalar(), &digest, &[]);
+                signature.normalize_s().to_bytes().into()
+            }
+            Self::P256(key) => {
+                let (signature, _) = sign_prehashed_rfc6979::<_, Sha256>(&key.to_nonzero_scalar(), &digest, &[]);
+                signature.normalize_s().to_bytes().into()
+            }
         }
     }
 }

@@ -1,16 +1,12 @@
-use std::{iter, sync::Arc};
+use std::iter;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use codec::Did;
 use data_encoding::HEXLOWER;
-use quick_cache::sync::Cache;
 use sha2::{Digest, Sha256};
 use zeroize::Zeroizing;
 
 use super::{Curve, Error, SigningKey, random};
-
-/// About 30 MB when full.
-const CACHED_KEYS: usize = 100_000;
 
 /// Seals secrets for storage, as `nonce || ciphertext || tag` under AES-256-GCM.
 ///
@@ -18,8 +14,6 @@ const CACHED_KEYS: usize = 100_000;
 pub struct Vault {
     /// The active key, then those that only open, each after its fingerprint.
     keys: Vec<(String, LessSafeKey)>,
-    /// By the hash of the sealed bytes and their context, so an entry is never stale.
-    unsealed: Cache<[u8; 32], Arc<SigningKey>>,
 }
 
 impl Vault {
@@ -29,7 +23,7 @@ impl Vault {
             let key = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, key).expect("the key has 32 bytes"));
             (HEXLOWER.encode(&hash[..8]), key)
         };
-        Self { keys: iter::once(active).chain(previous).map(load).collect(), unsealed: Cache::new(CACHED_KEYS) }
+        Self { keys: iter::once(active).chain(previous).map(load).collect() }
     }
 
     /// Names for the keys that give nothing away, the active one first.
@@ -89,7 +83,7 @@ impl Vault {
         self.seal_key_in(key, owner.as_str())
     }
 
-    pub fn open_key(&self, sealed: &[u8], owner: &Did) -> Result<Arc<SigningKey>, Error> {
+    pub fn open_key(&self, sealed: &[u8], owner: &Did) -> Result<SigningKey, Error> {
         self.open_key_in(sealed, owner.as_str())
     }
 
@@ -98,16 +92,9 @@ impl Vault {
         self.seal(&Zeroizing::new([&key.curve().prefix()[..], &key.secret()[..]].concat()), context)
     }
 
-    pub fn open_key_in(&self, sealed: &[u8], context: &str) -> Result<Arc<SigningKey>, Error> {
-        let name = Sha256::new().chain_update(sealed.len().to_le_bytes()).chain_update(sealed).chain_update(context);
-        let name: [u8; 32] = name.finalize().into();
-        if let Some(key) = self.unsealed.get(&name) {
-            return Ok(key);
-        }
+    pub fn open_key_in(&self, sealed: &[u8], context: &str) -> Result<SigningKey, Error> {
         let bytes = self.open(sealed, context)?;
         let (curve, secret) = Curve::strip_prefix(&bytes)?;
-        let key = Arc::new(SigningKey::from_secret(curve, secret.try_into().map_err(|_| Error::InvalidKey)?)?);
-        self.unsealed.insert(name, key.clone());
-        Ok(key)
+        SigningKey::from_secret(curve, secret.try_into().map_err(|_| Error::InvalidKey)?)
     }
 }

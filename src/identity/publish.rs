@@ -1,6 +1,6 @@
 //! Creating and changing the identities of our accounts.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use codec::{Did, Handle};
 use serde::Deserialize;
@@ -134,7 +134,7 @@ pub(super) async fn change_signing_key(
     app: &'static App,
     account: &Account,
     key: PublicKey,
-    secret: Option<Arc<SigningKey>>,
+    secret: Option<SigningKey>,
     actor: &Actor,
 ) -> Result<()> {
     let operation = if is_plc(&account.did) {

@@ -32,7 +32,7 @@ pub async fn signing_key(app: &'static App, account: &Account) -> Result<Rotated
         // A DID that has moved away may still list our rotation key, and must keep the key of its new host.
         publish::check_host(app, client::head(app, &account.did).await?.1.pds())?;
         let secret = SigningKey::generate(Curve::K256);
-        publish::change_signing_key(app, account, secret.public(), Some(secret.into()), actor).await?;
+        publish::change_signing_key(app, account, secret.public(), Some(secret), actor).await?;
     } else {
         // The reservation keeps the key until the owner has published it.
         let key = reserved_key::reserve(app, Some(&account.did)).await?.parse().map_err(Error::internal)?;

@@ -54,7 +54,7 @@ impl Request {
 
     /// Adds a fresh token in which `account` calls `method` at `audience`.
     pub fn signed(mut self, app: &App, account: &Account, audience: &Did, method: &str) -> Result<Self> {
-        let mut token = service_token(&*account.signing_key(app)?, &account.did, audience.as_str(), Some(method), None);
+        let mut token = service_token(&account.signing_key(app)?, &account.did, audience.as_str(), Some(method), None);
         token.insert_str(0, "Bearer ");
         self.headers.insert(header::AUTHORIZATION, token.try_into().map_err(Error::internal)?);
         Ok(self)

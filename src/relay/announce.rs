@@ -89,7 +89,7 @@ pub(super) async fn events(app: &App, tx: &Tx, id: i64, revision: Revision) -> R
     if account.status.is_active() {
         events.push(match revision {
             Revision::Current => repo::sync_event(tx, id, did).await?,
-            Revision::Fresh => repo::resign(tx, id, did, &*account.signing_key(app)?).await?,
+            Revision::Fresh => repo::resign(tx, id, did, &account.signing_key(app)?).await?,
         });
     }
     Ok(events)

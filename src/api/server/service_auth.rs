@@ -49,7 +49,7 @@ async fn get_service_auth(
         return Err(Error::invalid(format!("cannot request a service auth token for the protected method {method}")));
     }
     let expires = wanted.exp.map(|exp| check_expiry(exp as u64, method.is_some())).transpose()?;
-    let token = proxy::service_token(&*account.signing_key(call.app)?, &account.did, aud, method, expires);
+    let token = proxy::service_token(&account.signing_key(call.app)?, &account.did, aud, method, expires);
     Ok(Json(json!({ "token": token })))
 }
 

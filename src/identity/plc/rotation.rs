@@ -1,7 +1,5 @@
 //! The keys with which this server signs PLC operations.
 
-use std::sync::Arc;
-
 use codec::Cid;
 
 use super::{Data, Operation};
@@ -13,7 +11,7 @@ use crate::{
 
 /// The operator's key if there is one, then the stored ones from the newest, then the operator's earlier ones.
 /// There is at least one.
-pub struct RotationKeys(Vec<Arc<SigningKey>>);
+pub struct RotationKeys(Vec<SigningKey>);
 
 impl RotationKeys {
     pub const SEAL_CONTEXT: &str = "PLC rotation key";
@@ -76,7 +74,7 @@ impl RotationKeys {
 
     /// One of ours that `data` lists.
     pub fn listed_in(&self, data: &Data) -> Option<&SigningKey> {
-        self.0.iter().map(Arc::as_ref).find(|key| data.rotation_keys.contains(&key.public().to_string()))
+        self.0.iter().find(|key| data.rotation_keys.contains(&key.public().to_string()))
     }
 
     /// The operation that takes a DID from its `current` state, left by `prev`, to the `next`.

@@ -127,7 +127,7 @@ async fn replace(app: &'static App, id: i64, session_id: i64, mut archive: Archi
         return Err(Error::unavailable("The repository was signed anew during the import; try again"));
     }
     let (growth, is_charged) = loader.finish().await?;
-    let signed = Signed::new(&account.did, rev, &mst::Tree::stored(root, layer), &*account.signing_key(app)?);
+    let signed = Signed::new(&account.did, rev, &mst::Tree::stored(root, layer), &account.signing_key(app)?);
     let used = lifecycle::advance(&tx, id, &signed, growth).await?;
     if is_charged {
         used.check(app)?;

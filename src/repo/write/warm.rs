@@ -1,6 +1,6 @@
 //! What an owner remembers of a repository, and how it reads what it lacks.
 
-use std::{collections::BTreeMap, rc::Rc, sync::Arc};
+use std::{collections::BTreeMap, rc::Rc};
 
 use codec::Did;
 use futures_util::future::try_join_all;
@@ -39,7 +39,7 @@ pub struct Signer {
     pub id: i64,
     pub did: Did,
     pub sealed_key: Vec<u8>,
-    pub key: Arc<SigningKey>,
+    pub key: SigningKey,
 }
 
 impl Warm {
@@ -84,7 +84,7 @@ impl Warm {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<(Self, Signer, SigningKey)>() + self.signer.sealed_key.len() + self.tree.weight()
+        size_of::<(Self, Signer)>() + self.signer.sealed_key.len() + self.tree.weight()
     }
 }
 
