@@ -74,9 +74,10 @@ pub struct Missing {
 }
 
 pub async fn list_missing(app: &App, account_id: i64, after: &str, limit: i64) -> Result<Vec<Missing>> {
-    let sql = "SELECT DISTINCT ON (cid) cid, path FROM blob_refs r
-               WHERE account_id = $1 AND cid > $2 AND NOT EXISTS (SELECT FROM blobs WHERE account_id = $1 AND cid = r.cid)
-               ORDER BY cid LIMIT $3";
+    // As a join, this is planned for the average account's few blobs, and compares each reference with all of them.
+    let sql = "
+        SELECT * FROM (SELECT DISTINCT ON (cid) cid, path FROM blob_refs WHERE account_id = $1 AND cid > $2 ORDER BY cid) r
+        WHERE (SELECT true FROM blobs WHERE account_id = $1 AND cid = r.cid) IS NULL ORDER BY cid LIMIT $3";
     let rows = app.db.query(sql, &[&account_id, &after, &limit]).await?;
     rows.iter().map(|row| Ok(Missing { cid: cid_of(row)?, path: row.get("path") })).collect()
 }

@@ -61,6 +61,8 @@ impl Route<'_> {
     /// Returns the last CID that it looked at.
     async fn move_batch(&self, after: &str, total: &mut Moved) -> Result<Option<String>> {
         let tx = self.begin().await?;
+        // With statistics from before an earlier move, each batch would sort all the blobs that are left.
+        tx.batch("SET LOCAL enable_sort = off").await?;
         let sql = "SELECT DISTINCT ON (cid) cid, size FROM blobs WHERE backend = $1 AND cid > $2 ORDER BY cid LIMIT $3";
         let blobs = tx.query(sql, &[&self.from.as_str(), &after, &BATCH]).await?;
         tx.commit().await?;

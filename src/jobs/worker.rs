@@ -146,7 +146,8 @@ impl Worker {
     async fn run(&self, mut batches: u32) -> Result<Batch> {
         let (started, counters) = (Instant::now(), metrics::counters());
         loop {
-            let batch = (self.step)().await?;
+            let (began, batch) = (Instant::now(), (self.step)().await?);
+            metrics::gauges().worker_batch_seconds.with_label_values(&[self.name]).set(began.elapsed().as_secs_f64());
             for (item, count) in &batch.items {
                 counters.worker_items_total.with_label_values(&[self.name, item]).inc_by(*count);
             }

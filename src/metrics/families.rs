@@ -98,6 +98,8 @@ families! {
         core_load_ratio: GaugeVec [core = LATER];
         /// Unix time by which a worker should have made progress; 0 until it is first scheduled.
         worker_progress_deadline_seconds: IntGaugeVec [worker = LATER];
+        /// How long a worker's last successful batch took.
+        worker_batch_seconds: GaugeVec [worker = LATER];
         /// Whether the settings call for a worker.
         worker_expected: IntGaugeVec [worker = LATER];
         /// Whether a worker is running.

@@ -106,6 +106,7 @@ fn a_worker_goes_on_after_a_failure_a_panic_and_a_timeout() {
     let runs = |result| atoll::metrics::counters().worker_runs_total.with_label_values(&["faulty", result]).get();
     eventually("a good run", || runs("ok") == 1);
     assert_eq!((runs("failed"), runs("timeout"), RUNS.load(SeqCst)), (2, 1, 4));
+    assert!(atoll::metrics::gauges().worker_batch_seconds.with_label_values(&["faulty"]).get() > 0.0);
 }
 
 #[test]

@@ -23,7 +23,7 @@ use crate::servers::Settings;
 use crate::session::remove;
 use crate::workloads::Bench;
 
-const ADMIN_PASSWORD: &str = "the-password-of-a-benchmark-s-admin";
+pub const ADMIN_PASSWORD: &str = "the-password-of-a-benchmark-s-admin";
 /// What the server, of either kind, must be started with.
 pub const SETTINGS: Settings = &[
     ("ATOLL_ADMIN_PASSWORD", ADMIN_PASSWORD),

@@ -61,6 +61,8 @@ impl<'a> Round<'a> {
 
     /// It acts on the instance, unless it names a file of settings.
     async fn command(&mut self, atoll: &Instance, step: &Step) -> Result<(Duration, Vec<u8>)> {
+        // The server would close it as idle during a long command.
+        self.connection = None;
         let mut command = atoll.beside(atoll.binary.canonicalize()?);
         if !step.call.contains("--env-file") {
             command.arg("--data-dir").arg(&atoll.dir);

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod reads;
+mod workers;
 mod writes;
 
 use std::cell::Cell;
@@ -105,6 +106,7 @@ workloads! {
     import: writes::import, target = Some(12.0), timed = true;
     blob_put: writes::blob_put, target = Some(5.0);
     beside_slow_proxy: reads::beside_slow_proxy, atoll = Some(&[("ATOLL_PROXY_MAX_IN_FLIGHT", "10000")]), baseline = Some("get_record");
+    workers: workers::batches, atoll = Some(workers::SETTINGS);
     sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]);
 }
 

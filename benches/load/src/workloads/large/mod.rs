@@ -5,7 +5,7 @@ mod sizes;
 
 use std::cell::Cell;
 
-use super::{Bench, Bound, Workload, reads, writes};
+use super::{Bench, Bound, Workload, reads, workers, writes};
 use crate::Result;
 use crate::data::{Account, SMALL_ACCOUNTS};
 use crate::large_host::ROOM;
@@ -71,6 +71,7 @@ workloads! {
     beside_export: beside::export, bounds = &[UNDISTURBED];
     beside_import: beside::import, bounds = &[UNDISTURBED];
     beside_sign_ins: beside::sign_ins, bounds = &[UNDISTURBED];
+    workers: workers::batches, atoll = Some(workers::SETTINGS);
     beside_backup: beside::backup, baseline = Some("write_many"), bounds = &[HALF_THE_RATE];
     beside_retention: beside::retention, atoll = Some(RETENTION), baseline = Some("write_many"), bounds = &[KEEPS_UP];
     beside_compaction: beside::compaction, atoll = Some(COMPACTION), baseline = Some("write_many"), bounds = &[KEEPS_UP];
