@@ -29,7 +29,7 @@ impl Public {
         app: &'static App,
         range: Range<u64>,
     ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
-        let mut chunks = Store::of(app, self.backend)?.read(self.cid, self.size, range).await?;
+        let mut chunks = Store::of(app, self.backend)?.download(self.cid, self.size, range).await?;
         let first = chunks.try_next().await?;
         Ok(stream::iter(first.map(Ok)).chain(chunks))
     }

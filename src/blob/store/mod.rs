@@ -116,6 +116,12 @@ impl Store {
         }
     }
 
+    /// As `read`, for a client's connection, which would queue several of PostgreSQL's pieces while it is stalled.
+    pub async fn download(self, cid: Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
+        let chunks = self.read(cid, size, range).await?;
+        Ok(if self.backend == Backend::Postgres { postgres::one_at_a_time(chunks) } else { chunks })
+    }
+
     /// Succeeds if the bytes are gone already. The caller has committed a tombstone.
     pub async fn delete(self, cid: Cid) -> Result<()> {
         match self.place {

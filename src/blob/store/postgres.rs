@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use bytes::Bytes;
 use codec::Cid;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use tokio::sync::{Mutex, OwnedMutexGuard, Semaphore, SemaphorePermit};
+use tokio::sync::{Mutex, Semaphore};
 
 use super::{Chunks, damaged};
 use crate::{db::Db, error::Result};
@@ -17,14 +17,13 @@ static WHOLE_CHUNKS: Semaphore = Semaphore::const_new(128);
 /// When those are taken, a reader goes on in pieces of this size. Waiting instead would let stalled clients stop the rest.
 const SLIVER: u64 = 32 * 1024;
 
-/// Bytes that a reader holds, and its claims, which end when it lets go of them.
-struct Piece {
-    bytes: Vec<u8>,
-    _turn: OwnedMutexGuard<()>,
-    _room: Option<SemaphorePermit<'static>>,
+/// Bytes that a reader holds, and a claim that ends when it lets go of them.
+struct Piece<C> {
+    bytes: Bytes,
+    _claim: C,
 }
 
-impl AsRef<[u8]> for Piece {
+impl<C> AsRef<[u8]> for Piece<C> {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
@@ -45,13 +44,12 @@ pub(super) async fn put(db: &Db, cid: &Cid, mut windows: Chunks) -> Result<()> {
     Ok(())
 }
 
-/// Each piece is fetched only once the last has been dropped, so do not collect them.
 pub(super) fn read(db: &'static Db, cid: Cid, size: u64, range: Range<u64>) -> Chunks {
-    let next = move |(turns, range): (Arc<Mutex<()>>, Range<u64>)| async move {
+    let next = move |range: Range<u64>| async move {
         if range.is_empty() {
             return Ok(None);
         }
-        let (turn, room) = (turns.clone().lock_owned().await, WHOLE_CHUNKS.try_acquire().ok());
+        let room = WHOLE_CHUNKS.try_acquire().ok();
         let (position, skipped) = (range.start / CHUNK, range.start % CHUNK);
         let length = (CHUNK - skipped).min(range.end - range.start).min(if room.is_some() { CHUNK } else { SLIVER });
         let sql = "SELECT substr(bytes, $3::int + 1, $4) FROM blob_chunks
@@ -60,10 +58,20 @@ pub(super) fn read(db: &'static Db, cid: Cid, size: u64, range: Range<u64>) -> C
         let [position, skipped, wanted, whole] = [position, skipped, length, whole].map(|number| number as i32);
         let row = db.query_opt(sql, &[&cid.to_string(), &position, &skipped, &wanted, &whole]).await?;
         // A copy, as the row would pin a receive buffer of twice its size for as long as a slow client holds it.
-        let piece = Piece { bytes: row.ok_or_else(|| damaged(&cid))?.get(0), _turn: turn, _room: room };
-        Ok(Some((Bytes::from_owner(piece), (turns, range.start + length..range.end))))
+        let bytes = Bytes::copy_from_slice(row.ok_or_else(|| damaged(&cid))?.get(0));
+        Ok(Some((Bytes::from_owner(Piece { bytes, _claim: room }), range.start + length..range.end)))
     };
-    stream::try_unfold((Arc::default(), range), next).boxed()
+    stream::try_unfold(range, next).boxed()
+}
+
+/// Fetches each piece only once the last has been dropped, so a reader that gathers several would wait for ever.
+pub(super) fn one_at_a_time(pieces: Chunks) -> Chunks {
+    let next = |(turns, mut pieces): (Arc<Mutex<()>>, Chunks)| async move {
+        let turn = turns.clone().lock_owned().await;
+        let bytes = pieces.try_next().await?;
+        Ok(bytes.map(|bytes| (Bytes::from_owner(Piece { bytes, _claim: turn }), (turns, pieces))))
+    };
+    stream::try_unfold((Arc::default(), pieces), next).boxed()
 }
 
 pub(super) async fn delete(db: &Db, cid: &Cid) -> Result<()> {

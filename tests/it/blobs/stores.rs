@@ -105,13 +105,15 @@ fn start_download(pds: &Pds, owner: &Account, blob: &Value) -> TcpStream {
     socket
 }
 
-/// Sends the first chunk of an upload, and no more.
-fn start_upload(pds: &Pds, account: &Account, chunk: &[u8]) -> TcpStream {
+/// Sends the start of an upload, in the eight chunks that the server gathers before it writes, and no more.
+fn start_upload(pds: &Pds, account: &Account, start: &[u8]) -> TcpStream {
     let mut socket = TcpStream::connect(("127.0.0.1", pds.port)).unwrap();
     let head =
         format!("Authorization: Bearer {}\r\nContent-Type: {BINARY}\r\nTransfer-Encoding: chunked", account.access);
     write!(socket, "POST /xrpc/com.atproto.repo.uploadBlob HTTP/1.1\r\nHost: localhost\r\n{head}\r\n\r\n").unwrap();
-    socket.write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat()).unwrap();
+    for chunk in start.chunks(start.len() / 8) {
+        socket.write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat()).unwrap();
+    }
     socket
 }
 
@@ -127,7 +129,7 @@ fn one_accounts_unfinished_uploads_leave_room_for_the_others() {
             .flatten()
             .map(|file| file.unwrap().metadata().unwrap().len())
     };
-    eventually("the first chunk to be written", || sizes().eq([600]));
+    eventually("the start to be written", || sizes().eq([600]));
     alice.upload(BINARY, content(2, 600)).fails(429, "RateLimitExceeded").mentions("in progress");
     upload(&bob, &content(2, 600));
 
@@ -202,7 +204,7 @@ fn a_disk_upload_leaves_nothing_behind_and_mends_a_damaged_file() {
 
     let incoming = host.pds.dir.join("blobs/incoming");
     let waiting = || fs::read_dir(&incoming).unwrap().count();
-    let socket = start_upload(&host.pds, &alice, b"ab");
+    let socket = start_upload(&host.pds, &alice, b"abcdefgh");
     eventually("the upload to start", || waiting() == 1);
     fs::File::create(incoming.join("crashed")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     host.collect();

@@ -55,7 +55,7 @@ fn a_rewind_brings_the_records_back_in_ordinary_commits_and_can_be_undone() {
 fn a_rewind_reclaims_the_blobs_that_are_still_stored_and_names_those_that_are_gone() {
     let pds = Pds::start();
     let alice = pds.sign_up("alice.test");
-    let (gone, waiting) = (publish(&alice, "gone", &content(1, 500)), publish(&alice, "waiting", &content(2, 500)));
+    let (gone, waiting) = (publish(&alice, "gone", &content(1, 500)), publish(&alice, "waiting", &content(2, 600_000)));
     let good = alice.export().commit;
     alice.delete(NOTE, "gone").ok();
     assert_eq!(pds.cli(&["blobs", "collect"]).ok()["deleted"], 1);
@@ -66,7 +66,7 @@ fn a_rewind_reclaims_the_blobs_that_are_still_stored_and_names_those_that_are_go
     assert_eq!(done["missingBlobs"], json!([cid(&gone)]));
     assert_eq!(alice.export().commit.data, good.data);
     pds.cli(&["blobs", "collect"]).ok();
-    assert_eq!(fetch(&pds, &alice, &waiting).bytes(), content(2, 500));
+    assert_eq!(fetch(&pds, &alice, &waiting).bytes(), content(2, 600_000));
     assert_eq!(pds.cli(&["repos", "verify"]).ok()["missingBlobs"], 1);
 
     upload(&alice, &content(1, 500));
