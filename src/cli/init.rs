@@ -3,17 +3,20 @@
 use std::{io::ErrorKind, path::Path};
 
 use codec::Handle;
+use data_encoding::BASE64;
 
 use super::print;
 use crate::{
     config::{env_file, secrets},
-    crypto::random,
+    crypto::{Curve, SigningKey, random},
     error::{Error, Result},
 };
 
 pub fn run(hostname: &Handle, file: Option<&Path>) -> Result<()> {
     let file = file.unwrap_or(Path::new("atoll.env"));
-    let secrets = format!("{}ATOLL_METRICS_PASSWORD={}\n", secrets::generate(), random::hex::<24>());
+    let secrets = secrets::generate()
+        + &env_file::line("ATOLL_PLC_ROTATION_KEY", &BASE64.encode(&*SigningKey::generate(Curve::K256).secret()))
+        + &env_file::line("ATOLL_METRICS_PASSWORD", &random::hex::<24>());
     let text = include_str!("init.env").replace("{hostname}", hostname.as_str()).replace("{secrets}", &secrets);
     env_file::write_new(file, &text).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {

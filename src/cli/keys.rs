@@ -25,9 +25,9 @@ pub enum Command {
         /// The account.
         did: Did,
     },
-    /// Replace the server's PLC rotation key in every DID. Repeat it after an interruption.
+    /// Put ATOLL_PLC_ROTATION_KEY in the place of the server's earlier keys in every DID. Repeat it after an interruption.
     RotatePlc {
-        /// Make no new key; only update the DIDs that list an earlier one.
+        /// If that setting is unset, use the key that the server has stored.
         #[arg(long)]
         keep_key: bool,
     },
@@ -59,9 +59,13 @@ impl Command {
                 let account = account::get(&app.db.conn().await?, did.as_str()).await?;
                 print(&rotate::signing_key(app, &account).await?)
             }
-            Self::RotatePlc { keep_key } => {
+            Self::RotatePlc { keep_key: false } if app.config.identity.rotation_key.is_none() => Err(Error::invalid(
+                "there is no new key: make one with `openssl rand -base64 32`, keep a copy elsewhere, and give it to \
+                 every node and this command as ATOLL_PLC_ROTATION_KEY",
+            )),
+            Self::RotatePlc { .. } => {
                 let progress = move |so_far: &Tally| line.show(format_args!("{} DIDs", so_far.total()));
-                let rotated = rotate::plc_key(app, !keep_key, progress).await?;
+                let rotated = rotate::plc_key(app, progress).await?;
                 print(&rotated)?;
                 rotated.tally.require_complete()
             }

@@ -9,7 +9,7 @@ use crate::crypto::random;
 
 const KEYS: [&str; 4] =
     ["ATOLL_KEY_ENCRYPTION_KEY", "ATOLL_SESSION_SIGNING_KEY", "ATOLL_OAUTH_NONCE_SECRET", "SECRET_KEY_BASE"];
-/// A host has these only after a rotation or a takeover.
+/// A host can do without these, and a fresh value would be no use in place of a lost one.
 const OPTIONAL: [&str; 5] = [
     "ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS",
     "ATOLL_PREVIOUS_SESSION_SIGNING_KEYS",

@@ -49,12 +49,8 @@ pub struct RotatedPlcKey {
     pub tally: Tally,
 }
 
-/// Makes each `did:plc` list the server's current rotation key in the place of its earlier ones. With `renew`, that is
-/// a new key, unless the operator configures the key or the last rotation is unfinished.
-pub async fn plc_key(app: &'static App, renew: bool, progress: impl Fn(&Tally)) -> Result<RotatedPlcKey> {
-    if renew && app.config.identity.rotation_key.is_none() {
-        RotationKeys::renew(app).await?;
-    }
+/// Makes each `did:plc` list the server's current rotation key in the place of its earlier ones.
+pub async fn plc_key(app: &'static App, progress: impl Fn(&Tally)) -> Result<RotatedPlcKey> {
     let keys = RotationKeys::load(app).await?;
     let key = keys.current();
     let update = Update {
@@ -62,9 +58,5 @@ pub async fn plc_key(app: &'static App, renew: bool, progress: impl Fn(&Tally)) 
         concerns: is_plc,
         change: &|data: &mut Data| keys.replace_earlier(data),
     };
-    let tally = update.apply_to_all(app, progress).await?;
-    if tally.failed == 0 {
-        RotationKeys::mark_published(app).await?;
-    }
-    Ok(RotatedPlcKey { key, tally })
+    Ok(RotatedPlcKey { key, tally: update.apply_to_all(app, progress).await? })
 }

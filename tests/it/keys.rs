@@ -166,11 +166,11 @@ fn a_did_web_rotates_once_its_owner_has_published_the_key() {
     publish(data.to_document(&did.parse().unwrap()));
     assert_eq!(pds.cli(&["keys", "rotate-signing", &did]).ok()["after"], next);
     pds.cli(&["repos", "verify"]).ok();
-    assert_eq!(pds.cli(&["keys", "rotate-plc"]).ok()["unchanged"], 1);
+    assert_eq!(pds.cli(&["keys", "rotate-plc", "--keep-key"]).ok()["unchanged"], 1);
 }
 
 #[test]
-fn the_plc_rotation_key_is_replaced_in_place_and_an_interrupted_rotation_keeps_its_key() {
+fn the_plc_rotation_key_is_replaced_in_place_and_only_by_one_that_the_operator_holds() {
     let plc = Plc::start();
     let mut pds = plc.pds().start();
     let ((alice, recovery), bob) = (sign_up_with_key(&pds, "alice.test"), pds.sign_up("bob.test"));
@@ -179,25 +179,24 @@ fn the_plc_rotation_key_is_replaced_in_place_and_an_interrupted_rotation_keeps_i
         |key: &Value| assert_eq!([listed(&alice), listed(&bob)], [json!([recovery.public(), key]), json!([key])]);
     let first = listed(&bob)[0].clone();
 
-    plc.fail(Fault::DownAfterAccepting);
-    let interrupted = pds.cli(&["keys", "rotate-plc"]).fails("2 DIDs could not be updated").json();
-    plc.fail(Fault::None);
-    let resumed = pds.cli(&["keys", "rotate-plc"]).ok();
-    assert_eq!([&resumed["key"], &resumed["updated"]], [&interrupted["key"], &json!(1)]);
-    assert_ne!(resumed["key"], first);
-    assert_lists(&resumed["key"]);
+    // A key made now would be in no backup.
+    pds.cli(&["keys", "rotate-plc"]).fails("ATOLL_PLC_ROTATION_KEY");
     assert_eq!(pds.cli(&["keys", "rotate-plc", "--keep-key"]).ok()["unchanged"], 2);
-    let again = pds.cli(&["keys", "rotate-plc"]).ok();
-    assert_ne!(again["key"], resumed["key"]);
-    assert_lists(&again["key"]);
-    // The running server signs with it at once.
+    assert_lists(&first);
+
+    let (own, next, secret) = (new_key(), new_key(), |key: &SigningKey| BASE64.encode(&*key.secret()));
+    pds.set("ATOLL_PLC_ROTATION_KEY", secret(&own)).restart();
+    plc.fail(Fault::DownAfterAccepting);
+    pds.cli(&["keys", "rotate-plc"]).fails("2 DIDs could not be updated");
+    plc.fail(Fault::None);
+    assert_eq!(pds.cli(&["keys", "rotate-plc"]).ok()["updated"], 1);
+    assert_lists(&json!(own.public()));
+
+    // The settings alone keep control of the DIDs.
+    pds.sql().execute("DELETE FROM plc_rotation_keys");
     pds.sign_in("bob.test", PASSWORD)
         .procedure("com.atproto.identity.updateHandle", json!({ "handle": "bobby.test" }))
         .bytes();
-
-    let (own, next, secret) = (new_key(), new_key(), |key: &SigningKey| BASE64.encode(&*key.secret()));
-    pds.set("ATOLL_PLC_ROTATION_KEY", secret(&own)).cli(&["keys", "rotate-plc"]).ok();
-    assert_lists(&json!(own.public()));
     pds.set("ATOLL_PLC_ROTATION_KEY", secret(&next)).set("ATOLL_PREVIOUS_PLC_ROTATION_KEYS", secret(&own));
     assert_eq!(pds.cli(&["keys", "rotate-plc"]).ok()["updated"], 2);
     assert_lists(&json!(next.public()));

@@ -9,18 +9,19 @@ use crate::{
     error::{Error, Result},
 };
 
-/// The operator's key if there is one, then the stored ones from the newest, then the operator's earlier ones.
+/// The operator's key if there is one, then the stored one, then the operator's earlier ones.
 /// There is at least one.
 pub struct RotationKeys(Vec<SigningKey>);
 
 impl RotationKeys {
     pub const SEAL_CONTEXT: &str = "PLC rotation key";
 
-    /// Makes and stores a key if the server has none.
+    /// Makes and stores a key if the server has none. That comes before any DID lists it, so each backup that has
+    /// the account has the key. No second one is made, as the backups so far would lack it.
     pub async fn load(app: &App) -> Result<Self> {
         loop {
             let mut keys = Vec::from_iter(app.config.identity.rotation_key.clone());
-            for row in app.db.query("SELECT sealed FROM plc_rotation_keys ORDER BY generation DESC", &[]).await? {
+            if let Some(row) = app.db.query_opt("SELECT sealed FROM plc_rotation_keys", &[]).await? {
                 keys.push(app.vault.open_key_in(row.get(0), Self::SEAL_CONTEXT).map_err(Error::internal)?);
             }
             if !keys.is_empty() {
@@ -32,19 +33,6 @@ impl RotationKeys {
             let sql = "INSERT INTO plc_rotation_keys (generation, sealed) VALUES (1, $1) ON CONFLICT DO NOTHING";
             app.db.execute(sql, &[&sealed]).await?;
         }
-    }
-
-    /// Stores a new key, unless DIDs have yet to be given the last.
-    pub async fn renew(app: &App) -> Result<()> {
-        let sealed = app.vault.seal_key_in(&SigningKey::generate(Curve::K256), Self::SEAL_CONTEXT);
-        let sql = "INSERT INTO plc_rotation_keys (generation, sealed, published)
-                   SELECT coalesce(max(generation), 0) + 1, $1, false FROM plc_rotation_keys
-                   HAVING bool_and(published) IS NOT FALSE ON CONFLICT DO NOTHING";
-        app.db.execute(sql, &[&sealed]).await.map(drop)
-    }
-
-    pub async fn mark_published(app: &App) -> Result<()> {
-        app.db.execute("UPDATE plc_rotation_keys SET published = true", &[]).await.map(drop)
     }
 
     pub fn current(&self) -> PublicKey {

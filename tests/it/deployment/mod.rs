@@ -26,7 +26,7 @@ fn init_writes_fresh_secrets_privately_and_never_overwrites() {
     let differing =
         first.lines().zip(second.lines()).filter(|(a, b)| a != b).map(|(a, _)| a.split('=').next().unwrap());
     let secrets = "ATOLL_KEY_ENCRYPTION_KEY ATOLL_SESSION_SIGNING_KEY ATOLL_OAUTH_NONCE_SECRET SECRET_KEY_BASE \
-                   ATOLL_ADMIN_PASSWORD ATOLL_METRICS_PASSWORD";
+                   ATOLL_ADMIN_PASSWORD ATOLL_PLC_ROTATION_KEY ATOLL_METRICS_PASSWORD";
     assert_eq!(differing.collect::<Vec<_>>().join(" "), secrets);
     assert!(first.contains("\nATOLL_PUBLIC_URL=https://pds.example.com\n"));
 
