@@ -9,7 +9,7 @@ use crate::{
     account,
     app::App,
     db::Tx,
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     firehose,
     moderation::audit::{self, Actor},
 };
@@ -38,13 +38,17 @@ pub async fn announce_next(app: &App) -> Result<bool> {
         "UPDATE owed_announcements SET after_did = $1, due_at = greatest(due_at, now() - $2 * spacing) + spacing";
     tx.execute(pass, &[&account.did.as_str(), &BURST]).await?;
     // One damaged account must not hold up the rest for ever.
-    if let Err(error) = account.signing_key(app) {
+    let pass_over = |error: Error| {
         tracing::error!(did = %account.did, %error, "cannot sign a repository again, so it is not announced");
-        return tx.commit().await.map(|()| true);
-    }
-    let events = match announce::events(app, &tx, account.id, Revision::Fresh).await {
-        Err(error) if error.kind() == Kind::AccountNotFound => Vec::new(),
-        events => events?,
+        Vec::new()
+    };
+    let events = match account.signing_key(app) {
+        Err(error) => pass_over(error),
+        Ok(_) => match announce::events(app, &tx, account.id, Revision::Fresh).await {
+            Err(error) if error.kind() == Kind::AccountNotFound => Vec::new(),
+            Err(error) if error.kind() == Kind::RepoNotFound => pass_over(error),
+            events => events?,
+        },
     };
     firehose::commit(app, tx, &events).await.map(|()| true)
 }

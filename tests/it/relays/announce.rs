@@ -95,11 +95,12 @@ fn the_announcements_that_a_failover_owes_are_paced_made_once_and_pass_over_dama
 
     pds.stop();
     sql.execute(&format!(
-        "UPDATE accounts SET signing_key = '' WHERE did = '{}'; UPDATE firehose SET lineage = 'old'",
-        dids[0]
+        "UPDATE accounts SET signing_key = '' WHERE did = '{}'; UPDATE firehose SET lineage = 'old';
+        DELETE FROM repos WHERE id = (SELECT id FROM accounts WHERE did = '{}')",
+        dids[0], dids[1]
     ));
     pds.restart();
     round_ends();
-    assert_eq!(syncs(), 7);
+    assert_eq!(syncs(), 6);
     assert!(pds.wait_for_log("cannot sign a repository again").contains(&dids[0]));
 }
