@@ -108,7 +108,7 @@ pub async fn admit(core: &'static Core, request: &Parts, token: &str) -> Result<
     Ok(Admitted {
         session_id: row.try_get(3)?,
         scopes: core.oauth.scopes.get(row.try_get(4)?),
-        rev: Tid::from(row.try_get::<_, i64>(5)? as u64),
+        rev: crate::repo::rev_at(row, 5)?,
         account: Account::from_row(row, 6)?,
     })
 }

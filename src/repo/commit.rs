@@ -34,6 +34,14 @@ pub(super) fn stored(rev: Tid) -> i64 {
     u64::from(rev) as i64
 }
 
+pub fn rev_at(row: &Row, column: usize) -> Result<Tid> {
+    Ok(row.try_get::<_, i64>(column)?.cast_unsigned().into())
+}
+
+pub(super) fn cid_at(row: &Row, column: usize) -> Result<Cid> {
+    Cid::from_bytes(row.try_get(column)?).map_err(Error::internal)
+}
+
 /// The columns `head, rev, root, root_layer` of `repos`.
 #[derive(Clone, Copy)]
 pub(super) struct Head {
@@ -45,9 +53,8 @@ pub(super) struct Head {
 
 impl Head {
     pub fn from_row(row: &Row, first: usize) -> Result<Self> {
-        let cid = |column| Cid::from_bytes(row.get(first + column)).map_err(Error::internal);
-        let (rev, root_layer) = (row.get::<_, i64>(first + 1) as u64, row.get::<_, i16>(first + 3) as u8);
-        Ok(Self { cid: cid(0)?, rev: rev.into(), root: cid(2)?, root_layer })
+        let (cid, rev, root) = (cid_at(row, first)?, rev_at(row, first + 1)?, cid_at(row, first + 2)?);
+        Ok(Self { cid, rev, root, root_layer: row.get::<_, i16>(first + 3) as u8 })
     }
 
     pub fn tree(&self) -> mst::Tree {

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use codec::{Cid, Did, Tid, cbor::Reader};
+use codec::{Did, Tid, cbor::Reader};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{commit::stored, lifecycle::lock_head};
+use super::{
+    commit::{cid_at, rev_at, stored},
+    lifecycle::lock_head,
+};
 use crate::{
     app::App,
     db::{Params, Tx},
@@ -50,7 +53,7 @@ pub async fn prune_revisions(
 
     let outcome = PrunedRevisions { pruned: dropped.len(), indexed: 0, incomplete: released == RELEASE_LIMIT };
     if outcome.pruned > 0 || released > 0 || *actor != Actor::Worker {
-        let mut revisions: Vec<_> = dropped.iter().map(|row| Tid::from(row.get::<_, i64>(0).cast_unsigned())).collect();
+        let mut revisions = dropped.iter().map(|row| rev_at(row, 0)).collect::<Result<Vec<_>>>()?;
         revisions.sort_unstable();
         let details = json!({
             "limit": limit, "retentionSeconds": retention.as_secs(), "head": head.cid, "rev": head.rev,
@@ -105,11 +108,11 @@ pub async fn prune_blocks(app: &App, actor: &Actor, limit: u32, grace: Duration)
         )) RETURNING cid";
     let rows = tx.query(sql, &[&stored(Tid::new(cutoff, 0)), &i64::from(limit)]).await?;
     if !rows.is_empty() || *actor != Actor::Worker {
-        let cids: Result<Vec<_>, _> = rows.iter().map(|row| Cid::from_bytes(row.get(0))).collect();
+        let cids = rows.iter().map(|row| cid_at(row, 0)).collect::<Result<Vec<_>>>()?;
         let details = json!({
             "limit": limit, "graceSeconds": grace.as_secs(),
             "cutoff": jiff::Timestamp::from_microsecond(cutoff.cast_signed()).map_err(Error::internal)?,
-            "deleted": rows.len(), "cids": cids.map_err(Error::internal)?,
+            "deleted": rows.len(), "cids": cids,
         });
         audit::record(&tx, actor, "atoll.blocks.prune", None, details).await?;
     }

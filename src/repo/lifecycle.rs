@@ -4,7 +4,7 @@ use codec::{Cid, Did, Tid, car};
 use mst::Tree;
 
 use super::{
-    commit::{Head, Signed, next_tid, rev_after, stored},
+    commit::{Head, Signed, next_tid, rev_after, rev_at, stored},
     quota::Usage,
 };
 use crate::{
@@ -34,28 +34,35 @@ pub(super) fn not_found() -> Error {
 /// Makes the empty repository of a new account, and gives its `#commit` and `#sync`.
 pub async fn create(app: &App, tx: &Tx, id: i64, did: &Did, key: &SigningKey) -> Result<[Event; 2]> {
     let tree = Tree::empty();
-    let Signed { head, block } = Signed::new(did, next_tid(), &tree, key);
+    let signed = Signed::new(did, next_tid(), &tree, key);
+    let Signed { head, block } = &signed;
     let mut node = Vec::new();
     tree.covering_proof([], |_, root| node.extend_from_slice(root))?;
     let mut usage = Usage::default();
-    usage.add_block(&block);
+    usage.add_block(block);
     usage.add_block(&node);
     usage.check(app)?;
 
-    let sql = "
-        WITH root AS (INSERT INTO nodes (repo_id, rev, layer, left_key, block) VALUES ($1, $3, 0, '', $6)),
-            history AS (INSERT INTO commits (repo_id, rev, block) VALUES ($1, $3, $5))
-        INSERT INTO repos (id, head, rev, root, root_layer, commit, record_count, used_blocks, used_bytes)
-        VALUES ($1, $2, $3, $4, 0, $5, 0, $7, $8)";
-    let (cid, root) = (head.cid.as_bytes(), head.root.as_bytes());
-    tx.execute(sql, &[&id, &cid, &stored(head.rev), &root, &block, &node, &usage.blocks, &usage.bytes]).await?;
+    let sql = "INSERT INTO nodes (repo_id, rev, layer, left_key, block) VALUES ($1, $2, 0, '', $3)";
+    tx.execute(sql, &[&id, &stored(head.rev), &node]).await?;
+    insert(tx, id, &signed, usage).await?;
 
     let mut blocks = Vec::new();
     car::write_header(&mut blocks, Some(&head.cid));
-    car::write_block(&mut blocks, &head.cid, &block);
+    car::write_block(&mut blocks, &head.cid, block);
     car::write_block(&mut blocks, &head.root, &node);
     let commit = firehose::Commit { did, cid: head.cid, rev: head.rev, previous: None, ops: &[], blocks: &blocks };
-    Ok([Event::commit(id, &commit), Event::sync(id, did, head.rev, &block)])
+    Ok([Event::commit(id, &commit), Event::sync(id, did, head.rev, block)])
+}
+
+/// Makes `signed` the first head of a new account. `used` includes it.
+pub(super) async fn insert(tx: &Tx, id: i64, Signed { head, block }: &Signed, used: Usage) -> Result<()> {
+    let sql = "
+        WITH history AS (INSERT INTO commits (repo_id, rev, block) VALUES ($1, $3, $6))
+        INSERT INTO repos (id, head, rev, root, root_layer, commit, record_count, used_blocks, used_bytes)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+    let (cid, rev, root, layer) = (head.cid.as_bytes(), stored(head.rev), head.root.as_bytes(), head.root_layer as i16);
+    tx.execute(sql, &[&id, &cid, &rev, &root, &layer, block, &used.records, &used.blocks, &used.bytes]).await.map(drop)
 }
 
 /// Signs the current tree at a fresh revision, and gives its `#sync`. Quota never refuses it.
@@ -69,7 +76,7 @@ pub async fn resign(tx: &Tx, id: i64, did: &Did, key: &SigningKey) -> Result<Eve
 /// The `#sync` of a locked repository's head.
 pub async fn sync_event(tx: &Tx, id: i64, did: &Did) -> Result<Event> {
     let row = tx.query_opt("SELECT rev, commit FROM repos WHERE id = $1", &[&id]).await?.ok_or_else(not_found)?;
-    Ok(Event::sync(id, did, Tid::from(row.get::<_, i64>(0) as u64), row.get(1)))
+    Ok(Event::sync(id, did, rev_at(&row, 0)?, row.get(1)))
 }
 
 /// Makes `signed` the head of a locked repository. `growth` is what changed besides. Returns the usage then.
@@ -107,8 +114,12 @@ pub struct Summary {
 }
 
 pub async fn summary(conn: &Conn, id: i64) -> Result<Summary> {
+    let (Head { cid, rev, .. }, Usage { records, blocks, bytes }) = head_and_usage(conn, id).await?;
+    Ok(Summary { head: cid, rev, records, blocks, bytes })
+}
+
+pub(super) async fn head_and_usage(conn: &Conn, id: i64) -> Result<(Head, Usage)> {
     let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
     let row = conn.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?;
-    let Head { cid, rev, .. } = Head::from_row(&row, 0)?;
-    Ok(Summary { head: cid, rev, records: row.get(4), blocks: row.get(5), bytes: row.get(6) })
+    Ok((Head::from_row(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))
 }

@@ -14,7 +14,7 @@ mod rows;
 pub mod verify;
 pub mod write;
 
-pub use commit::next_tid;
+pub use commit::{next_tid, rev_at};
 pub use lifecycle::{Summary, create, delete, lock, resign, summary, sync_event};
 pub use quota::near_quota;
 pub use record::{cid_key, record_takedown, set_record_takedown};

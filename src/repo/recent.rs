@@ -2,10 +2,11 @@
 
 use codec::{Cid, Tid};
 
+use super::commit::{cid_at, rev_at, stored};
 use crate::{
     app::Core,
     db::{Lookup, Row},
-    error::{Error, Result},
+    error::Result,
 };
 
 pub const PROFILE_PATH: &str = "app.bsky.actor.profile/self";
@@ -22,9 +23,7 @@ pub struct Record {
 /// The newest ten that the last thirty commits after `since` wrote, in no order. If there are any, the profile comes
 /// with them even if it is older. There are none if `since` is before every revision that is kept here.
 pub async fn posts_and_profile(core: &'static Core, repo_id: i64, since: Tid) -> Result<Vec<Record>> {
-    let record = |row: &Row| {
-        let cid = Cid::from_bytes(row.get(2)).map_err(Error::internal)?;
-        Ok(Record { path: row.get(1), cid, rev: Tid::from(row.get::<_, i64>(3) as u64), block: row.get(4) })
-    };
-    core.reads.lookup(&RECENT, (repo_id, u64::from(since) as i64)).await?.iter().map(record).collect()
+    let record =
+        |row: &Row| Ok(Record { path: row.get(1), cid: cid_at(row, 2)?, rev: rev_at(row, 3)?, block: row.get(4) });
+    core.reads.lookup(&RECENT, (repo_id, stored(since))).await?.iter().map(record).collect()
 }

@@ -3,9 +3,10 @@
 use codec::{Cid, cbor::Reader};
 use sha2::{Digest, Sha256};
 
+use super::commit::cid_at;
 use crate::{
     db::{Conn, Tx},
-    error::{Error, Result},
+    error::Result,
 };
 
 /// What a like, repost, follow or block is of, hashed with its collection.
@@ -39,7 +40,7 @@ pub fn cid_key(cid: &Cid) -> i64 {
 pub async fn record_takedown(conn: &Conn, repo: i64, path: &str) -> Result<Option<(Cid, Option<String>)>> {
     let sql = "SELECT cid, takedown_ref FROM records WHERE repo_id = $1 AND path = $2";
     let Some(row) = conn.query_opt(sql, &[&repo, &path]).await? else { return Ok(None) };
-    Ok(Some((Cid::from_bytes(row.get(0)).map_err(Error::internal)?, row.get(1))))
+    Ok(Some((cid_at(&row, 0)?, row.get(1))))
 }
 
 /// Takes a record down, or restores it, and says whether it exists. A takedown outlasts updates of the record.

@@ -3,7 +3,7 @@
 use codec::{Cid, Tid, cbor::Reader};
 use serde::Serialize;
 
-use super::commit::stored;
+use super::commit::{rev_at, stored};
 use crate::{
     db::Conn,
     error::{Error, Result},
@@ -29,14 +29,16 @@ pub async fn list(conn: &Conn, id: i64, before: Option<Tid>, limit: u32) -> Resu
             (SELECT count(*) FROM record_versions WHERE repo_id = $1 AND released = false AND replaced_rev = c.rev)
         FROM commits c WHERE repo_id = $1 AND rev < $2 ORDER BY rev DESC LIMIT $3";
     let rows = conn.query(sql, &[&id, &before.map_or(i64::MAX, stored), &i64::from(limit)]).await?;
-    let revisions = rows.iter().map(|row| Revision {
-        rev: row.get::<_, i64>(0).cast_unsigned().into(),
-        cid: Cid::of_cbor(row.get(1)),
-        created_at: runtime::datetime(row.get(2)),
-        written: row.get(3),
-        replaced: row.get(4),
+    let revisions = rows.iter().map(|row| {
+        Ok(Revision {
+            rev: rev_at(row, 0)?,
+            cid: Cid::of_cbor(row.get(1)),
+            created_at: runtime::datetime(row.get(2)),
+            written: row.get(3),
+            replaced: row.get(4),
+        })
     });
-    Ok(revisions.collect())
+    revisions.collect()
 }
 
 /// The tree root that a commit names.

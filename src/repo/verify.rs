@@ -14,7 +14,13 @@ use futures_util::{TryStreamExt, stream};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{cid_key, commit::Head, quota::Usage, record::Subject, revision};
+use super::{
+    cid_key,
+    commit::{Head, rev_at},
+    quota::Usage,
+    record::Subject,
+    revision,
+};
 use crate::{
     account::{self, Account},
     app::App,
@@ -248,7 +254,7 @@ impl Findings {
     async fn history(&mut self, tx: &Tx, account: &Account, head: Head) -> Result<()> {
         let (id, mut oldest, mut newest) = (account.id, None, None);
         tx.each("SELECT rev, block FROM commits WHERE repo_id = $1 ORDER BY rev", &[&id], |row| {
-            let (rev, block): (_, &[u8]) = (Tid::from(row.get::<_, i64>(0).cast_unsigned()), row.get(1));
+            let (rev, block): (_, &[u8]) = (rev_at(row, 0)?, row.get(1));
             self.usage.add_block(block);
             self.expect(is_commit_of(block, &account.did, rev), format_args!("revision {rev} has the wrong commit"));
             (oldest, newest) = (oldest.or(Some(rev)), Some(Cid::of_cbor(block)));

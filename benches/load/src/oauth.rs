@@ -1,7 +1,6 @@
 //! An OAuth app on loopback. It signs in by filling in the server's plain HTML forms, as a browser would.
 
 use std::cell::Cell;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::rand::SystemRandom;
@@ -11,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::Result;
 use crate::browser::{Cookies, FORM, Form};
-use crate::data::{Account, PASSWORD};
+use crate::data::{Account, PASSWORD, now};
 use crate::http::{Host, form, lossy, text};
 
 pub const REDIRECT: &str = "http://127.0.0.1/callback";
@@ -77,7 +76,7 @@ impl<'a> Grant<'a> {
     /// `bound` is the claim that binds it to a token, if any.
     pub fn proof(&self, method: &str, path: &str, bound: &str) -> String {
         let (nonce, id, url) = (self.nonce.take(), fastrand::u128(..), self.host.url());
-        let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let time = now().unix_micros() / 1_000_000;
         let claims =
             format!(r#"{{"jti":"{id:x}","htm":"{method}","htu":"{url}{path}","iat":{time},"nonce":"{nonce}"{bound}}}"#);
         self.nonce.set(nonce);

@@ -75,7 +75,7 @@ static PROBE: Lookup<(i64,)> = Lookup::new(concat!(
 pub async fn probe(core: &'static Core, id: i64) -> Result<(Account, Tid)> {
     let rows = core.reads.lookup(&PROBE, (id,)).await?;
     let row = rows.first().ok_or_else(revoked)?;
-    Ok((Account::from_row(row, 2)?, Tid::from(row.try_get::<_, i64>(1)? as u64)))
+    Ok((Account::from_row(row, 2)?, crate::repo::rev_at(row, 1)?))
 }
 
 const OPEN: &str = include_str!("open.sql");

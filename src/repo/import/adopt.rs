@@ -18,7 +18,8 @@ use crate::{
     error::{Error, Result},
     firehose::Event,
     repo::{
-        commit::{Head, Signed, rev_after, stored},
+        commit::{Head, Signed, rev_after},
+        lifecycle,
         verify::is_signed_by,
     },
 };
@@ -79,22 +80,17 @@ impl Adoption {
 
     /// Makes it the repository of the new account `id`. Gives the `#sync` of a commit that had to be signed anew.
     pub async fn store(mut self, app: &App, tx: &Tx, id: i64) -> Result<Option<Event>> {
-        let Signed { head, block } = &self.commit;
-        let mut loader = Loader::begin(app, tx, id, head.rev, None).await?;
+        let rev = self.commit.head.rev;
+        let mut loader = Loader::begin(app, tx, id, rev, None).await?;
         while let Some(batch) = self.batches.recv().await {
             loader.load(batch).await.map_err(reworded)?;
         }
-        let layer = i16::from(root_layer(self.walk)?);
+        self.commit.head.root_layer = root_layer(self.walk)?;
         loader.flush().await?;
         let (mut used, _) = loader.finish().await?;
-        used.add_block(block);
-        let sql = "
-            WITH history AS (INSERT INTO commits (repo_id, rev, block) VALUES ($1, $3, $6))
-            INSERT INTO repos (id, head, rev, root, root_layer, commit, record_count, used_blocks, used_bytes)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
-        let (cid, rev, root) = (head.cid.as_bytes(), stored(head.rev), head.root.as_bytes());
-        tx.execute(sql, &[&id, &cid, &rev, &root, &layer, block, &used.records, &used.blocks, &used.bytes]).await?;
-        Ok(self.is_signed_anew.then(|| Event::sync(id, &self.did, head.rev, block)))
+        used.add_block(&self.commit.block);
+        lifecycle::insert(tx, id, &self.commit, used).await?;
+        Ok(self.is_signed_anew.then(|| Event::sync(id, &self.did, rev, &self.commit.block)))
     }
 }
 

@@ -20,7 +20,7 @@ use tokio::sync::mpsc;
 
 use super::{
     commit::{Head, Signed, rev_after},
-    lifecycle::{self, not_found},
+    lifecycle,
     quota::Usage,
 };
 use crate::{
@@ -146,9 +146,7 @@ async fn hold(tx: &Tx, id: i64) -> Result<(Head, Usage)> {
     tx.batch("SET LOCAL enable_seqscan = off; SET LOCAL idle_in_transaction_session_timeout = '5min'").await?;
     tx.execute("SELECT FROM repos WHERE id = $1 FOR KEY SHARE", &[&id]).await?;
     // A later statement, as a lock this weak gives the row as it was before any wait.
-    let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
-    let row = tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?;
-    Ok((Head::from_row(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))
+    lifecycle::head_and_usage(tx, id).await
 }
 
 /// Adds the current tree's nodes to the archive, which leaves them out if it is a difference.

@@ -19,6 +19,7 @@ pub use proof::proof;
 pub use records::{Found, Listing, list_records, old_version, record};
 use tokio::sync::Semaphore;
 
+use super::commit::{cid_at, rev_at};
 use crate::{
     account::Status,
     app::{App, Core},
@@ -77,8 +78,7 @@ use {head_columns, repo_of_did};
 impl Head {
     /// The columns start at the second.
     fn from_row(row: &Row) -> Result<Self> {
-        let rev = Tid::from(row.try_get::<_, i64>(4)? as u64);
-        Ok(Self { id: row.try_get(1)?, status: row.try_get(2)?, cid: cid_at(row, 3)?, rev })
+        Ok(Self { id: row.try_get(1)?, status: row.try_get(2)?, cid: cid_at(row, 3)?, rev: rev_at(row, 4)? })
     }
 }
 
@@ -111,10 +111,6 @@ pub fn require_available(repo: &impl Display, status: Option<Status>, privileged
 
 pub fn not_found(repo: &impl Display) -> Error {
     Kind::RepoNotFound.because(format!("Could not find repo for DID: {repo}"))
-}
-
-fn cid_at(row: &Row, column: usize) -> Result<Cid> {
-    Cid::from_bytes(row.try_get(column)?).map_err(Error::internal)
 }
 
 fn path(collection: &Nsid, rkey: &RecordKey) -> String {

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::iter::{repeat_n, repeat_with};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use aws_lc_rs::hmac;
 use data_encoding::BASE32_NOPAD;
 
 use crate::Result;
-use crate::data::{Account, PASSWORD};
+use crate::data::{Account, PASSWORD, now};
 use crate::oauth;
 use crate::records::{MIX, POST, post_text, write_record};
 use crate::stand_in::APPVIEW;
@@ -96,7 +95,7 @@ fn write() -> String {
 fn totp(page: &str) -> Option<String> {
     let key = page.split_once(r#"<p class="secret">"#)?.1.split_once('<')?.0.replace(' ', "");
     let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &BASE32_NOPAD.decode(key.as_bytes()).ok()?);
-    let tag = hmac::sign(&key, &(SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs() / 30).to_be_bytes());
+    let tag = hmac::sign(&key, &(now().unix_micros() / 30_000_000).to_be_bytes());
     let number = u32::from_be_bytes(*tag.as_ref()[usize::from(tag.as_ref().last()? & 15)..].first_chunk()?);
     Some(format!("{:06}", (number & 0x7fff_ffff) % 1_000_000))
 }
