@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::Result;
 use crate::data::Account;
+use crate::disk::remove;
 use crate::http::{Host, JSON, text};
 use crate::instance::{Instance, output};
 use crate::servers::{Program, Server, Settings, free_port};
-use crate::session::remove;
 use crate::stand_in::StandIn;
 
 pub const ROOM: (&str, &str) = ("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", "10000000");

@@ -2,6 +2,7 @@
 
 mod browser;
 mod data;
+mod disk;
 mod firehose;
 mod http;
 mod instance;

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use crate::Result;
 use crate::data::{self, Account};
+use crate::disk::{copy, remove, settle};
 use crate::http::Host;
 use crate::large_host;
 use crate::measure::Timing;
@@ -101,6 +101,9 @@ impl Session<'_> {
                 drop(server);
                 server = program.start(dir, port, stand_in, settings).await?;
             }
+            if workload.quiet_disk {
+                settle(dir)?;
+            }
             let (host, pid, instance) = (&server.host, Some(server.pid), server.instance.as_ref());
             let bench = Bench { host, pid, domain: DOMAIN, accounts, stand_in, timing, instance };
             self.run(workload, &bench, &mut results).await;
@@ -149,17 +152,4 @@ impl Session<'_> {
         self.stand_in.documents().extend(documents);
         Ok(accounts)
     }
-}
-
-/// Flushes too, or the first workloads would pay for writing it out. It is then read, so that the page cache holds the
-/// copy rather than the original.
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    let script =
-        r#"cp -a "$0" "$1" && sync -f "$1" && find "$1" -type f ! -path '*/pg_wal/*' -exec cat {} + >/dev/null"#;
-    let copied = Command::new("sh").args(["-c", script]).arg(from).arg(to).status()?;
-    if copied.success() { Ok(()) } else { Err(format!("cannot copy {}", from.display()).into()) }
-}
-
-pub fn remove(dir: &Path) -> std::io::Result<()> {
-    if dir.exists() { fs::remove_dir_all(dir) } else { Ok(()) }
 }

@@ -16,11 +16,11 @@ use self::reads::{Counts, Read};
 use self::round::Round;
 use self::script::{COMMANDS, LARGE, METHODS, PAGES, WHOLE_HOST};
 use crate::Result;
+use crate::disk::remove;
 use crate::instance::Instance;
 use crate::large_host::ROOM;
 use crate::report::figure;
 use crate::servers::Settings;
-use crate::session::remove;
 use crate::workloads::Bench;
 
 pub const ADMIN_PASSWORD: &str = "the-password-of-a-benchmark-s-admin";

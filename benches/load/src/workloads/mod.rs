@@ -31,6 +31,8 @@ pub struct Workload {
     /// Set for a workload that only Atoll runs: the settings that it needs.
     pub atoll: Option<Settings>,
     pub bounds: &'static [Bound],
+    /// Whether it first waits for the disk to recover from the workloads before it.
+    pub quiet_disk: bool,
 }
 
 /// A figure of a workload, and what is good enough.
@@ -61,6 +63,7 @@ macro_rules! workloads {
                 baseline: None,
                 atoll: None,
                 bounds: &[],
+                quiet_disk: false,
             };
             $(let workload = Workload { $field: $value, ..workload };)*
             workload
@@ -93,21 +96,21 @@ workloads! {
     proxy_own_writes: reads::proxy_own_writes, baseline = Some("proxy");
     export: reads::export, target = Some(12.0), timed = true;
     blob_get: reads::blob_get, target = Some(12.0);
-    write_serial: writes::write_serial, target = Some(12.0);
+    write_serial: writes::write_serial, target = Some(12.0), quiet_disk = true;
     write_to_frame: writes::write_to_frame, target = Some(7.0), timed = true;
     write_many: writes::write_many, target = Some(40.0);
-    write_at_25: arrivals::writes::<25>, atoll = Some(&[]);
-    write_at_50: arrivals::writes::<50>, atoll = Some(&[]);
-    write_at_80: arrivals::writes::<80>, atoll = Some(&[]);
+    write_at_25: arrivals::writes::<25>, atoll = Some(&[]), quiet_disk = true;
+    write_at_50: arrivals::writes::<50>, atoll = Some(&[]), quiet_disk = true;
+    write_at_80: arrivals::writes::<80>, atoll = Some(&[]), quiet_disk = true;
     write_many_oauth: writes::write_many_oauth, atoll = Some(&[]), baseline = Some("write_many");
     write_big: writes::write_big, target = Some(35.0);
     fan_out: writes::fan_out, target = Some(15.0);
     apply_200: writes::apply_200, target = Some(40.0);
     import: writes::import, target = Some(12.0), timed = true;
-    blob_put: writes::blob_put, target = Some(5.0);
+    blob_put: writes::blob_put, target = Some(5.0), quiet_disk = true;
     beside_slow_proxy: reads::beside_slow_proxy, atoll = Some(&[("ATOLL_PROXY_MAX_IN_FLIGHT", "10000")]), baseline = Some("get_record");
     workers: workers::batches, atoll = Some(workers::SETTINGS);
-    sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]);
+    sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]), quiet_disk = true;
 }
 
 /// A seeded server.

@@ -56,8 +56,8 @@ workloads! {
     start_up: start_up, bounds = &[QUICK];
     export_million: sizes::export::<{ sizes::LARGEST }>, baseline = Some("export_100k"), bounds = &[LINEAR, FLAT_MEMORY];
     export_100k: sizes::export::<{ sizes::TENTH }>;
-    write_many: writes::write_many;
-    write_cold: write_cold, baseline = Some("write_many"), bounds = &[HALF_THE_RATE];
+    write_many: writes::write_many, quiet_disk = true;
+    write_cold: write_cold, baseline = Some("write_many"), bounds = &[HALF_THE_RATE], quiet_disk = true;
     get_record_cold: reads::get_record;
     proof_cold: reads::proof;
     proxy_cold: proxy_cold;
@@ -65,12 +65,12 @@ workloads! {
     create_largest: sizes::create::<{ sizes::LARGEST }>, baseline = Some("create_small"), bounds = &[TWICE_THE_TIME];
     update_small: sizes::update::<{ sizes::SMALL }>;
     update_largest: sizes::update::<{ sizes::LARGEST }>, baseline = Some("update_small"), bounds = &[TWICE_THE_TIME];
+    beside_nothing: beside::nothing, quiet_disk = true;
+    beside_export: beside::export, bounds = &[UNDISTURBED], quiet_disk = true;
+    beside_sign_ins: beside::sign_ins, bounds = &[UNDISTURBED], quiet_disk = true;
     import_100k: sizes::import::<{ sizes::TENTH }>;
-    import_million: sizes::import::<{ sizes::LARGEST }>, baseline = Some("import_100k"), bounds = &[LINEAR];
-    beside_nothing: beside::nothing;
-    beside_export: beside::export, bounds = &[UNDISTURBED];
-    beside_import: beside::import, bounds = &[UNDISTURBED];
-    beside_sign_ins: beside::sign_ins, bounds = &[UNDISTURBED];
+    import_million: sizes::import::<{ sizes::LARGEST }>, baseline = Some("import_100k"), bounds = &[LINEAR], quiet_disk = true;
+    beside_import: beside::import, bounds = &[UNDISTURBED], quiet_disk = true;
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     beside_backup: beside::backup, baseline = Some("write_many"), bounds = &[HALF_THE_RATE];
     beside_retention: beside::retention, atoll = Some(RETENTION), baseline = Some("write_many"), bounds = &[KEEPS_UP];

@@ -1,0 +1,43 @@
+//! Folders of test data, and the state of the disk under them.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use crate::Result;
+
+const SLOW_FLUSH: Duration = Duration::from_millis(15);
+const QUIET: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Flushes too, or the first workloads would pay for writing it out. It is then read, so that the page cache holds the
+/// copy rather than the original.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let script =
+        r#"cp -a "$0" "$1" && sync -f "$1" && find "$1" -type f ! -path '*/pg_wal/*' -exec cat {} + >/dev/null"#;
+    let copied = Command::new("sh").args(["-c", script]).arg(from).arg(to).status()?;
+    if copied.success() { Ok(()) } else { Err(format!("cannot copy {}", from.display()).into()) }
+}
+
+pub fn remove(dir: &Path) -> std::io::Result<()> {
+    if dir.exists() { fs::remove_dir_all(dir) } else { Ok(()) }
+}
+
+/// Waits until flushes have been quick for a while. A virtual disk goes on pausing long after gigabytes were written to
+/// it, and a workload would be charged for what came before.
+pub fn settle(dir: &Path) -> Result<()> {
+    Command::new("sync").arg("-f").arg(dir).status()?;
+    let (probe, began) = (File::create(dir.with_extension("probe"))?, Instant::now());
+    let mut last_pause = began;
+    while last_pause.elapsed() < QUIET && began.elapsed() < PATIENCE {
+        let start = Instant::now();
+        probe.write_all_at(b"probe", 0).and_then(|()| probe.sync_data())?;
+        if start.elapsed() > SLOW_FLUSH {
+            last_pause = Instant::now();
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
