@@ -1,9 +1,7 @@
--- The keys that the server made for itself to sign PLC operations. New DIDs list the latest.
+-- The key that a host without `ATOLL_PLC_ROTATION_KEY` has made for itself.
 CREATE TABLE plc_rotation_keys (
-    generation int PRIMARY KEY,
-    sealed bytea NOT NULL,
-    -- False while a rotation has yet to put it into the DIDs that list an earlier key.
-    published bool NOT NULL DEFAULT true
+    only_row bool PRIMARY KEY DEFAULT true CHECK (only_row),
+    sealed bytea NOT NULL
 );
 
 -- An operation is stored before it is sent, and stays until the directory's answer is known.

@@ -35,7 +35,7 @@ pub const COLUMNS: [Column; 7] = [
     Column {
         table: "plc_rotation_keys",
         name: "sealed",
-        key: ("generation", "int"),
+        key: ("only_row", "bool"),
         context: (RotationKeys::SEAL_CONTEXT, NOTHING),
     },
     Column { table: "reserved_keys", name: "sealed_key", key: ("public_key", "text"), context: ("", "t.public_key") },

@@ -30,7 +30,7 @@ impl RotationKeys {
             }
             // Of nodes that get here together one wins, and all read its key.
             let sealed = app.vault.seal_key_in(&SigningKey::generate(Curve::K256), Self::SEAL_CONTEXT);
-            let sql = "INSERT INTO plc_rotation_keys (generation, sealed) VALUES (1, $1) ON CONFLICT DO NOTHING";
+            let sql = "INSERT INTO plc_rotation_keys (sealed) VALUES ($1) ON CONFLICT DO NOTHING";
             app.db.execute(sql, &[&sealed]).await?;
         }
     }
