@@ -26,6 +26,9 @@ pub struct Chain {
     pub bytes: usize,
     /// Hashes of the paths and subjects written. Each is in one commit at most, so a batch changes a row only once.
     touched: HashSet<u64>,
+    /// A later record could split a merged node back into what it was. The batch would not see that node change, and
+    /// an export since the revision in between would lack it.
+    has_deleted: bool,
 }
 
 pub struct Commit {
@@ -43,7 +46,7 @@ pub struct Change {
 
 impl Chain {
     pub fn new(base: Warm) -> Self {
-        Self { tip: base.clone(), base, links: Vec::new(), bytes: 0, touched: HashSet::default() }
+        Self { tip: base.clone(), base, links: Vec::new(), bytes: 0, touched: HashSet::default(), has_deleted: false }
     }
 
     /// An empty chain that starts where this one ends.
@@ -57,7 +60,10 @@ impl Chain {
     pub fn accepts(&self, write: &Write) -> bool {
         let must_wait = self.links.first().is_some_and(|(first, _)| {
             let is_full = first.alone || write.alone || self.links.len() == WRITES_MAX || self.bytes > BYTES_MAX;
-            is_full || marks(self.touched.hasher(), &write.request.ops).any(|mark| self.touched.contains(&mark))
+            let may_split_back = self.has_deleted && write.request.ops.iter().any(|op| op.record.is_some());
+            is_full
+                || may_split_back
+                || marks(self.touched.hasher(), &write.request.ops).any(|mark| self.touched.contains(&mark))
         });
         !must_wait && write.paths().all(|path| self.tip.tree.missing(path).is_none())
     }
@@ -66,6 +72,7 @@ impl Chain {
         let outcome = self.commit(&write.request);
         if let Ok(Some(commit)) = &outcome {
             self.bytes += commit.event.body.len();
+            self.has_deleted |= write.request.ops.iter().any(|op| op.record.is_none());
             let hasher = self.touched.hasher().clone();
             self.touched.extend(marks(&hasher, &write.request.ops));
         }

@@ -72,6 +72,33 @@ fn since_gives_what_an_older_copy_lacks() {
 }
 
 #[test]
+fn since_has_a_node_that_one_commit_merged_and_the_next_split_back() {
+    let pds = Pds::start();
+    let (alice, sql) = (pds.sign_up("alice.test"), pds.sql());
+    let on_layer = |layer, start: &'static str| {
+        keys(1000).map(move |key| format!("{start}{key}")).find(|key| mst::layer_of(&format!("{NOTE}/{key}")) == layer)
+    };
+    let [left, old, new, right] =
+        [(0, "a"), (1, "b"), (1, "c"), (0, "d")].map(|(at, start)| on_layer(at, start).unwrap());
+    fill(&alice, [left, old.clone(), right.clone()], 0);
+
+    // While one write waits for the sequence, the next two would be signed into one chain.
+    sql.execute("BEGIN; SELECT lock_event_sequence()");
+    let merged = std::thread::scope(|scope| {
+        scope.spawn(|| alice.put(&right, note("first")).ok());
+        sql.wait_until_blocking();
+        let merged = scope.spawn(|| alice.delete(NOTE, &old).ok());
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        scope.spawn(|| alice.put(&new, note("last")).ok());
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        sql.execute("COMMIT");
+        merged.join().unwrap()
+    });
+    let diff = car(sync(&pds, "getRepo", &alice.did).param("since", merged["commit"]["rev"].as_str().unwrap()));
+    assert_eq!(diff.order.len(), 5, "the commit, the root, both leaves and the new record");
+}
+
+#[test]
 fn since_reads_only_what_changed() {
     let mut pds = Pds::start();
     let alice = pds.sign_up("alice.test");
