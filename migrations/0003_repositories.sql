@@ -78,6 +78,8 @@ CREATE TABLE record_versions (
     cid_key bigint,
     -- No retained revision has it, so it only waits to be deleted.
     released bool NOT NULL DEFAULT false,
+    -- A takedown hid it when it was replaced.
+    taken_down bool NOT NULL DEFAULT false,
     path text COLLATE "C" NOT NULL,
     cid bytea NOT NULL,
     block bytea NOT NULL,
@@ -125,8 +127,8 @@ CREATE TYPE write_fault AS (repo bigint, fault text, detail text, cid bytea, sub
 CREATE FUNCTION retire_records(updated record_write[], deleted record_write[], failed bigint[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO record_versions (repo_id, rev, replaced_rev, cid_key, path, cid, block)
-    SELECT w.repo, r.rev, w.rev, r.cid_key, w.path, r.cid, r.block
+    INSERT INTO record_versions (repo_id, rev, replaced_rev, cid_key, taken_down, path, cid, block)
+    SELECT w.repo, r.rev, w.rev, r.cid_key, r.takedown_ref IS NOT NULL, w.path, r.cid, r.block
     FROM unnest(updated || deleted) w, LATERAL (SELECT * FROM records WHERE repo_id = w.repo AND path = w.path OFFSET 0) r
     WHERE w.repo <> ALL (failed);
     IF cardinality(deleted) > 0 THEN

@@ -52,6 +52,25 @@ fn a_rewind_brings_the_records_back_in_ordinary_commits_and_can_be_undone() {
 }
 
 #[test]
+fn a_rewind_undoes_no_takedown() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    let written = ["deleted", "updated"].map(|rkey| alice.put(rkey, note(rkey)).ok());
+    alice.put("harmless", note("harmless")).ok();
+    let before = alice.export().commit.rev;
+    for record in &written {
+        let subject = json!({ "$type": "com.atproto.repo.strongRef", "uri": record["uri"], "cid": record["cid"] });
+        let input = json!({ "subject": subject, "takedown": { "applied": true } });
+        pds.admin().procedure("com.atproto.admin.updateSubjectStatus", input).ok();
+    }
+    alice.apply_writes([delete("deleted"), delete("harmless"), write("update", "updated", note("anew"))]).ok();
+
+    pds.cli(&["repos", "rewind", &alice.did, "--rev", &before]).ok();
+    let listed = alice.query("com.atproto.repo.listRecords", &[("repo", &alice.did), ("collection", NOTE)]).ok();
+    assert_eq!(pluck(&listed["records"], "value"), [note("harmless")]);
+}
+
+#[test]
 fn a_rewind_reclaims_the_blobs_that_are_still_stored_and_names_those_that_are_gone() {
     let pds = Pds::start();
     let alice = pds.sign_up("alice.test");
