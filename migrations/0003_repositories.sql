@@ -2,10 +2,15 @@
 -- row, which keeps them consistent without the cost of foreign keys.
 --
 -- Heads and tree nodes are updated in place. While a backup or any other snapshot is open, their old versions pile up,
--- and a plain look-up would visit them all. So their keys end in a `generation`, which an update raises now and then.
--- It is no part of a row's identity; it lets a look-up in descending order start among the newest versions.
+-- and a plain look-up would visit them all. So their keys end in a `generation`. It is no part of a row's identity; it
+-- lets a look-up in descending order start among the newest versions.
 
-CREATE FUNCTION next_generation(generation int) RETURNS int LANGUAGE sql RETURN generation + (random() < 0.0625)::int;
+CREATE FUNCTION page_of(place tid) RETURNS bytea LANGUAGE sql IMMUTABLE RETURN substr(tidsend(place), 1, 4);
+
+-- Raising it costs an index entry. So it rises only now and then, and only once an update has had to leave the
+-- `last_page`, as it must when the old versions there cannot be removed.
+CREATE FUNCTION next_generation(generation int, last_page bytea, place tid) RETURNS int LANGUAGE sql
+RETURN CASE WHEN last_page <> page_of(place) AND random() < 0.25 THEN generation + 1 ELSE generation END;
 
 CREATE TABLE repos (
     id bigint NOT NULL REFERENCES accounts,
@@ -20,6 +25,7 @@ CREATE TABLE repos (
     used_blocks bigint NOT NULL,
     used_bytes bigint NOT NULL,
     generation int NOT NULL DEFAULT 0,
+    last_page bytea,
     PRIMARY KEY (id, generation)
 ) WITH (fillfactor = 50);
 
@@ -55,6 +61,7 @@ CREATE TABLE nodes (
     left_key text COLLATE "C" NOT NULL,
     block bytea NOT NULL,
     generation int NOT NULL DEFAULT 0,
+    last_page bytea,
     PRIMARY KEY (repo_id, layer, left_key, generation)
 ) WITH (fillfactor = 75, toast_tuple_target = 8160);
 ALTER TABLE nodes ALTER block SET STORAGE EXTERNAL;
@@ -229,15 +236,18 @@ BEGIN
     UPDATE repos r SET
         head = h.head, rev = h.rev, root = h.root, root_layer = h.root_layer, commit = h.commit,
         record_count = r.record_count + h.records, used_blocks = r.used_blocks + h.blocks,
-        used_bytes = r.used_bytes + h.bytes, generation = next_generation(r.generation)
+        used_bytes = r.used_bytes + h.bytes,
+        generation = next_generation(r.generation, r.last_page, r.ctid), last_page = page_of(r.ctid)
     FROM unnest(heads) WITH ORDINALITY h
     WHERE r.ctid = locked[h.ordinality] AND h.commit IS NOT NULL AND h.repo <> ALL (failed);
 
     INSERT INTO commits (repo_id, rev, block, written) SELECT repo, rev, block, written FROM unnest(new_commits);
 
-    UPDATE nodes n SET rev = w.rev, block = w.block, generation = next_generation(n.generation)
-    FROM unnest(changed_nodes) w, node_place(w.repo, w.layer, w.left_key) place
-    WHERE n.ctid = place AND w.repo <> ALL (failed);
+    UPDATE nodes n SET
+        rev = w.rev, block = w.block,
+        generation = next_generation(n.generation, n.last_page, n.ctid), last_page = page_of(n.ctid)
+    FROM unnest(changed_nodes) w
+    WHERE n.ctid = (SELECT * FROM node_place(w.repo, w.layer, w.left_key)) AND w.repo <> ALL (failed);
     IF cardinality(new_nodes) > 0 THEN
         INSERT INTO nodes (repo_id, rev, layer, left_key, block)
         SELECT * FROM unnest(new_nodes) w WHERE w.repo <> ALL (failed);

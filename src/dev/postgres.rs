@@ -104,8 +104,8 @@ impl Postgres {
         unless_missing(fs::remove_dir_all(&draft))?;
         let mut initdb = self.command("initdb", home)?;
         initdb.args(["--locale=C", "--encoding=UTF8", "--auth=trust", "--no-instructions", "--username", SUPERUSER]);
-        // Commits wait while a new segment is filled with zeros: 20 ms at the usual 16 MB.
-        initdb.arg("--wal-segsize=4");
+        // Commits wait while a new segment is filled with zeros, for tens of milliseconds at the usual 16 MB.
+        initdb.arg("--wal-segsize=2");
         if !initdb.arg("--pgdata").arg(&draft).status().map_err(at(&self.programs))?.success() {
             return Err(self.failure("could not create its cluster"));
         }

@@ -19,6 +19,8 @@ pub(super) fn for_this_machine() -> Vec<String> {
     let fixed = [
         "fsync=on",
         "synchronous_commit=on",
+        // As durable as a write and a flush, in one system call.
+        "wal_sync_method=open_datasync",
         // The first change to a page after a checkpoint logs the whole page, so checkpoints are rare.
         "checkpoint_timeout=15min",
         "min_wal_size=512MB",

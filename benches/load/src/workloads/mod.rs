@@ -99,15 +99,15 @@ workloads! {
     write_serial: writes::write_serial, target = Some(12.0), quiet_disk = true;
     write_to_frame: writes::write_to_frame, target = Some(7.0), timed = true;
     write_many: writes::write_many, target = Some(40.0);
-    write_at_25: arrivals::writes::<25>, atoll = Some(&[]), quiet_disk = true;
-    write_at_50: arrivals::writes::<50>, atoll = Some(&[]), quiet_disk = true;
-    write_at_80: arrivals::writes::<80>, atoll = Some(&[]), quiet_disk = true;
     write_many_oauth: writes::write_many_oauth, atoll = Some(&[]), baseline = Some("write_many");
     write_big: writes::write_big, target = Some(35.0);
     fan_out: writes::fan_out, target = Some(15.0);
     apply_200: writes::apply_200, target = Some(40.0);
     import: writes::import, target = Some(12.0), timed = true;
     blob_put: writes::blob_put, target = Some(5.0), quiet_disk = true;
+    write_at_25: arrivals::writes::<25>, atoll = Some(&[]), quiet_disk = true;
+    write_at_50: arrivals::writes::<50>, atoll = Some(&[]), quiet_disk = true;
+    write_at_80: arrivals::writes::<80>, atoll = Some(&[]), quiet_disk = true;
     beside_slow_proxy: reads::beside_slow_proxy, atoll = Some(&[("ATOLL_PROXY_MAX_IN_FLIGHT", "10000")]), baseline = Some("get_record");
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]), quiet_disk = true;
