@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::Result;
@@ -12,12 +12,9 @@ const SLOW_FLUSH: Duration = Duration::from_millis(15);
 const QUIET: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_secs(90);
 
-/// Flushes too, or the first workloads would pay for writing it out. It is then read, so that the page cache holds the
-/// copy rather than the original.
+/// Flushes too, or the first workloads would pay for writing it out.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    let script =
-        r#"cp -a "$0" "$1" && sync -f "$1" && find "$1" -type f ! -path '*/pg_wal/*' -exec cat {} + >/dev/null"#;
-    let copied = Command::new("sh").args(["-c", script]).arg(from).arg(to).status()?;
+    let copied = Command::new("sh").args(["-c", r#"cp -a "$0" "$1" && sync -f "$1""#]).arg(from).arg(to).status()?;
     if copied.success() { Ok(()) } else { Err(format!("cannot copy {}", from.display()).into()) }
 }
 
@@ -40,4 +37,10 @@ pub fn settle(dir: &Path) -> Result<()> {
         std::thread::sleep(Duration::from_millis(5));
     }
     Ok(())
+}
+
+/// Brings a database's files back into the page cache, from which some kernels drop what has lain unused for a minute.
+pub fn warm(dir: &Path) -> Result<()> {
+    let read = ["-path", "*/data/base/*", "-type", "f", "-exec", "cat", "{}", "+"];
+    Ok(Command::new("find").arg(dir).args(read).stdout(Stdio::null()).stderr(Stdio::null()).status().map(drop)?)
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::Result;
 use crate::data::{self, Account};
-use crate::disk::{copy, remove, settle};
+use crate::disk::{copy, remove, settle, warm};
 use crate::http::Host;
 use crate::large_host;
 use crate::measure::Timing;
@@ -72,6 +72,7 @@ impl Session<'_> {
         let dir = self.clear_folder(program)?;
         let (seed, port) = large_host::seeded(program, seeder, self.cache, self.stand_in).await?;
         copy(&seed, &dir)?;
+        warm(&dir)?;
         let server = program.start(&dir, port, self.stand_in, large_host::SETTINGS).await?;
         let accounts = large_host::accounts(&server, seeder, self.stand_in).await?;
         self.run_all(program, (&dir, port), server, &accounts).await
@@ -103,6 +104,7 @@ impl Session<'_> {
             }
             if workload.quiet_disk {
                 settle(dir)?;
+                warm(dir)?;
             }
             let (host, pid, instance) = (&server.host, Some(server.pid), server.instance.as_ref());
             let bench = Bench { host, pid, domain: DOMAIN, accounts, stand_in, timing, instance };

@@ -31,7 +31,7 @@ pub struct Workload {
     /// Set for a workload that only Atoll runs: the settings that it needs.
     pub atoll: Option<Settings>,
     pub bounds: &'static [Bound],
-    /// Whether it first waits for the disk to recover from the workloads before it.
+    /// Whether it first waits for the disk to recover from the workloads before it, and fills the page cache.
     pub quiet_disk: bool,
 }
 
