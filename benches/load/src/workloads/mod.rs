@@ -96,7 +96,7 @@ workloads! {
     proxy_own_writes: reads::proxy_own_writes, baseline = Some("proxy");
     export: reads::export, target = Some(12.0), timed = true;
     blob_get: reads::blob_get, target = Some(12.0);
-    write_serial: writes::write_serial, target = Some(12.0), quiet_disk = true;
+    write_serial: writes::write_serial, target = Some(12.0);
     write_to_frame: writes::write_to_frame, target = Some(7.0), timed = true;
     write_many: writes::write_many, target = Some(40.0);
     write_many_oauth: writes::write_many_oauth, atoll = Some(&[]), baseline = Some("write_many");
@@ -104,7 +104,7 @@ workloads! {
     fan_out: writes::fan_out, target = Some(15.0);
     apply_200: writes::apply_200, target = Some(40.0);
     import: writes::import, target = Some(12.0), timed = true;
-    blob_put: writes::blob_put, target = Some(5.0), quiet_disk = true;
+    blob_put: writes::blob_put, target = Some(5.0);
     write_at_25: arrivals::writes::<25>, atoll = Some(&[]), quiet_disk = true;
     write_at_50: arrivals::writes::<50>, atoll = Some(&[]), quiet_disk = true;
     write_at_80: arrivals::writes::<80>, atoll = Some(&[]), quiet_disk = true;
