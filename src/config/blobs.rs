@@ -25,9 +25,9 @@ settings! {
         /// The largest blob that may be uploaded.
         max_bytes: u64 = "ATOLL_BLOB_MAX_BYTES", default "104857600", in 1..=17_179_869_184;
         /// Blob bytes per account, uploads that no record cites included.
-        max_account_bytes: u64 = "ATOLL_BLOB_MAX_ACCOUNT_BYTES", default "1073741824";
+        max_account_bytes: u64 = "ATOLL_BLOB_MAX_ACCOUNT_BYTES", default "26843545600";
         /// Blobs per account.
-        max_account_count: u64 = "ATOLL_BLOB_MAX_ACCOUNT_COUNT", default "10000";
+        max_account_count: u64 = "ATOLL_BLOB_MAX_ACCOUNT_COUNT", default "200000";
         /// `images` refuses PNG, JPEG, GIF, WebP and BMP uploads that are malformed, mislabelled or too large.
         media_validation: MediaValidation = "ATOLL_MEDIA_VALIDATION", default "off";
         /// The most pixels that a validated image may declare.
@@ -40,7 +40,7 @@ settings! {
         delete_delay: Duration = "ATOLL_BLOB_DELETE_DELAY_SECONDS", default "0", in 0..=31_536_000;
         /// The address of the S3 service. The `s3` backend needs it, the bucket and both keys.
         s3_endpoint: Option<Url> = "ATOLL_S3_ENDPOINT";
-        /// The bucket, in which Atoll uses the prefix `blobs/`. No other Atoll database may share it.
+        /// The bucket, in which Atoll uses the prefix `blobs/`. Give each Atoll database its own.
         s3_bucket: Option<String> = "ATOLL_S3_BUCKET";
         /// The region that requests are signed for.
         s3_region: String = "ATOLL_S3_REGION", default "us-east-1";

@@ -4,11 +4,11 @@ settings! {
     /// Repositories
     pub struct Repos {
         /// Bytes that one repository may hold: its records, tree and retained history. Blobs have their own quota.
-        max_bytes: u64 = "ATOLL_REPO_MAX_ACCOUNT_BYTES", default "1073741824", in 0..=1 << 60;
+        max_bytes: u64 = "ATOLL_REPO_MAX_ACCOUNT_BYTES", default "4294967296", in 0..=1 << 60;
         /// Blocks that one repository may hold: a commit per retained revision, record versions, and tree nodes.
-        max_blocks: u64 = "ATOLL_REPO_MAX_ACCOUNT_BLOCKS", default "1000000", in 0..=1 << 60;
-        /// The largest archive that `importRepo` takes.
-        import_max_bytes: u64 = "ATOLL_IMPORT_MAX_BYTES", default "1073741824", in 1024..=1 << 36;
+        max_blocks: u64 = "ATOLL_REPO_MAX_ACCOUNT_BLOCKS", default "5000000", in 0..=1 << 60;
+        /// The largest archive that `importRepo` takes. An archive adds about 40 bytes to each block.
+        import_max_bytes: u64 = "ATOLL_IMPORT_MAX_BYTES", default "5368709120", in 1024..=1 << 36;
         /// Imports that a node takes at once. Further ones get 503.
         import_concurrency: usize = "ATOLL_IMPORT_CONCURRENCY", default "16", in 1..=64;
         /// Memory for the trees of recently written repositories, shared out among the threads.
