@@ -23,6 +23,7 @@ use crate::{
     ratelimit::Limiter,
     repo::{import::Importer, read::Readers, write},
     runtime::{Pool, Spool},
+    schema,
 };
 
 pub struct App {
@@ -57,7 +58,7 @@ impl App {
     /// Connects to nothing yet. It must be called within the Tokio runtime.
     pub fn new(config: Config) -> Result<&'static Self> {
         let config: &Config = Box::leak(Box::new(config));
-        let db: &Db = Box::leak(Box::new(Db::new(&config.database, config.operations.read_only)?));
+        let db: &Db = Box::leak(Box::new(Db::new(&config.database, config.operations.read_only, schema::functions())?));
         let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
         let mut previous_session_keys: Vec<_> = config.keys.previous_session.iter().map(|key| &key.0[..]).collect();
         previous_session_keys.extend(config.keys.reference_jwt.as_deref().map(str::as_bytes));

@@ -27,6 +27,7 @@ pub mod ratelimit;
 pub mod relay;
 pub mod repo;
 pub mod runtime;
+pub mod schema;
 pub mod sealed;
 pub mod server;
 pub mod takeover;

@@ -71,7 +71,8 @@ impl Programs {
         run(command).await
     }
 
-    /// Tables and functions come in one transaction, as every new connection calls a function that needs a table.
+    /// Definitions come in one transaction: a dump of 0.1.0 holds a function that every new connection calls, and that
+    /// needs its tables.
     pub async fn restore(&self, schema: &str, dump: &Path) -> Result<()> {
         let definitions = &["--section=pre-data", "--single-transaction"][..];
         for part in [definitions, &["--section=data", "--section=post-data", "--exit-on-error", RESTORE_JOBS]] {

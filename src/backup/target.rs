@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     app::App,
-    db::{Conn, migrations, server},
+    db::{Conn, Functions, migrations, server},
     error::{Error, Result},
 };
 
@@ -37,6 +37,7 @@ pub(super) async fn check(conn: &Conn, schema: &str) -> Result<()> {
 /// From here until `release`, no node starts on the database, and another restore may start over.
 pub(super) async fn claim(app: &App) -> Result<()> {
     let tx = app.db.begin_within(Duration::from_secs(5), Duration::from_secs(600)).await?;
+    Functions::drop_all(&tx).await?;
     tx.batch(include_str!("clear.sql")).await?;
     tx.commit().await
 }

@@ -31,6 +31,20 @@ use crate::{
     error::{Error, Result},
 };
 
+/// The SQL functions of this module, each after those that it calls.
+pub const FUNCTIONS: &[&str] = &[
+    include_str!("functions/blob_fault.sql"),
+    include_str!("functions/owned_blobs.sql"),
+    include_str!("functions/replace_blob_refs.sql"),
+    include_str!("functions/blob_refusal.sql"),
+    include_str!("functions/blob_lock_key.sql"),
+    include_str!("functions/lease_blob.sql"),
+    include_str!("functions/end_blob_lease.sql"),
+    include_str!("functions/own_blob.sql"),
+];
+
+pub const TRIGGERS: &[&str] = &[include_str!("functions/release_blobs.sql")];
+
 /// The `cid` column of one of this module's tables.
 fn cid_of(row: &Row) -> Result<codec::Cid> {
     row.get::<_, &str>("cid").parse().map_err(Error::internal)

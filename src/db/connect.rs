@@ -19,7 +19,10 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio_postgres::{Client, config::Host, tls::MakeTlsConnect};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::errors::{down, silent};
+use super::{
+    Functions,
+    errors::{down, silent},
+};
 use crate::{
     config::DatabaseUrl,
     error::{Error, Kind, Result},
@@ -41,7 +44,9 @@ const SESSION: &str = "
 const WRITER_SESSION: &str = "
     DO $$ BEGIN
         IF pg_is_in_recovery() THEN RAISE 'the server is a standby' USING ERRCODE = 'cannot_connect_now'; END IF;
-        IF to_regproc('note_lineage') IS NOT NULL THEN PERFORM note_lineage(); END IF;
+        IF to_regproc('note_lineage') IS NOT NULL AND to_regclass('schema_migrations') IS NOT NULL THEN
+            PERFORM note_lineage();
+        END IF;
     END $$;";
 
 pub(super) type Driver = Pin<Box<dyn Future<Output = ()>>>;
@@ -55,7 +60,7 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub fn new(url: &DatabaseUrl, read_only: bool) -> Result<Self> {
+    pub fn new(url: &DatabaseUrl, read_only: bool, functions: &Functions) -> Result<Self> {
         let mut config = url.connection.clone();
         config.connect_timeout(CONNECT_TIMEOUT).tcp_user_timeout(TCP_TIMEOUT).keepalives_idle(TCP_TIMEOUT);
         if config.get_application_name().is_none() {
@@ -66,7 +71,7 @@ impl Target {
             None if config.get_ssl_mode() == tokio_postgres::config::SslMode::Disable => tls::trusting([]),
             None => tls::client_config().as_ref().clone(),
         };
-        let session = if read_only { SESSION } else { [SESSION, WRITER_SESSION].concat().leak() };
+        let session = [SESSION, &functions.choose(), if read_only { "" } else { WRITER_SESSION }].concat().leak();
         Ok(Self { config, tls: MakeRustlsConnect::new(tls), session })
     }
 

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use data_encoding::HEXLOWER;
 use tokio_postgres::error::SqlState;
 
 use super::{AdvisoryLock, Conn, Db};
-use crate::error::{Error, Result};
+use crate::{
+    crypto,
+    error::{Error, Result},
+};
 
 const OLDEST_POSTGRES: i32 = 150_000;
 /// A migration that starts with this line removes something that earlier releases use, so they refuse to run on it.
@@ -28,14 +32,20 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0009_oauth",
     "0010_second_factors",
     "0011_rate_limits",
+    "0012_function_sets",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;
 
-/// Applies what is missing, all or nothing, and returns the names. Concurrent runs take turns.
+/// Applies the migrations that are missing and installs the SQL functions, all or nothing. Returns the names of the
+/// migrations. Concurrent runs take turns.
 pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
     let hour = Duration::from_secs(3600);
     let tx = db.begin_within(hour, hour).await?;
+    // This session began before its functions were there, so it may not have noted the lineage.
+    tx.discard();
+    // A migration outlives every set of functions, so it must not see one.
+    tx.batch("RESET search_path").await?;
     tx.execute("SELECT pg_advisory_xact_lock($1)", &[&(AdvisoryLock::Migrations as i64)]).await?;
     tx.batch(
         "CREATE TABLE IF NOT EXISTS schema_migrations (
@@ -44,29 +54,34 @@ pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
     )
     .await?;
     let mut applied = Vec::new();
-    for (version, &(name, sql)) in (1..=LATEST).zip(MIGRATIONS).skip(version(&tx).await? as usize) {
+    for (version, &(name, sql)) in (1..=LATEST).zip(MIGRATIONS).skip(history(&tx).await?.version as usize) {
         tx.batch(sql).await.map_err(|error| Error::invalid(format!("migration {name} failed")).caused_by(error))?;
         let record = "INSERT INTO schema_migrations (version, name, contracts) VALUES ($1, $2, $3)";
         tx.execute(record, &[&version, &name, &sql.starts_with(CONTRACTS)]).await?;
         applied.push(name);
     }
+    let record =
+        "UPDATE schema_migrations SET checksum = ($1::text[])[version] WHERE checksum IS NULL AND version <= $2";
+    tx.execute(record, &[&checksums(), &LATEST]).await?;
+    db.functions.install(&tx, &history(&tx).await?).await?;
     tx.commit().await.map(|()| applied)
 }
 
 /// Refuses a schema that this binary cannot run on.
 pub async fn check(db: &Db) -> Result<()> {
-    if is_being_restored(&db.conn().await?).await? {
+    let conn = db.conn().await?;
+    if is_being_restored(&conn).await? {
         return Err(Error::invalid("a restore into this database is unfinished: repeat `atoll backup restore`"));
     }
-    let version = match version(&db.conn().await?).await {
+    let version = match history(&conn).await {
         Err(error) if error.sql_state() == Some(&SqlState::UNDEFINED_TABLE) => 0,
-        other => other?,
+        other => other?.version,
     };
     if version < LATEST {
         let problem = format!("the database has schema version {version} and needs {LATEST}: run `atoll migrate`");
         return Err(Error::invalid(problem));
     }
-    Ok(())
+    db.functions.check(&conn).await
 }
 
 pub async fn is_being_restored(conn: &Conn) -> Result<bool> {
@@ -78,7 +93,15 @@ pub fn creates_table(name: &str) -> bool {
     name == "schema_migrations" || MIGRATIONS.iter().any(|(_, sql)| sql.contains(&format!("TABLE {name} (")))
 }
 
-async fn version(conn: &Conn) -> Result<i32> {
+/// How far the database has been migrated, perhaps by a later release.
+pub(super) struct History {
+    pub version: i32,
+    /// The last migration that contracted. A release that does not know it cannot run.
+    pub needed: i32,
+}
+
+/// Refuses a server or a history that this release can neither run on nor migrate.
+async fn history(conn: &Conn) -> Result<History> {
     let sql = "SELECT coalesce(max(version), 0), coalesce(max(version) FILTER (WHERE contracts), 0),
                       current_setting('server_version_num')::int, current_setting('server_encoding')
                FROM schema_migrations";
@@ -92,5 +115,22 @@ async fn version(conn: &Conn) -> Result<i32> {
             "this release knows schema version {LATEST}, and the database needs one that knows {needed}: upgrade Atoll"
         )));
     }
-    Ok(row.get(0))
+    refuse_changed(conn).await?;
+    Ok(History { version: row.get(0), needed })
+}
+
+async fn refuse_changed(conn: &Conn) -> Result<()> {
+    // The column is read through JSON because a database of 0.1.0 has yet to get it.
+    let sql = "SELECT name FROM schema_migrations m WHERE to_jsonb(m) ->> 'checksum' <> ($1::text[])[version]
+               ORDER BY version LIMIT 1";
+    let Some(changed) = conn.query_opt(sql, &[&checksums()]).await? else { return Ok(()) };
+    Err(Error::invalid(format!(
+        "migration {} has changed since it was applied to this database: run the build that applied it, or a later \
+         release",
+        changed.get::<_, &str>("name")
+    )))
+}
+
+fn checksums() -> Vec<String> {
+    MIGRATIONS.iter().map(|(_, sql)| HEXLOWER.encode(&crypto::sha256(sql.as_bytes()))).collect()
 }

@@ -2,6 +2,7 @@
 
 mod connect;
 mod errors;
+mod functions;
 pub mod key_check;
 mod lookup;
 pub mod migrations;
@@ -9,6 +10,7 @@ mod pipeline;
 mod pool;
 pub mod server;
 
+pub use functions::Functions;
 pub use lookup::{Lookup, LookupKey, Reads, Rows};
 pub use pipeline::{Pipeline, Pipelined};
 pub use pool::{Conn, Db, Tx};

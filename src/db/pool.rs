@@ -13,7 +13,7 @@ use futures_util::TryStreamExt;
 use tokio_postgres::{Row, Statement};
 
 use super::{
-    Params,
+    Functions, Params,
     connect::{CONNECT_TIMEOUT, Target},
     errors::{down, silent},
 };
@@ -28,13 +28,14 @@ const PATIENCE: Duration = Duration::from_secs(10).saturating_add(MARGIN);
 const MARGIN: Duration = Duration::from_secs(1);
 
 pub struct Db {
+    pub functions: Functions,
     pub(super) target: Target,
     pool: Pool,
 }
 
 impl Db {
-    pub fn new(settings: &Database, read_only: bool) -> Result<Self> {
-        let target = Target::new(&settings.url, read_only)?;
+    pub fn new(settings: &Database, read_only: bool, functions: Functions) -> Result<Self> {
+        let target = Target::new(&settings.url, read_only, &functions)?;
         let session = target.session;
         let pool = Pool::builder(Manager::new(target.config.clone(), target.tls.clone()))
             .max_size(settings.pool_size)
@@ -51,7 +52,7 @@ impl Db {
             }))
             .build()
             .map_err(Error::internal)?;
-        Ok(Self { target, pool })
+        Ok(Self { functions, target, pool })
     }
 
     /// Never ask for a second connection while holding one: a full pool would wait for itself.

@@ -29,6 +29,16 @@ use crate::{
     runtime,
 };
 
+/// The SQL functions of this module, each after those that it calls.
+pub const FUNCTIONS: &[&str] = &[
+    include_str!("functions/current_lineage.sql"),
+    include_str!("functions/lock_event_sequence.sql"),
+    include_str!("functions/append_events.sql"),
+    include_str!("functions/skip_events_before.sql"),
+    include_str!("functions/advance_event_sequence.sql"),
+    include_str!("functions/note_lineage.sql"),
+];
+
 /// How soon commits of other nodes and of commands are noticed. Asking costs less than a `NOTIFY` in every commit.
 const POLL: Duration = Duration::from_millis(25);
 /// Subscribers that may read the table at once, so that replay leaves the pool to others.

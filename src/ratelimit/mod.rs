@@ -19,6 +19,10 @@ use crate::{
     error::Result,
 };
 
+/// The SQL functions of the `postgres` backend.
+pub const FUNCTIONS: &[&str] =
+    &[include_str!("functions/charge_rate_buckets.sql"), include_str!("functions/reclaim_rate_buckets.sql")];
+
 /// Whose budget of which kind.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Key {

@@ -59,6 +59,7 @@ fn socket_folder() -> PathBuf {
 async fn connect(url: &str) -> Result<tokio_postgres::Client, tokio_postgres::Error> {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
     tokio::spawn(connection);
+    client.batch_execute(&atoll::schema::functions().choose()).await?;
     Ok(client)
 }
 

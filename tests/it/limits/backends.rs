@@ -69,7 +69,9 @@ fn checks_do_not_wait_for_postgres_to_count_its_buckets() {
     pds.get(DESCRIBE).ok();
     let sql = pds.sql();
     sql.execute(
-        "CREATE OR REPLACE FUNCTION reclaim_rate_buckets() RETURNS bigint LANGUAGE sql
+        "SELECT set_config('search_path', pronamespace::regnamespace::text, false)
+         FROM pg_proc WHERE proname = 'reclaim_rate_buckets';
+         CREATE OR REPLACE FUNCTION reclaim_rate_buckets() RETURNS bigint LANGUAGE sql
          AS 'SELECT 0::bigint FROM pg_advisory_xact_lock(7, 7)';
          SELECT pg_advisory_lock(7, 7)",
     );

@@ -8,6 +8,9 @@ DECLARE
     began timestamptz;
     times interval[];
 BEGIN
+    -- The function is in the schema of the set that was installed last.
+    PERFORM set_config('search_path', current_setting('search_path') || ', ' || pronamespace::regnamespace, false)
+    FROM (SELECT pronamespace FROM pg_proc WHERE proname = 'append_events' ORDER BY oid DESC LIMIT 1) newest;
     FOR batch IN 1..300 LOOP
         began := clock_timestamp();
         PERFORM append_events(accounts, kinds, bodies);

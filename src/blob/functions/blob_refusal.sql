@@ -1,0 +1,18 @@
+-- Why an account may not upload a blob, or NULL if it may. What it already owns is free.
+CREATE FUNCTION blob_refusal(account bigint, blob text, new_size bigint, max_count bigint, max_bytes bigint) RETURNS text
+LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+BEGIN
+    RETURN (
+        SELECT CASE
+            WHEN a.id IS NULL THEN 'no account'
+            WHEN a.status = 'takendown' THEN 'account taken down'
+            WHEN b.takedown_ref IS NOT NULL THEN 'blob taken down'
+            WHEN b.cid IS NOT NULL THEN NULL
+            WHEN coalesce(u.count, 0) >= max_count OR coalesce(u.bytes, 0) + new_size > max_bytes THEN 'quota'
+        END
+        FROM (SELECT) one
+        LEFT JOIN accounts a ON a.id = account
+        LEFT JOIN blob_usage u ON u.account_id = account
+        LEFT JOIN blobs b ON b.account_id = account AND b.cid = blob COLLATE "C"
+    );
+END $$;

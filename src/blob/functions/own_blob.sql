@@ -1,0 +1,34 @@
+-- The second step of an upload: the stored bytes become the account's, or are queued for cleanup, and the lease ends.
+CREATE FUNCTION own_blob(
+    account bigint, blob text, lease uuid, new_type text, new_size bigint, max_count bigint, max_bytes bigint,
+    OUT refusal text, OUT stored_type text, OUT awaited bool
+) LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+    store text;
+    old record;
+BEGIN
+    PERFORM FROM repos WHERE id = account FOR NO KEY UPDATE;
+    DELETE FROM blob_leases WHERE cid = blob COLLATE "C" AND token = lease RETURNING backend INTO store;
+    refusal := CASE WHEN FOUND THEN blob_refusal(account, blob, new_size, max_count, max_bytes) ELSE 'no lease' END;
+    IF refusal IS NOT NULL THEN
+        INSERT INTO blob_cleanup (cid, backend) SELECT blob, store WHERE store IS NOT NULL;
+        RETURN;
+    END IF;
+
+    SELECT cited, mime_type, backend INTO old FROM blobs
+    WHERE account_id = account AND cid = blob COLLATE "C" FOR NO KEY UPDATE;
+    IF FOUND THEN
+        awaited := false;
+        stored_type := CASE WHEN old.cited THEN old.mime_type ELSE new_type END;
+        UPDATE blobs SET backend = store, mime_type = stored_type, staged_at = now()
+        WHERE account_id = account AND cid = blob COLLATE "C";
+        INSERT INTO blob_cleanup (cid, backend) SELECT blob, old.backend WHERE old.backend <> store COLLATE "C";
+    ELSE
+        awaited := EXISTS (SELECT FROM blob_refs WHERE account_id = account AND cid = blob COLLATE "C");
+        stored_type := new_type;
+        INSERT INTO blobs (account_id, cid, backend, mime_type, size, cited, staged_at)
+        VALUES (account, blob, store, new_type, new_size, awaited, CASE WHEN NOT awaited THEN now() END);
+        INSERT INTO blob_usage AS u (account_id, count, bytes) VALUES (account, 1, new_size)
+        ON CONFLICT (account_id) DO UPDATE SET count = u.count + 1, bytes = u.bytes + new_size;
+    END IF;
+END $$;

@@ -1,0 +1,43 @@
+-- Drops every reference of the dropped records, adds the new ones, and releases the blobs that are left with none.
+-- The caller holds the accounts' `repos` rows.
+CREATE FUNCTION replace_blob_refs(
+    dropped_account bigint[], dropped_path text[],
+    added_account bigint[], added_path text[], added_cid text[], added_rev bigint[]
+) RETURNS void LANGUAGE plpgsql
+-- The plans are kept, and may be made while the tables are empty. So there is no join that could be turned round.
+SET enable_seqscan = off AS $$
+DECLARE
+    loose_account bigint[];
+    loose_cid text[];
+    b record;
+    loose record;
+BEGIN
+    WITH gone AS (
+        DELETE FROM blob_refs WHERE ctid = ANY (ARRAY(
+            SELECT r.ctid FROM unnest(dropped_account, dropped_path) d(account_id, path),
+            LATERAL (SELECT ctid FROM blob_refs WHERE account_id = d.account_id AND path = d.path COLLATE "C" OFFSET 0) r
+        )) RETURNING account_id, cid
+    )
+    SELECT array_agg(account_id), array_agg(cid) INTO loose_account, loose_cid FROM (SELECT DISTINCT * FROM gone) g;
+
+    IF cardinality(added_cid) > 0 THEN
+        INSERT INTO blob_refs (account_id, path, cid, rev)
+        SELECT * FROM unnest(added_account, added_path, added_cid, added_rev) ON CONFLICT DO NOTHING;
+        FOR b IN SELECT DISTINCT account_id, cid FROM owned_blobs(added_account, added_cid) WHERE staged_at IS NOT NULL LOOP
+            UPDATE blobs SET cited = true, staged_at = NULL WHERE account_id = b.account_id AND cid = b.cid;
+        END LOOP;
+    END IF;
+
+    IF loose_cid IS NOT NULL THEN
+        FOR loose IN SELECT * FROM owned_blobs(loose_account, loose_cid) LOOP
+            CONTINUE WHEN EXISTS (SELECT FROM blob_refs WHERE account_id = loose.account_id AND cid = loose.cid);
+            IF loose.staged_at IS NULL AND loose.takedown_ref IS NULL THEN
+                DELETE FROM blobs WHERE account_id = loose.account_id AND cid = loose.cid;
+            ELSE
+                -- A blob uploaded anew goes back to waiting for a record, and a takedown must outlive the record.
+                UPDATE blobs SET cited = false, staged_at = coalesce(staged_at, now())
+                WHERE account_id = loose.account_id AND cid = loose.cid;
+            END IF;
+        END LOOP;
+    END IF;
+END $$;
