@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::PathBuf};
 
 use crate::{
     app::App,
-    config::{self, Config, Mode, env_file},
+    config::{Config, Mode, env_file, names},
     db::{key_check, migrations},
     dev::{Cluster, Instance, Role},
     error::{Error, Result},
@@ -47,17 +47,28 @@ impl Sources {
 
     /// The environment, over the environment file.
     pub fn given(&self) -> Result<HashMap<String, String>> {
-        let mut given = self.env_file.as_deref().map(env_file::read).transpose()?.unwrap_or_default();
-        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        given.extend(std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))));
-        Ok(given)
+        Ok(self.given_with_warnings()?.0)
+    }
+
+    fn given_with_warnings(&self) -> Result<(HashMap<String, String>, Vec<String>)> {
+        let mut given = HashMap::new();
+        let mut warnings = Vec::new();
+        if let Some(file) = &self.env_file {
+            let entries = env_file::entries(file)?;
+            warnings = names::file_warnings(file, &entries);
+            given.extend(entries.into_iter().map(|entry| (entry.name, entry.value)));
+        }
+        for (name, value) in std::env::vars_os() {
+            let name = name.to_string_lossy().into_owned();
+            warnings.extend(names::warning(&name));
+            given.insert(name, value.to_string_lossy().into_owned());
+        }
+        Ok((given, warnings))
     }
 
     pub fn environment(&self, role: Role) -> Result<Environment> {
-        let given = self.given()?;
-        for (name, nearest) in given.keys().filter_map(|name| Some((name, config::misspelt(name)?))) {
-            eprintln!("atoll: warning: {name} is not a setting; did you mean {nearest}?");
-        }
+        let (given, warnings) = self.given_with_warnings()?;
+        warnings.iter().for_each(|warning| eprintln!("atoll: warning: {warning}"));
         let Some(folder) = &self.data_dir else {
             return Ok(Environment { mode: Mode::Production, variables: given, _cluster: None, _instance: None });
         };

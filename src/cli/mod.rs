@@ -180,7 +180,7 @@ fn limit(max: u32) -> clap::builder::RangedI64ValueParser<u32> {
     clap::value_parser!(u32).range(1..=i64::from(max))
 }
 
-/// Parses a retention or grace period in seconds, from an hour to a year.
+/// Parses a retention or grace period, from an hour to a year.
 fn period() -> impl clap::builder::TypedValueParser<Value = Duration> {
-    clap::builder::TypedValueParser::map(clap::value_parser!(u64).range(3600..=31_536_000), Duration::from_secs)
+    |text: &str| crate::config::Unit::Seconds.count(text, Some(&(3600..=31_536_000))).map(Duration::from_secs)
 }

@@ -5,6 +5,7 @@ mod table;
 #[macro_use]
 mod values;
 mod database_url;
+mod units;
 
 pub mod accounts;
 pub mod blobs;
@@ -14,6 +15,7 @@ pub mod identity;
 pub mod lexicons;
 pub mod limits;
 pub mod mail;
+pub mod names;
 pub mod oauth;
 pub mod proxy;
 pub mod relays;
@@ -24,10 +26,12 @@ pub mod server;
 use std::{collections::HashMap, fmt::Write};
 
 pub use database_url::DatabaseUrl;
+pub use names::misspelt;
 pub use table::{Reader, Row, Section};
+pub use units::Unit;
 pub use values::{Key, Networks, Origin, Secret, Setting, names_this_machine};
 
-use crate::error::{Error, Result};
+use crate::error::Error;
 
 /// Which defaults apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,15 +75,23 @@ groups! {
     operations: server::Operations,
 }
 
+/// Every missing or invalid setting, each as a sentence that starts with its name.
+#[derive(Debug, thiserror::Error)]
+#[error("these settings need attention:\n  {}", .0.join("\n  "))]
+pub struct Problems(pub Vec<String>);
+
+impl From<Problems> for Error {
+    fn from(problems: Problems) -> Self {
+        Self::invalid(problems.to_string())
+    }
+}
+
 impl Config {
-    /// Fails with every missing or invalid setting, one to a line.
-    pub fn load(mode: Mode, mut variables: HashMap<String, String>) -> Result<Self> {
+    pub fn load(mode: Mode, mut variables: HashMap<String, String>) -> Result<Self, Problems> {
         server::derive_defaults(mode, &mut variables);
         let mut reader = Reader { mode, variables: &variables, problems: Vec::new() };
         let config = read_groups(&mut reader).filter(|_| reader.problems.is_empty());
-        config.ok_or_else(|| {
-            Error::invalid(format!("these settings need attention:\n  {}", reader.problems.join("\n  ")))
-        })
+        config.ok_or(Problems(reader.problems))
     }
 
     pub fn is_dev(&self) -> bool {
@@ -89,13 +101,6 @@ impl Config {
 
 fn rows() -> impl Iterator<Item = &'static Row> {
     SECTIONS.iter().flat_map(|section| section.rows)
-}
-
-/// For an `ATOLL_*` variable that is no setting, the setting with the nearest name.
-pub fn misspelt(variable: &str) -> Option<&'static str> {
-    let ours = variable.starts_with("ATOLL_") && !variable.starts_with("ATOLL_TEST_");
-    let nearest = || rows().map(|row| row.name).min_by_key(|name| strsim::damerau_levenshtein(name, variable));
-    ours.then(nearest).flatten().filter(|&name| name != variable)
 }
 
 /// The settings table as Markdown, a section for each group.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::RangeInclusive};
 
-use super::{Mode, Setting};
+use super::{Mode, Setting, Unit};
 
 /// One row of the settings table.
 pub struct Row {
@@ -36,12 +36,10 @@ impl Reader<'_> {
     pub(super) fn read<T: Setting>(&mut self, row: &Row) -> Option<T> {
         let default = row.dev.filter(|_| self.mode == Mode::Dev).or(row.default);
         let text = self.variables.get(row.name).map(|text| text.trim()).or(default).unwrap_or_default();
-        let parsed = match &row.range {
+        let parsed = match Unit::of(row.name).or(row.range.as_ref().map(|_| Unit::Things)) {
             _ if text.is_empty() => T::unset().ok_or_else(|| "needs a value".to_owned()),
-            Some(range) if !text.parse().is_ok_and(|number| range.contains(&number)) => {
-                Err(format!("must be a whole number from {} to {}", range.start(), range.end()))
-            }
-            _ => T::parse(text),
+            Some(unit) => unit.count(text, row.range.as_ref()).and_then(|count| T::parse(&count.to_string())),
+            None => T::parse(text),
         };
         parsed.map_err(|problem| self.refuse(row.name, problem)).ok()
     }
@@ -49,6 +47,7 @@ impl Reader<'_> {
 
 /// Declares a group of settings. The group's doc comment is its heading in the manual.
 ///
+/// A name that ends in `_BYTES`, `_SECONDS` or `_DAYS` takes units, in its default too.
 /// `check` names a `fn(&Group, &mut Reader)` for rules that span several settings.
 macro_rules! settings {
     (

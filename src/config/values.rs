@@ -26,7 +26,6 @@ macro_rules! from_str {
 }
 
 from_str! {
-    "true or false": bool;
     "a whole number, 0 or more": u16, u32, u64, usize;
     "text": String, PathBuf;
     "an IP address": IpAddr;
@@ -34,6 +33,12 @@ from_str! {
     "an absolute URL": Url;
     "a DID, such as did:web:pds.example.com": codec::Did;
     "error, warn, info, debug or trace": tracing::Level;
+}
+
+impl Setting for bool {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.to_ascii_lowercase().parse().map_err(|_| "must be true or false".to_owned())
+    }
 }
 
 /// Whole seconds.
@@ -80,7 +85,7 @@ macro_rules! choice {
 
         impl $crate::config::Setting for $name {
             fn parse(text: &str) -> Result<Self, String> {
-                match text {
+                match text.to_ascii_lowercase().as_str() {
                     $($word => Ok(Self::$variant),)+
                     _ => Err(format!("must be one of {}", [$($word),+].join(", "))),
                 }

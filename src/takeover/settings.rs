@@ -131,8 +131,7 @@ impl Settings {
         let others = others.lines().filter_map(|line| line.split_once('='));
         let all = others.chain(self.lines.iter().chain(&lines).map(|(name, value)| (*name, value.as_str())));
         let variables: HashMap<_, _> = all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-        let problems = |error: Error| error.message().lines().skip(1).map(str::trim).collect::<Vec<_>>().join("; ");
-        Config::load(self.mode, variables).map(|_| self.lines.extend(lines)).map_err(problems)
+        Config::load(self.mode, variables).map(|_| self.lines.extend(lines)).map_err(|problems| problems.0.join("; "))
     }
 }
 
