@@ -109,7 +109,7 @@ pub struct Core {
 }
 
 impl Core {
-    /// Makes the current monoio thread a core, and starts the tasks that live on it.
+    /// Makes the current thread, which `runtime::start_cores` started, a core, and starts the tasks that live on it.
     pub fn start(app: &'static App, index: usize) -> &'static Self {
         let core: &Self = Box::leak(Box::new(Self {
             app,

@@ -11,6 +11,7 @@ use crate::{
         Response,
         websocket::{CloseCode, Ended, Handshake, WebSocket},
     },
+    runtime,
     xrpc::{Anyone, Call, Endpoint, Params},
 };
 
@@ -49,8 +50,8 @@ fn refuse(socket: &mut WebSocket, name: &str, message: &str) -> CloseCode {
 }
 
 async fn stream(socket: &mut WebSocket, mut subscription: Subscription, stall_max: Duration) -> CloseCode {
-    let mut ticks = monoio::time::interval(Duration::from_secs(1));
-    ticks.set_missed_tick_behavior(monoio::time::MissedTickBehavior::Delay);
+    let mut ticks = runtime::interval(Duration::from_secs(1));
+    ticks.set_missed_tick_behavior(runtime::MissedTickBehavior::Delay);
     let (mut moved_at, mut pinged_at) = (Instant::now(), Instant::now());
     let (mut messages, mut unacknowledged) = (Vec::new(), 0);
     loop {

@@ -9,10 +9,6 @@ use std::{
     time::Duration,
 };
 
-use monoio::{
-    io::IntoPollIo,
-    net::{TcpStream, UnixStream},
-};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use send_wrapper::SendWrapper;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -27,6 +23,7 @@ use crate::{
     config::DatabaseUrl,
     error::{Error, Kind, Result},
     outbound::tls,
+    runtime,
 };
 
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -81,7 +78,7 @@ impl Target {
         let mut failure = down();
         for (index, host) in hosts.iter().enumerate() {
             let port = ports.get(index).or(ports.first()).copied().unwrap_or(5432);
-            match monoio::time::timeout(CONNECT_TIMEOUT, self.connect_to(host, port)).await {
+            match runtime::timeout(CONNECT_TIMEOUT, self.connect_to(host, port)).await {
                 Ok(Ok(connected)) => return Ok(connected),
                 Ok(Err(error)) if error.kind() == Kind::ServiceUnavailable => failure = error,
                 Ok(Err(error)) => failure = down().caused_by(error),
@@ -95,7 +92,7 @@ impl Target {
         match host {
             Host::Unix(folder) => {
                 let socket = tokio::net::UnixStream::connect(folder.join(format!(".s.PGSQL.{port}"))).await?;
-                self.handshake(UnixStream::from_std(socket.into_std()?)?.into_poll_io()?, "localhost").await
+                self.handshake(runtime::adopt_unix(socket.into_std()?)?, "localhost").await
             }
             Host::Tcp(name) => {
                 let socket = tokio::net::TcpStream::connect((name.as_str(), port)).await?.into_std()?;
@@ -103,7 +100,7 @@ impl Target {
                 options.set_tcp_nodelay(true)?;
                 options.set_tcp_user_timeout(Some(TCP_TIMEOUT))?;
                 options.set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(TCP_TIMEOUT))?;
-                self.handshake(TcpStream::from_std(socket)?.into_poll_io()?, name).await
+                self.handshake(runtime::adopt_tcp(socket)?, name).await
             }
         }
     }

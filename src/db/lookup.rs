@@ -84,7 +84,7 @@ impl Reads {
     /// The bounded readiness query. It does not wait for the pool, so a busy node still answers.
     pub async fn ping(&'static self) -> Result<()> {
         static PING: Lookup<(bool,)> = Lookup::new("SELECT n FROM unnest($1::bool[]) WITH ORDINALITY k (key, n)");
-        let answer = monoio::time::timeout(Duration::from_secs(3), self.lookup(&PING, (true,))).await;
+        let answer = runtime::timeout(Duration::from_secs(3), self.lookup(&PING, (true,))).await;
         answer.map_err(|_| super::errors::silent())?.map(drop)
     }
 

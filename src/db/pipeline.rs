@@ -86,7 +86,7 @@ impl Pipelined {
         runtime::spawn(async move { driver.await.unwrap_or_default() });
         let mut conn = Self { client, backend: Default::default(), statements: RefCell::default(), driver: handle };
         let set_up = [db.target.session, HOT_SESSION].concat();
-        let replies = monoio::time::timeout(CONNECT_TIMEOUT, conn.client.simple_query(&set_up)).await;
+        let replies = runtime::timeout(CONNECT_TIMEOUT, conn.client.simple_query(&set_up)).await;
         let backend = replies.map_err(|_| silent())??.iter().rev().find_map(|reply| match reply {
             tokio_postgres::SimpleQueryMessage::Row(row) => Some((row.get(0)?.parse().ok()?, row.get(1)?.to_owned())),
             _ => None,
@@ -107,7 +107,7 @@ impl Pipelined {
     /// Counts `work` as one query, and closes the connection if the server goes silent or stops being the primary.
     pub async fn timed<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
         let started = Instant::now();
-        let result = monoio::time::timeout(PATIENCE, work).await.inspect_err(|_| self.close());
+        let result = runtime::timeout(PATIENCE, work).await.inspect_err(|_| self.close());
         metrics::query(started.elapsed());
         result.map_err(|_| silent())?.map_err(|error| {
             if error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) {

@@ -115,10 +115,10 @@ pub async fn follow(app: &'static App) {
         }
         match runtime::isolate(firehose.read_on(&db, &mut backend)).await {
             Ok(true) => {}
-            Ok(false) => drop(monoio::time::timeout(POLL, firehose.news.notified()).await),
+            Ok(false) => drop(runtime::timeout(POLL, firehose.news.notified()).await),
             Err(error) => {
                 crate::log::sparingly("following the event log", &error);
-                monoio::time::sleep(POLL * 10).await;
+                runtime::sleep(POLL * 10).await;
             }
         }
     }

@@ -17,13 +17,13 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 use http::{HeaderValue, Request, header};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use monoio::net::tcp::stream_poll::TcpStreamPoll;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 
 use super::{
     RequestBody, Response,
     watchdog::{Order, Phase, Watched},
 };
+use crate::runtime::{self, TcpStreamPoll};
 
 /// The request line and all headers.
 const HEAD_MAX_BYTES: usize = 64 * 1024;
@@ -79,7 +79,7 @@ pub(super) async fn serve(
     let finished = poll_fn(|cx| {
         // A client whose input never runs dry wakes this task over and over, and monoio would run nothing else.
         if watched.polls_since_dry.replace(watched.polls_since_dry.get() + 1) % POLLS_PER_TURN == POLLS_PER_TURN - 1 {
-            pause = Some(Box::pin(monoio::time::sleep(Duration::from_millis(1))));
+            pause = Some(Box::pin(runtime::sleep(Duration::from_millis(1))));
         }
         if let Some(sleep) = &mut pause {
             ready!(sleep.as_mut().poll(cx));
@@ -115,12 +115,12 @@ pub(super) async fn close(mut stream: TcpStreamPoll) {
         stream.shutdown().await?;
         let mut sink = Vec::with_capacity(16 * 1024);
         // A client that is still sending does so at once; a quiet one is not waited for.
-        while let Ok(Ok(1..)) = monoio::time::timeout(LINGER / 10, stream.read_buf(&mut sink)).await {
+        while let Ok(Ok(1..)) = runtime::timeout(LINGER / 10, stream.read_buf(&mut sink)).await {
             sink.clear();
         }
         io::Result::Ok(())
     };
-    drop(monoio::time::timeout(LINGER, discard).await);
+    drop(runtime::timeout(LINGER, discard).await);
 }
 
 /// A socket that tells the watchdog of its progress.

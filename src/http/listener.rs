@@ -12,7 +12,6 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use monoio::{io::IntoPollIo, net::TcpListener};
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::AsyncWriteExt;
 
@@ -80,13 +79,12 @@ pub async fn serve(
 ) -> io::Result<()> {
     let watchdog = Rc::new(Watchdog::default());
     for listener in &listeners {
-        listener.set_nonblocking(monoio::utils::is_legacy())?;
-        runtime::spawn(accept(TcpListener::from_std(listener.try_clone()?)?, settings, watchdog.clone(), service));
+        runtime::spawn(accept(runtime::Acceptor::new(listener)?, settings, watchdog.clone(), service));
     }
     let (sweeper, cores) = (watchdog.clone(), settings.thread_count());
     runtime::spawn(async move {
         loop {
-            monoio::time::sleep(SWEEP).await;
+            runtime::sleep(SWEEP).await;
             sweeper.sweep(settings, cores);
         }
     });
@@ -96,23 +94,22 @@ pub async fn serve(
     watchdog.drain();
     let started = Instant::now();
     while watchdog.count() > 0 && started.elapsed() < DRAIN_MAX {
-        monoio::time::sleep(Duration::from_millis(10)).await;
+        runtime::sleep(Duration::from_millis(10)).await;
     }
     Ok(())
 }
 
-async fn accept(listener: TcpListener, settings: &Server, watchdog: Rc<Watchdog>, service: impl Service) {
+async fn accept(listener: runtime::Acceptor, settings: &Server, watchdog: Rc<Watchdog>, service: impl Service) {
     let capacity = connection_capacity(settings).div_ceil(settings.thread_count());
     let (batch, stall_max) = (capacity.div_ceil(50), settings.client_timeout);
     loop {
-        let accepted = listener.accept().await.and_then(|(stream, peer)| Ok((stream.into_poll_io()?, peer.ip())));
-        let (mut stream, address) = match accepted {
+        let (mut stream, address) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => return,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 watchdog.make_room(batch);
-                monoio::time::sleep(Duration::from_millis(50)).await;
+                runtime::sleep(Duration::from_millis(50)).await;
                 continue;
             }
         };

@@ -66,7 +66,7 @@ impl RequestBody {
         while let Some(incoming) = &mut self.incoming {
             let started = Instant::now();
             self.peer.watched.await_body(true);
-            let frame = monoio::time::timeout(self.allowance, incoming.frame()).await;
+            let frame = runtime::timeout(self.allowance, incoming.frame()).await;
             self.peer.watched.await_body(false);
             if incoming.is_end_stream() || !matches!(frame, Ok(Some(Ok(_)))) {
                 self.incoming = None;
@@ -120,6 +120,6 @@ impl Drop for RequestBody {
             return self.peer.spent.set(true);
         }
         let discard = async move { while let Some(Ok(_)) = incoming.frame().await {} };
-        runtime::spawn(async move { monoio::time::timeout(patience, discard).await.unwrap_or_default() });
+        runtime::spawn(async move { runtime::timeout(patience, discard).await.unwrap_or_default() });
     }
 }

@@ -12,7 +12,6 @@ use std::{
 
 use bytes::{Buf, Bytes};
 use http::{HeaderValue, StatusCode, header, request::Parts};
-use monoio::net::tcp::stream_poll::TcpStreamPoll;
 use smallvec::SmallVec;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 pub use tungstenite::protocol::frame::coding::CloseCode;
@@ -22,7 +21,10 @@ use tungstenite::protocol::frame::{
 };
 
 use super::{Peer, Response, connection, respond_empty, watchdog};
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    runtime::{self, TcpStreamPoll},
+};
 
 /// A client has nothing to say here, so a larger frame from it ends the connection.
 const INBOUND_MAX_BYTES: u64 = 16 * 1024;
@@ -105,7 +107,7 @@ impl WebSocket {
     pub async fn close(mut self, code: CloseCode, patience: Duration) {
         self.control(Frame::close(Some(CloseFrame { code, reason: "".into() })));
         let flush = async { while self.has_queued() && poll_fn(|cx| self.poll_send(cx)).await.is_ok() {} };
-        if monoio::time::timeout(patience, flush).await.is_ok() {
+        if runtime::timeout(patience, flush).await.is_ok() {
             connection::close(self.stream).await;
         }
     }

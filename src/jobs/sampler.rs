@@ -63,7 +63,7 @@ pub async fn sample_core(index: usize) {
     let load = metrics::gauges().core_load_ratio.with_label_values(&[index.to_string()]);
     loop {
         let (started, before) = (Instant::now(), thread_time());
-        monoio::time::sleep(Duration::from_secs(1)).await;
+        runtime::sleep(Duration::from_secs(1)).await;
         load.set((thread_time() - before).div_duration_f64(started.elapsed()));
     }
 }

@@ -17,14 +17,16 @@ use hyper::{
     client::conn::{TrySendError, http1},
 };
 use hyper_util::rt::TokioIo;
-use monoio::io::IntoPollIo;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 use url::Url;
 
 use super::{read_ahead::ReadAhead, request::Upload};
-use crate::outbound::{Outbound, Trust, tls};
+use crate::{
+    outbound::{Outbound, Trust, tls},
+    runtime,
+};
 
 /// The most that is read at once, and the limit on a reply's headers.
 const BUFFER_MAX_BYTES: usize = 128 * 1024;
@@ -50,7 +52,7 @@ impl Connection {
         let addresses = outbound.resolve(url, Trust::Stranger).await.map_err(io::Error::other)?;
         let tcp = dial(addresses).await?.into_std()?;
         tcp.set_nodelay(true)?;
-        let tcp = monoio::net::TcpStream::from_std(tcp)?.into_poll_io()?;
+        let tcp = runtime::adopt_tcp(tcp)?;
         let socket: Box<dyn Socket> = if url.scheme() == "https" {
             let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
             let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
@@ -116,7 +118,7 @@ async fn dial(addresses: Vec<SocketAddr>) -> io::Result<tokio::net::TcpStream> {
     let mut failure = io::ErrorKind::AddrNotAvailable.into();
     loop {
         attempts.extend(untried.next().map(tokio::net::TcpStream::connect));
-        match monoio::time::timeout(HEAD_START, attempts.next()).await {
+        match runtime::timeout(HEAD_START, attempts.next()).await {
             Ok(Some(Ok(stream))) => return Ok(stream),
             Ok(Some(Err(error))) => failure = error,
             Ok(None) => return Err(failure),

@@ -17,7 +17,7 @@ use crate::{
     config::proxy::ServiceRef,
     error::{Error, Kind, Result},
     identity::{self, Freshness},
-    metrics,
+    metrics, runtime,
 };
 
 /// A procedure cannot be sent twice, so it takes no connection that its service might be about to close.
@@ -41,7 +41,7 @@ async fn exchange_in_time(core: &'static Core, service: &ServiceRef, request: Re
     let mut exchange = pin!(exchange(core, service, request));
     let mut left = limit;
     while !left.is_zero() {
-        if let Ok(outcome) = monoio::time::timeout(left, &mut exchange).await {
+        if let Ok(outcome) = runtime::timeout(left, &mut exchange).await {
             return outcome;
         }
         // A slow upload is not the service's fault, and the client's own limits end it.

@@ -86,7 +86,7 @@ impl Pool {
 
     async fn sweep(&self) {
         loop {
-            monoio::time::sleep(SWEEP).await;
+            runtime::sleep(SWEEP).await;
             self.destinations.borrow_mut().retain(|_, destination| {
                 let mut idle = destination.idle.borrow_mut();
                 let is_spent = |idle: &mut Idle| idle.since.elapsed() >= IDLE_MAX || !idle.connection.is_reusable();

@@ -8,8 +8,9 @@ use std::{
     task::{Context, Poll},
 };
 
-use monoio::net::tcp::stream_poll::TcpStreamPoll;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::runtime::TcpStreamPoll;
 
 const BUFFER_BYTES: usize = 32 * 1024;
 const SPARES_MAX: usize = 64;

@@ -11,12 +11,12 @@ use std::{
 use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
-use monoio::time::{Instant, Sleep, sleep};
 
 use super::{connection::Connection, pool::Place, upstream_failure};
 use crate::{
     config::proxy::Proxy,
     error::{Error, Result},
+    runtime::{Sleep, TimerInstant, sleep},
 };
 
 /// How much that has already arrived is taken before the client is answered.
@@ -118,7 +118,7 @@ impl Source {
             return Poll::Ready(Err(too_slow()));
         };
         if let Some(wait) = self.wait.take() {
-            self.patience = wait.deadline().saturating_duration_since(Instant::now());
+            self.patience = wait.deadline().saturating_duration_since(TimerInstant::now());
         }
         self.chunks += 1;
         self.pause = self.chunks.is_multiple_of(CHUNKS_PER_TURN).then(|| Box::pin(sleep(PAUSE)));

@@ -4,6 +4,7 @@
 
 mod cores;
 mod pool;
+mod socket;
 mod spool;
 
 use std::{
@@ -14,7 +15,10 @@ use std::{
 
 pub use cores::start_cores;
 use futures_util::FutureExt;
+/// Timers of the current core. Code on any other thread takes Tokio's.
+pub use monoio::time::{Instant as TimerInstant, MissedTickBehavior, Sleep, interval, sleep, timeout};
 pub use pool::Pool;
+pub use socket::{Acceptor, TcpStreamPoll, adopt_tcp, adopt_unix};
 pub use spool::{Reservation, Spool, SpoolFile};
 
 use crate::error::{Error, Result};
@@ -29,6 +33,11 @@ pub fn background() -> std::io::Result<tokio::runtime::Runtime> {
 /// Starts a task on the current core. A panic in it ends the task, not the core.
 pub fn spawn(task: impl Future<Output = ()> + 'static) {
     monoio::spawn(AssertUnwindSafe(task).catch_unwind().map(drop));
+}
+
+/// Runs `work` as a task of the current core, so that it finishes even if its caller goes away.
+pub async fn detach<T: 'static>(work: impl Future<Output = Result<T>> + 'static) -> Result<T> {
+    monoio::spawn(isolate(work)).await
 }
 
 /// Turns a panic in `work` into an error.

@@ -143,7 +143,7 @@ async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: RequestBody)
     let body = body.limit(endpoint.body_max);
     if endpoint.detached {
         let call = call.clone();
-        monoio::spawn(async move { runtime::isolate(endpoint.handler.run(&call, body)).await }).await
+        runtime::detach(async move { endpoint.handler.run(&call, body).await }).await
     } else {
         endpoint.handler.run(call, body).await
     }

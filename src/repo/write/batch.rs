@@ -222,7 +222,7 @@ async fn find_out(app: &App, conn: &Pipelined, chains: &[Chain], cause: Error) -
         }
         None
     };
-    let Ok(Some(found)) = monoio::time::timeout(Duration::from_secs(4), search).await else {
+    let Ok(Some(found)) = runtime::timeout(Duration::from_secs(4), search).await else {
         let error = Error::unavailable("The database went away during the write; check for it before you try again");
         return vec![Verdict::Failed(error.caused_by(cause)); chains.len()];
     };

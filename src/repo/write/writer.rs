@@ -14,6 +14,7 @@ use super::{
 use crate::{
     app::Core,
     error::{Error, Result},
+    runtime,
 };
 
 /// After this many conflicts in a row, the repository is locked before it is read.
@@ -90,7 +91,7 @@ impl<'a> Writer<'a> {
 
     async fn write_locked(&mut self, repo: i64) -> Result<()> {
         let Some(held) = self.batcher.hold(repo).await? else {
-            monoio::time::sleep(LOCKED_PAUSE).await;
+            runtime::sleep(LOCKED_PAUSE).await;
             return Ok(());
         };
         self.warm = None;
