@@ -6,6 +6,7 @@ pub mod app;
 pub mod backup;
 pub mod blob;
 pub mod cli;
+mod compression;
 pub mod config;
 pub mod crypto;
 pub mod db;

@@ -16,8 +16,11 @@ const RAW: u8 = 0x55;
 const SHA_256: u8 = 0x12;
 const DIGEST_LEN: u8 = 32;
 const MAX_ANY_TEXT_LEN: usize = 256;
+const OTHER_KIND: SyntaxError = syntax_error("CID", "it must be a version 1 SHA-256 CID of DAG-CBOR or raw bytes");
 
 /// A CID of the kind that repositories and blobs use: version 1, SHA-256, of DAG-CBOR or raw bytes.
+///
+/// It takes 36 bytes, and no other kind of CID fits in it. It converts to and from the `cid` crate's general type.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cid([u8; Self::LEN]);
 
@@ -57,7 +60,7 @@ impl Cid {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self, SyntaxError> {
         match <[u8; Self::LEN]>::try_from(bytes) {
             Ok(bytes @ [VERSION, DAG_CBOR | RAW, SHA_256, DIGEST_LEN, ..]) => Ok(Self(bytes)),
-            _ => Err(syntax_error("CID", "it must be a version 1 SHA-256 CID of DAG-CBOR or raw bytes")),
+            _ => Err(OTHER_KIND),
         }
     }
 
@@ -122,6 +125,25 @@ impl FromStr for Cid {
             .and_then(|digits| base32::decode(digits.as_bytes(), &mut bytes))
             .ok_or(syntax_error("CID", "it must be 59 lower-case base32 characters that start with `b`"))?;
         Self::from_bytes(&bytes)
+    }
+}
+
+impl From<Cid> for ::cid::Cid {
+    fn from(cid: Cid) -> Self {
+        let hash = ::cid::multihash::Multihash::wrap(SHA_256.into(), cid.digest()).expect("32 bytes fit in 64");
+        Self::new_v1(cid.0[1].into(), hash)
+    }
+}
+
+impl TryFrom<::cid::Cid> for Cid {
+    type Error = SyntaxError;
+
+    fn try_from(cid: ::cid::Cid) -> Result<Self, SyntaxError> {
+        // Version 0 has a codec of its own, so it needs no check.
+        match (cid.codec().try_into(), cid.hash().code().try_into(), cid.hash().digest().try_into()) {
+            (Ok(codec @ (DAG_CBOR | RAW)), Ok(SHA_256), Ok(digest)) => Ok(Self::new(codec, digest)),
+            _ => Err(OTHER_KIND),
+        }
     }
 }
 

@@ -10,5 +10,6 @@ mod cid;
 mod id;
 pub mod json;
 
-pub use cid::Cid;
 pub use id::{AtIdentifier, AtUri, Did, Handle, InlineStr, Nsid, RecordKey, SyntaxError, Tid};
+
+pub use self::cid::Cid;

@@ -40,9 +40,8 @@ pub(super) fn for_this_machine() -> Vec<String> {
 
 /// The machine's memory, or the container's share of it.
 fn memory_mib() -> u64 {
-    // SAFETY: `sysconf` takes no pointer and changes nothing.
-    let (pages, page_size) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
-    let machine = pages.unsigned_abs() * page_size.unsigned_abs();
+    let system = rustix::system::sysinfo();
+    let machine = system.totalram * u64::from(system.mem_unit);
     let container = fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
     machine.min(container.unwrap_or(u64::MAX)) >> 20
 }

@@ -1,27 +1,23 @@
 //! Request bodies that come with a `Content-Encoding`.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 
 use bytes::{Buf, Bytes};
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use futures_util::{Stream, stream};
 use http::{HeaderMap, header};
 
 use super::{RequestBody, request_body::too_large};
 use crate::{
+    compression::Decompressor,
     error::{Error, Result},
     runtime::Pool,
 };
 
 /// The most that one step gives, however small its input.
 const PIECE_BYTES: u64 = 256 * 1024;
+const INPUT_BYTES: usize = 32 * 1024;
 
-pub struct Decoder(Coding);
-
-enum Coding {
-    Gzip(Box<MultiGzDecoder<Arrived>>),
-    Deflate(Box<ZlibDecoder<Arrived>>),
-}
+pub struct Decoder(Decompressor<BufReader<Arrived>>);
 
 /// What has come of the body and is not decoded yet. `None` once it has ended.
 struct Arrived(Option<Bytes>);
@@ -41,12 +37,14 @@ impl Decoder {
     pub fn for_request(headers: &HeaderMap) -> Result<Option<Self>> {
         let mut fields = headers.get_all(header::CONTENT_ENCODING).into_iter();
         let Some(name) = fields.next() else { return Ok(None) };
-        let nothing_yet = Arrived(Some(Bytes::new()));
+        let unknown = || Error::invalid("The request's Content-Encoding must be one of gzip, deflate and identity");
         match (&name.as_bytes().to_ascii_lowercase()[..], fields.next()) {
             (b"identity" | b"", None) => Ok(None),
-            (b"gzip" | b"x-gzip", None) => Ok(Some(Self(Coding::Gzip(MultiGzDecoder::new(nothing_yet).into())))),
-            (b"deflate", None) => Ok(Some(Self(Coding::Deflate(ZlibDecoder::new(nothing_yet).into())))),
-            _ => Err(Error::invalid("The request's Content-Encoding must be one of gzip, deflate and identity")),
+            (coding, None) => {
+                let nothing_yet = BufReader::with_capacity(INPUT_BYTES, Arrived(Some(Bytes::new())));
+                Ok(Some(Self(Decompressor::named(coding, nothing_yet).ok_or_else(unknown)?)))
+            }
+            _ => Err(unknown()),
         }
     }
 
@@ -58,7 +56,7 @@ impl Decoder {
                 let piece;
                 (piece, decoder) = pool.run(move || Ok((decoder.step()?, decoder))).await?;
                 match piece {
-                    None => *decoder.input() = Arrived(body.chunk().await?),
+                    None => *decoder.0.input().get_mut() = Arrived(body.chunk().await?),
                     Some(piece) if piece.is_empty() => return Ok(None),
                     Some(piece) => {
                         let room = room.checked_sub(piece.len() as u64).ok_or_else(|| too_large(body.max_bytes()))?;
@@ -71,22 +69,11 @@ impl Decoder {
 
     /// The next piece, which is empty at the end. `None` if that needs more input.
     fn step(&mut self) -> Result<Option<Bytes>> {
-        let reader: &mut dyn Read = match &mut self.0 {
-            Coding::Gzip(decoder) => decoder,
-            Coding::Deflate(decoder) => decoder,
-        };
         let mut piece = Vec::new();
-        match reader.take(PIECE_BYTES).read_to_end(&mut piece) {
+        match self.0.by_ref().take(PIECE_BYTES).read_to_end(&mut piece) {
             Ok(_) => Ok(Some(piece.into())),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok((!piece.is_empty()).then(|| piece.into())),
             Err(_) => Err(Error::invalid("The request body does not decode as its Content-Encoding says")),
-        }
-    }
-
-    fn input(&mut self) -> &mut Arrived {
-        match &mut self.0 {
-            Coding::Gzip(decoder) => decoder.get_mut(),
-            Coding::Deflate(decoder) => decoder.get_mut(),
         }
     }
 }

@@ -25,7 +25,7 @@ fn object() -> impl Strategy<Value = Ipld> {
             .prop_map(|(n, shift)| Ipld::Integer((n >> shift).into())),
         text().prop_map(Ipld::String),
         vec(any::<u8>(), 0..40).prop_map(Ipld::Bytes),
-        any::<[u8; 32]>().prop_map(|digest| Ipld::Link(Cid::cbor_from_digest(digest).as_bytes().try_into().unwrap())),
+        any::<[u8; 32]>().prop_map(|digest| Ipld::Link(Cid::cbor_from_digest(digest).into())),
     ];
     let value = leaf.prop_recursive(4, 40, 8, |inner| {
         prop_oneof![vec(inner.clone(), 0..8).prop_map(Ipld::List), btree_map(text(), inner, 0..8).prop_map(Ipld::Map)]
@@ -86,6 +86,18 @@ proptest! {
             Err(json::Error::Syntax(_)) => prop_assert!(!well_formed),
             Err(_) => {}
         }
+    }
+
+    #[test]
+    fn only_cids_of_our_kind_convert_and_they_convert_back(
+        codec in prop::sample::select(&[0x55_u64, 0x70, 0x71, 0x171]),
+        hash in prop::sample::select(&[0x12_u64, 0x13, 0x112]),
+        digest in vec(any::<u8>(), 31..34),
+    ) {
+        let general = cid::Cid::new_v1(codec, cid::multihash::Multihash::wrap(hash, &digest).unwrap());
+        let ours = Cid::try_from(general).ok();
+        prop_assert_eq!(ours, Cid::from_bytes(&general.to_bytes()).ok());
+        prop_assert!(ours.is_none_or(|ours| cid::Cid::from(ours) == general));
     }
 
     #[test]

@@ -10,7 +10,7 @@ use std::{
 
 use bytes::Bytes;
 use codec::Cid;
-use futures_util::{Stream, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream::FusedStream};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -24,7 +24,7 @@ use crate::{
 const HEAD_BYTES: usize = 4096;
 /// Chunks go to the pool in runs of up to this much, as each trip there costs two wake-ups.
 const RUN_CHUNKS: usize = 8;
-const RUN_BYTES: u64 = 640 << 10;
+const RUN_BYTES: usize = 640 << 10;
 
 enum Sink {
     Spool(SpoolFile),
@@ -79,20 +79,17 @@ pub struct Staged {
 
 impl Store {
     pub(in crate::blob) async fn stage(self, chunks: impl Stream<Item = Result<Bytes>>) -> Result<Staged> {
-        let mut chunks = pin!(chunks);
-        let (mut scratch, mut hasher, mut head, mut size) = (Scratch(None), Sha256::new(), Vec::new(), 0);
-        let mut ended = false;
-        while !ended {
-            let (mut run, start) = (Vec::with_capacity(RUN_CHUNKS), size);
-            while !ended && run.len() < RUN_CHUNKS && size - start < RUN_BYTES {
-                // An empty blob needs its file too.
-                let chunk = chunks.try_next().await?.unwrap_or_else(|| {
-                    ended = true;
-                    Bytes::new()
-                });
+        let mut chunks = pin!(chunks.fuse());
+        let mut scratch = Scratch(None);
+        let mut hasher = Sha256::new();
+        let mut head = Vec::new();
+        let mut size = 0;
+        // An empty blob needs its file too.
+        let mut next = next_run(&mut chunks).await?.or_else(|| Some(vec![Bytes::new()]));
+        while let Some(run) = next {
+            for chunk in &run {
                 head.extend_from_slice(&chunk[..chunk.len().min(HEAD_BYTES - head.len())]);
                 size += chunk.len() as u64;
-                run.push(chunk);
             }
             let append = move || {
                 run.iter().try_for_each(|chunk| scratch.append(self, chunk))?;
@@ -101,9 +98,24 @@ impl Store {
                 Ok((scratch, hasher))
             };
             (scratch, hasher) = self.app.blobs.writes.run(append).await?;
+            next = next_run(&mut chunks).await?;
         }
         Ok(Staged { cid: Cid::raw_from_digest(hasher.finalize().into()), size, head, scratch })
     }
+}
+
+/// The chunks for one trip to the pool, or `None` once there are no more.
+async fn next_run(chunks: &mut (impl FusedStream<Item = Result<Bytes>> + Unpin)) -> Result<Option<Vec<Bytes>>> {
+    let mut run = Vec::with_capacity(RUN_CHUNKS);
+    let mut bytes = 0;
+    while run.len() < RUN_CHUNKS
+        && bytes < RUN_BYTES
+        && let Some(chunk) = chunks.try_next().await?
+    {
+        bytes += chunk.len();
+        run.push(chunk);
+    }
+    Ok(Some(run).filter(|run| !run.is_empty()))
 }
 
 impl Staged {

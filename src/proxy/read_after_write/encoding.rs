@@ -5,6 +5,8 @@ use std::io::Read;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderValue, header};
 
+use crate::compression::Decompressor;
+
 const READABLE: [&str; 4] = ["gzip", "deflate", "br", "identity"];
 
 /// Drops from `Accept-Encoding` what `decode` could not read.
@@ -28,10 +30,8 @@ pub(super) fn decode(headers: &HeaderMap, body: Bytes, max_bytes: usize) -> Opti
     let Some(coding) = headers.get(header::CONTENT_ENCODING) else { return Some(body) };
     let decoder: Box<dyn Read> = match coding.to_str().ok()?.to_ascii_lowercase().as_str() {
         "identity" => return Some(body),
-        "gzip" => Box::new(flate2::bufread::MultiGzDecoder::new(&body[..])),
-        "deflate" => Box::new(flate2::bufread::ZlibDecoder::new(&body[..])),
         "br" if !has_large_window(&body) => Box::new(brotli_decompressor::Decompressor::new(&body[..], 16 * 1024)),
-        _ => return None,
+        coding => Box::new(Decompressor::named(coding.as_bytes(), &body[..])?),
     };
     let mut plain = Vec::with_capacity(max_bytes.min(body.len() * 8));
     decoder.take(max_bytes as u64 + 1).read_to_end(&mut plain).ok()?;
