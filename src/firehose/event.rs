@@ -3,6 +3,7 @@
 //! Keys are written in canonical order, shortest first.
 
 use codec::{Cid, Did, Handle, Tid, car, cbor::Writer};
+use jiff::Timestamp;
 
 use crate::runtime;
 
@@ -45,6 +46,7 @@ pub struct Commit<'a> {
     pub did: &'a Did,
     pub cid: Cid,
     pub rev: Tid,
+    pub time: Timestamp,
     /// The revision and tree root before this commit, unless it is the first.
     pub previous: Option<(Tid, Cid)>,
     pub ops: &'a [Op<'a>],
@@ -54,13 +56,23 @@ pub struct Commit<'a> {
 
 impl Event {
     fn new(account: i64, kind: EventKind, capacity: usize, write: impl FnOnce(&mut Writer, &str)) -> Self {
+        Self::at(Timestamp::now(), account, kind, capacity, write)
+    }
+
+    fn at(
+        time: Timestamp,
+        account: i64,
+        kind: EventKind,
+        capacity: usize,
+        write: impl FnOnce(&mut Writer, &str),
+    ) -> Self {
         let mut body = Vec::with_capacity(capacity + 320);
-        write(&mut Writer::new(&mut body), &runtime::datetime(jiff::Timestamp::now()));
+        write(&mut Writer::new(&mut body), &runtime::datetime(time));
         Self { account, kind, body }
     }
 
     pub fn commit(account: i64, commit: &Commit) -> Self {
-        Self::new(account, EventKind::Commit, commit.blocks.len() + 160 * commit.ops.len(), |body, time| {
+        Self::at(commit.time, account, EventKind::Commit, commit.blocks.len() + 160 * commit.ops.len(), |body, time| {
             body.map(10 + usize::from(commit.previous.is_some())).text("ops").array(commit.ops.len());
             commit.ops.iter().for_each(|op| op.write(body));
             body.text("rev").text(&commit.rev.text()).text("repo").text(commit.did.as_str());

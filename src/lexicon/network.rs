@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
-use codec::{Cid, Did, Nsid, RecordKey, car, cbor, json};
+use codec::{Did, Nsid, RecordKey, car, cbor, json};
 use http::StatusCode;
 use url::Url;
 
@@ -15,7 +15,7 @@ use crate::{
     error::{Error, Result},
     identity::{self, Freshness, Lookups, Unresolved},
     outbound::Request,
-    repo::verify::is_signed_by,
+    repo::Commit,
 };
 
 const COLLECTION: &str = "com.atproto.lexicon.schema";
@@ -119,13 +119,8 @@ fn proven_record<'a>(file: &'a [u8], did: &Did, key: &PublicKey, path: &str) -> 
     let reader = car::Reader::new(file).ok()?;
     let head = *reader.roots().first()?;
     let blocks: mst::Blocks = reader.map(|block| block.ok().map(|(_, bytes)| bytes)).collect::<Option<_>>()?;
-    let mut tree = mst::Tree::open(signed_root(blocks.get(&head)?, did, key)?, &blocks).ok()?;
+    let commit = Commit::parse(blocks.get(&head)?).filter(|commit| commit.is_of(did) && commit.is_signed_by(key))?;
+    let mut tree = mst::Tree::open(commit.root, &blocks).ok()?;
     tree.load([path], &blocks).ok()?;
     blocks.get(&tree.get(path).ok()??)
-}
-
-fn signed_root(commit: &[u8], did: &Did, key: &PublicKey) -> Option<Cid> {
-    let field = |name| cbor::Reader::new(commit).field(name);
-    let is_theirs = field("did")?.text() == Ok(did.as_str()) && is_signed_by(commit, key);
-    field("data")?.link().ok().filter(|_| is_theirs)
 }

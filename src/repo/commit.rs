@@ -1,50 +1,72 @@
-//! Signed commits, and the clock that their revisions come from.
+//! The commit block, which signs one version of a repository's tree. Nothing here does I/O or reads a clock.
 
-use std::sync::{
-    LazyLock,
-    atomic::{AtomicU64, Ordering::Relaxed},
+use codec::{
+    Cid, Did, Tid,
+    cbor::{Reader, Writer},
 };
 
-use codec::{Cid, Did, Tid, cbor::Writer};
+use crate::crypto::{PublicKey, SigningKey};
 
-use crate::{
-    crypto::{SigningKey, random},
-    db::Row,
-    error::{Error, Result},
-    runtime::unix_micros,
-};
-
-static CLOCK_ID: LazyLock<u16> = LazyLock::new(|| u16::from_le_bytes(random::bytes()));
-
-/// The present, and later than every other TID that this function gave.
-pub fn next_tid() -> Tid {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    let now = unix_micros();
-    let last = LAST.update(Relaxed, Relaxed, |last| now.max(last + 1));
-    Tid::new(now.max(last + 1), *CLOCK_ID)
+/// What a commit block says. Other software wrote some of them, so a field that is missing or malformed is `None`,
+/// and each caller requires the ones that it relies on.
+pub struct Commit<'a> {
+    pub did: Option<&'a str>,
+    pub version: Option<i64>,
+    pub rev: Option<Tid>,
+    /// The root of the tree.
+    pub root: Cid,
+    pub has_signature: bool,
+    block: &'a [u8],
 }
 
-/// A revision rises even if the clock falls, or another node's was ahead.
-pub(super) fn rev_after(previous: Tid) -> Tid {
-    Tid::new(unix_micros().max(previous.unix_micros() + 1), *CLOCK_ID)
+impl<'a> Commit<'a> {
+    /// `None` if the block names no tree, and so is not a commit.
+    pub fn parse(block: &'a [u8]) -> Option<Self> {
+        let field = |name| Reader::lenient(block).field(name);
+        let text = |name| field(name)?.text().ok();
+        Some(Self {
+            root: field("data")?.link().ok()?,
+            did: text("did"),
+            version: field("version").and_then(|mut version| version.int().ok()),
+            rev: text("rev").and_then(|rev| rev.parse().ok()),
+            has_signature: field("sig").is_some(),
+            block,
+        })
+    }
+
+    pub fn is_of(&self, did: &Did) -> bool {
+        self.did == Some(did.as_str())
+    }
+
+    /// The signature covers the commit's other fields, whichever they are.
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
+        let verify = || {
+            let mut reader = Reader::new(self.block);
+            let fields = reader.map().ok()?;
+            let mut unsigned = Vec::new();
+            let mut writer = Writer::new(&mut unsigned);
+            writer.map(fields.checked_sub(1)?);
+            let mut signature = None;
+            for _ in 0..fields {
+                match reader.text().ok()? {
+                    "sig" => signature = reader.bytes().ok(),
+                    name => _ = writer.text(name).raw(reader.skip().ok()?),
+                }
+            }
+            key.verify(&unsigned, signature?).ok()
+        };
+        verify().is_some()
+    }
 }
 
-/// A revision as its columns hold it.
-pub(super) fn stored(rev: Tid) -> i64 {
-    u64::from(rev) as i64
+/// The revision that follows `previous`. It rises even if the clock falls, or another node's was ahead.
+pub fn next_rev(previous: Tid, now: Tid) -> Tid {
+    Tid::new(now.unix_micros().max(previous.unix_micros() + 1), now.clock_id())
 }
 
-pub fn rev_at(row: &Row, column: usize) -> Result<Tid> {
-    Ok(row.try_get::<_, i64>(column)?.cast_unsigned().into())
-}
-
-pub(super) fn cid_at(row: &Row, column: usize) -> Result<Cid> {
-    Cid::from_bytes(row.try_get(column)?).map_err(Error::internal)
-}
-
-/// The columns `head, rev, root, root_layer` of `repos`.
+/// A repository's latest commit, and the tree that it signs.
 #[derive(Clone, Copy)]
-pub(super) struct Head {
+pub struct Head {
     pub cid: Cid,
     pub rev: Tid,
     pub root: Cid,
@@ -52,17 +74,12 @@ pub(super) struct Head {
 }
 
 impl Head {
-    pub fn from_row(row: &Row, first: usize) -> Result<Self> {
-        let (cid, rev, root) = (cid_at(row, first)?, rev_at(row, first + 1)?, cid_at(row, first + 2)?);
-        Ok(Self { cid, rev, root, root_layer: row.get::<_, i16>(first + 3) as u8 })
-    }
-
     pub fn tree(&self) -> mst::Tree {
         mst::Tree::stored(self.root, self.root_layer)
     }
 }
 
-pub(super) struct Signed {
+pub struct Signed {
     pub head: Head,
     pub block: Vec<u8>,
 }

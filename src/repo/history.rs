@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    commit::{cid_at, rev_at, stored},
+    columns::{cid_at, rev_at, stored},
     lifecycle::lock_head,
 };
 use crate::{

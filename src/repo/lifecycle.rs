@@ -4,7 +4,9 @@ use codec::{Cid, Did, Tid, car};
 use mst::Tree;
 
 use super::{
-    commit::{Head, Signed, next_tid, rev_after, rev_at, stored},
+    clock::{next_tid, rev_after},
+    columns::{head_at, rev_at, stored},
+    commit::{Head, Signed},
     quota::Usage,
 };
 use crate::{
@@ -24,7 +26,7 @@ pub async fn lock(tx: &Tx, id: i64) -> Result<()> {
 /// As `lock`, for a repository that must exist.
 pub(super) async fn lock_head(tx: &Tx, id: i64) -> Result<Head> {
     let sql = "SELECT head, rev, root, root_layer FROM repos WHERE id = $1 FOR NO KEY UPDATE";
-    Head::from_row(&tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?, 0)
+    head_at(&tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?, 0)
 }
 
 pub(super) fn not_found() -> Error {
@@ -51,7 +53,15 @@ pub async fn create(app: &App, tx: &Tx, id: i64, did: &Did, key: &SigningKey) ->
     car::write_header(&mut blocks, Some(&head.cid));
     car::write_block(&mut blocks, &head.cid, block);
     car::write_block(&mut blocks, &head.root, &node);
-    let commit = firehose::Commit { did, cid: head.cid, rev: head.rev, previous: None, ops: &[], blocks: &blocks };
+    let commit = firehose::Commit {
+        did,
+        cid: head.cid,
+        rev: head.rev,
+        time: jiff::Timestamp::now(),
+        previous: None,
+        ops: &[],
+        blocks: &blocks,
+    };
     Ok([Event::commit(id, &commit), Event::sync(id, did, head.rev, block)])
 }
 
@@ -121,5 +131,5 @@ pub async fn summary(conn: &Conn, id: i64) -> Result<Summary> {
 pub(super) async fn head_and_usage(conn: &Conn, id: i64) -> Result<(Head, Usage)> {
     let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
     let row = conn.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?;
-    Ok((Head::from_row(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))
+    Ok((head_at(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))
 }

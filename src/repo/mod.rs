@@ -1,5 +1,7 @@
 //! Repositories: their records, trees and history.
 
+mod clock;
+mod columns;
 mod commit;
 pub mod history;
 pub mod import;
@@ -14,7 +16,9 @@ mod rows;
 pub mod verify;
 pub mod write;
 
-pub use commit::{next_tid, rev_at};
+pub use clock::next_tid;
+pub use columns::rev_at;
+pub use commit::Commit;
 pub use lifecycle::{Summary, create, delete, lock, resign, summary, sync_event};
 pub use quota::near_quota;
 pub use record::{cid_key, record_takedown, set_record_takedown};

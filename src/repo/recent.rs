@@ -2,7 +2,7 @@
 
 use codec::{Cid, Tid};
 
-use super::commit::{cid_at, rev_at, stored};
+use super::columns::{cid_at, rev_at, stored};
 use crate::{
     app::Core,
     db::{Lookup, Row},

@@ -3,7 +3,7 @@
 use codec::{Cid, cbor::Reader};
 use sha2::{Digest, Sha256};
 
-use super::commit::cid_at;
+use super::columns::cid_at;
 use crate::{
     db::{Conn, Tx},
     error::Result,

@@ -1,9 +1,12 @@
 //! Retained revisions: listing them, and rebuilding one from the record versions that history keeps.
 
-use codec::{Cid, Tid, cbor::Reader};
+use codec::{Cid, Tid};
 use serde::Serialize;
 
-use super::commit::{rev_at, stored};
+use super::{
+    columns::{rev_at, stored},
+    commit::Commit,
+};
 use crate::{
     db::Conn,
     error::{Error, Result},
@@ -41,17 +44,12 @@ pub async fn list(conn: &Conn, id: i64, before: Option<Tid>, limit: u32) -> Resu
     revisions.collect()
 }
 
-/// The tree root that a commit names.
-pub(super) fn root_of(commit: &[u8]) -> Option<Cid> {
-    Reader::lenient(commit).field("data")?.link().ok()
-}
-
 /// Whether the records that history has for `rev` make the tree that its commit names. `conn` must see one snapshot.
 pub(super) async fn rebuilds(conn: &Conn, id: i64, rev: Tid) -> Result<bool> {
     let unknown = || Error::invalid(format!("{rev} is not a retained revision; `atoll repos history` lists them"));
     let commit =
         conn.query_opt("SELECT block FROM commits WHERE repo_id = $1 AND rev = $2", &[&id, &stored(rev)]).await?;
-    let root = root_of(commit.ok_or_else(unknown)?.get(0));
+    let root = Commit::parse(commit.ok_or_else(unknown)?.get(0)).map(|commit| commit.root);
     let sql = "
         SELECT path, cid FROM records WHERE repo_id = $1 AND rev <= $2 UNION ALL
         SELECT path, cid FROM record_versions WHERE repo_id = $1 AND released = false AND replaced_rev > $2 AND rev <= $2

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    commit::stored,
+    columns::stored,
     revision,
     write::{self, Committed, Op, Record, Request},
 };

@@ -5,18 +5,15 @@
 
 use std::{pin::pin, time::Duration};
 
-use codec::{
-    Cid, Did, Tid,
-    blob::find as find_blobs,
-    cbor::{Reader, Writer},
-};
+use codec::{Cid, Did, Tid, blob::find as find_blobs};
 use futures_util::{TryStreamExt, stream};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{
     cid_key,
-    commit::{Head, rev_at},
+    columns::{head_at, rev_at},
+    commit::{Commit, Head},
     quota::Usage,
     record::Subject,
     revision,
@@ -167,14 +164,16 @@ impl Findings {
     async fn repository(&mut self, tx: &Tx, account: &Account, key: Option<PublicKey>) -> Result<()> {
         let sql = "SELECT head, rev, root, root_layer, commit, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
         let repo = tx.query_opt(sql, &[&account.id]).await?;
-        let Some((head, repo)) = repo.and_then(|row| Some((Head::from_row(&row, 0).ok()?, row))) else {
+        let Some((head, repo)) = repo.and_then(|row| Some((head_at(&row, 0).ok()?, row))) else {
             self.note("the repository has no head".to_owned());
             return Ok(());
         };
-        let (id, commit) = (account.id, repo.get(4));
-        let is_named = head.cid.matches(commit) && revision::root_of(commit) == Some(head.root);
-        self.expect(is_named && is_commit_of(commit, &account.did, head.rev), "the head does not match its commit");
-        let is_signed = key.is_none_or(|key| is_signed_by(commit, &key));
+        let id = account.id;
+        let block = repo.get(4);
+        let commit = Commit::parse(block);
+        let is_named = head.cid.matches(block) && commit.as_ref().is_some_and(|commit| commit.root == head.root);
+        self.expect(is_named && is_commit_of(block, &account.did, head.rev), "the head does not match its commit");
+        let is_signed = key.is_none_or(|key| commit.is_some_and(|commit| commit.is_signed_by(&key)));
         self.expect(is_signed, "the commit's signature is not by the account's key");
 
         let mut derived = Derived::default();
@@ -275,26 +274,8 @@ impl Findings {
     }
 }
 
-fn is_commit_of(commit: &[u8], did: &Did, rev: Tid) -> bool {
-    let text = |name| Reader::lenient(commit).field(name)?.text().ok();
-    text("did") == Some(did.as_str()) && text("rev") == Some(rev.text().as_str())
-}
-
-/// The signature covers the commit's other fields, whichever they are.
-pub fn is_signed_by(commit: &[u8], key: &PublicKey) -> bool {
-    let verify = || {
-        let (mut reader, mut unsigned, mut signature) = (Reader::new(commit), Vec::new(), None);
-        let (fields, mut writer) = (reader.map().ok()?, Writer::new(&mut unsigned));
-        writer.map(fields.checked_sub(1)?);
-        for _ in 0..fields {
-            match reader.text().ok()? {
-                "sig" => signature = reader.bytes().ok(),
-                name => _ = writer.text(name).raw(reader.skip().ok()?),
-            }
-        }
-        key.verify(&unsigned, signature?).ok()
-    };
-    verify().is_some()
+fn is_commit_of(block: &[u8], did: &Did, rev: Tid) -> bool {
+    Commit::parse(block).is_some_and(|commit| commit.is_of(did) && commit.rev == Some(rev))
 }
 
 /// The rows that are in just one of two sets, as the exclusive or of their hashes.

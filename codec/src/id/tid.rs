@@ -26,6 +26,10 @@ impl Tid {
         self.0 >> CLOCK_BITS
     }
 
+    pub const fn clock_id(self) -> u16 {
+        (self.0 & ((1 << CLOCK_BITS) - 1)) as u16
+    }
+
     /// The text form, without an allocation.
     #[inline]
     pub fn text(self) -> InlineStr<{ Self::TEXT_LEN }> {

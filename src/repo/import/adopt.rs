@@ -3,7 +3,7 @@
 use std::thread::{self, JoinHandle};
 
 use bytes::Bytes;
-use codec::{Cid, Did, Tid, cbor::Reader};
+use codec::{Cid, Did, Tid};
 use tokio::sync::mpsc;
 
 use super::{
@@ -18,9 +18,9 @@ use crate::{
     error::{Error, Result},
     firehose::Event,
     repo::{
-        commit::{Head, Signed, rev_after},
+        clock::rev_after,
+        commit::{Commit, Head, Signed},
         lifecycle,
-        verify::is_signed_by,
     },
 };
 
@@ -46,13 +46,11 @@ impl Adoption {
     pub fn begin(did: &Did, key: &SigningKey, head: Cid, listed_rev: Tid, blocks: impl Blocks) -> Result<Self> {
         let block = checked(blocks.reader()?)(&head)?;
         let block = block.ok_or_else(|| Error::invalid(format!("its root block {head} is missing")))?;
-        let field = |name| Reader::lenient(&block).field(name);
-        let root = field("data").and_then(|mut data| data.link().ok()).filter(|_| field("sig").is_some());
-        let root = root.ok_or_else(|| Error::invalid(format!("its root {head} is not a commit")))?;
-        let rev = field("rev").and_then(|mut rev| rev.text().ok()?.parse::<Tid>().ok());
-        let is_own = field("did").is_some_and(|mut owner| owner.text().is_ok_and(|owner| owner == did.as_str()))
-            && is_signed_by(&block, &key.public());
-        let commit = match rev {
+        let theirs = Commit::parse(&block).filter(|commit| commit.has_signature);
+        let theirs = theirs.ok_or_else(|| Error::invalid(format!("its root {head} is not a commit")))?;
+        let root = theirs.root;
+        let is_own = theirs.is_of(did) && theirs.is_signed_by(&key.public());
+        let commit = match theirs.rev {
             Some(rev) if is_own => Signed { head: Head { cid: head, rev, root, root_layer: 0 }, block: block.to_vec() },
             Some(rev) if rev == listed_rev => {
                 return Err(Error::invalid(format!("its root {head} is not signed for this DID with its key")));

@@ -13,7 +13,7 @@ use crate::{
     error::{Error, Result},
     repo::{
         cid_key,
-        commit::stored,
+        columns::stored,
         quota::Usage,
         record::Subject,
         rows::{NodeWrite, RecordWrite},

@@ -13,13 +13,14 @@ use std::{pin::pin, thread, time::Duration};
 
 use archive::{Archive, Incoming};
 use bytes::Bytes;
-use codec::{Cid, Tid, cbor::Reader};
+use codec::{Cid, Tid};
 use futures_util::{Stream, TryStreamExt, future::try_join};
 use load::Loader;
 use tokio::sync::mpsc;
 
 use super::{
-    commit::{Head, Signed, rev_after},
+    clock::rev_after,
+    commit::{Commit, Head, Signed},
     lifecycle,
     quota::Usage,
 };
@@ -91,12 +92,10 @@ fn invalid(why: impl std::fmt::Display) -> Error {
 /// account, and the key may be long retired.
 fn read_commit(archive: &Archive, cid: &Cid) -> Result<(Cid, Option<Tid>)> {
     let block = archive.get(cid)?.ok_or_else(|| invalid(format_args!("its root block {cid} is missing")))?;
-    let field = |name| Reader::lenient(&block).field(name);
-    let is_known = matches!(field("version").and_then(|mut version| version.int().ok()), Some(2 | 3));
-    let root = field("data").and_then(|mut data| data.link().ok()).filter(|root| is_known && !root.is_raw());
-    let rev = field("rev").and_then(|mut rev| rev.text().ok()?.parse::<Tid>().ok());
+    let commit = Commit::parse(&block).filter(|commit| matches!(commit.version, Some(2 | 3)) && !commit.root.is_raw());
+    let commit = commit.ok_or_else(|| invalid("its root is not a commit"))?;
     let latest = unix_micros() + CLOCK_SKEW.as_micros() as u64;
-    Ok((root.ok_or_else(|| invalid("its root is not a commit"))?, rev.filter(|rev| rev.unix_micros() < latest)))
+    Ok((commit.root, commit.rev.filter(|rev| rev.unix_micros() < latest)))
 }
 
 async fn replace(app: &'static App, id: i64, session_id: i64, mut archive: Archive, commit: Cid) -> Result<()> {

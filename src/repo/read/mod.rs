@@ -19,7 +19,7 @@ pub use proof::proof;
 pub use records::{Found, Listing, list_records, old_version, record};
 use tokio::sync::Semaphore;
 
-use super::commit::{cid_at, rev_at};
+use super::columns::{cid_at, rev_at};
 use crate::{
     account::Status,
     app::{App, Core},

@@ -22,7 +22,7 @@ use crate::{
     db::{Pipeline, Pipelined, Row},
     error::{Error, Kind, Result},
     log, metrics,
-    repo::{commit::stored, quota},
+    repo::{columns::stored, quota},
     runtime,
 };
 

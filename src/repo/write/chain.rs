@@ -10,7 +10,7 @@ use super::{Committed, MAX_BLOCKS_BYTES, Op, Request, Write, warm::Warm};
 use crate::{
     error::{Error, Kind, Result},
     firehose::{self, Event},
-    repo::commit::{Signed, rev_after},
+    repo::{clock::rev_after, commit::Signed},
 };
 
 /// These bound the time for which one repository holds its core, and its share of a batch.
@@ -132,7 +132,15 @@ impl Chain {
         let ops: Vec<_> =
             ops.map(|(change, op)| firehose::Op { path: &op.path, cid: op.cid(), prev: change.before }).collect();
         let (cid, rev, previous) = (signed.head.cid, signed.head.rev, Some((head.rev, head.root)));
-        let commit = firehose::Commit { did: &signer.did, cid, rev, previous, ops: &ops, blocks: &blocks };
+        let commit = firehose::Commit {
+            did: &signer.did,
+            cid,
+            rev,
+            time: jiff::Timestamp::now(),
+            previous,
+            ops: &ops,
+            blocks: &blocks,
+        };
         let event = Event::commit(signer.id, &commit);
         (self.tip.head, self.tip.tree) = (signed.head, tree);
         Ok(Some(Commit { signed, event, changes }))

@@ -10,7 +10,7 @@ use crate::{
     error::Result,
     repo::{
         cid_key,
-        commit::stored,
+        columns::stored,
         quota::Usage,
         rows::{BlobCitation, CollectionWrite, CommitWrite, HeadWrite, NodeWrite, RecordWrite},
     },

@@ -12,7 +12,7 @@ use crate::{
     crypto::SigningKey,
     db::{Lookup, Row},
     error::{Error, Result},
-    repo::commit::Head,
+    repo::{columns::head_at, commit::Head},
 };
 
 /// Past this, a tree keeps only the paths that were written last.
@@ -46,7 +46,7 @@ impl Warm {
     /// Reads the head, and the nodes around `path`.
     pub async fn read(core: &'static Core, did: &Did, path: &str) -> Result<Self> {
         let row = around(core, did, path.to_owned(), u8::MAX).await?;
-        let (sealed_key, head): (Vec<u8>, _) = (row.get(2), Head::from_row(&row, 3)?);
+        let (sealed_key, head): (Vec<u8>, _) = (row.get(2), head_at(&row, 3)?);
         let key = core.vault.open_key(&sealed_key, did).map_err(Error::internal)?;
         let mut tree = head.tree();
         tree.load([path], &blocks(std::slice::from_ref(&row)))?;
