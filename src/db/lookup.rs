@@ -1,12 +1,6 @@
 //! Hot reads. Those of one kind that wait together on a core go out as one statement.
 
-use std::{
-    any::Any,
-    cell::{Cell, RefCell},
-    marker::PhantomData,
-    rc::Rc,
-    time::Duration,
-};
+use std::{any::Any, cell::RefCell, iter, marker::PhantomData, time::Duration};
 
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
@@ -15,7 +9,7 @@ use tokio_postgres::{Row, types::ToSql};
 use super::{Db, Params, Pipeline};
 use crate::{
     error::{Error, Kind, Result},
-    runtime,
+    runtime::{self, Asker, Batches},
 };
 
 const BATCH_MAX: usize = 256;
@@ -63,12 +57,8 @@ lookup_keys! {
 /// A core's connection for reads.
 pub struct Reads {
     pipeline: Pipeline,
-    queues: RefCell<foldhash::HashMap<*const str, Rc<dyn Any>>>,
-}
-
-struct Queue<K> {
-    waiting: RefCell<Vec<(K, oneshot::Sender<Result<Rows>>)>>,
-    draining: Cell<bool>,
+    /// The `Asker` of each statement that has been used.
+    queues: RefCell<foldhash::HashMap<*const str, Box<dyn Any>>>,
 }
 
 impl Reads {
@@ -90,42 +80,33 @@ impl Reads {
 
     /// The rows for `key`. It joins only a statement not yet sent, so it sees every commit made before the call.
     pub async fn lookup<K: LookupKey>(&'static self, lookup: &'static Lookup<K>, key: K) -> Result<Rows> {
-        let queue = self.queue::<K>(lookup.sql);
-        if queue.waiting.borrow().len() >= WAITING_MAX {
-            return Err(Error::unavailable("The server is overloaded; try again shortly"));
-        }
-        let (reply, rows) = oneshot::channel();
-        queue.waiting.borrow_mut().push((key, reply));
-        if !queue.draining.replace(true) {
-            // A new task runs after the requests that are already runnable, so they make this batch too.
-            runtime::spawn(self.drain(lookup.sql, queue));
-        }
+        let rows = self.ask(lookup.sql, key);
+        let rows = rows.ok_or_else(|| Error::unavailable("The server is overloaded; try again shortly"))?;
         rows.await.map_err(Error::internal)?
     }
 
-    fn queue<K: 'static>(&self, sql: &'static str) -> Rc<Queue<K>> {
-        let new = || Rc::new(Queue::<K> { waiting: RefCell::default(), draining: Cell::new(false) }) as Rc<dyn Any>;
-        let queue = self.queues.borrow_mut().entry(sql).or_insert_with(new).clone();
-        queue.downcast().expect("a statement has one key type")
+    fn ask<K: LookupKey>(&'static self, sql: &'static str, key: K) -> Option<oneshot::Receiver<Result<Rows>>> {
+        let mut queues = self.queues.borrow_mut();
+        let queue = queues.entry(sql).or_insert_with(|| {
+            let (asker, batches) = runtime::batches(WAITING_MAX, BATCH_MAX);
+            runtime::spawn(self.serve::<K>(sql, batches));
+            Box::new(asker)
+        });
+        queue.downcast_ref::<Asker<K, Result<Rows>>>().expect("a statement has one key type").ask(key)
     }
 
-    async fn drain<K: LookupKey>(&self, sql: &'static str, queue: Rc<Queue<K>>) {
-        loop {
-            let count = queue.waiting.borrow().len().min(BATCH_MAX);
-            if count == 0 {
-                return queue.draining.set(false);
-            }
-            let (keys, replies): (Vec<_>, Vec<_>) = queue.waiting.borrow_mut().drain(..count).unzip();
+    async fn serve<K: LookupKey>(&self, sql: &'static str, mut batches: Batches<K, Result<Rows>>) {
+        while let Some((keys, mut replies)) = batches.next().await {
             match runtime::isolate(self.answer(sql, &keys)).await {
-                Ok(answers) => replies.into_iter().zip(answers).for_each(|(reply, rows)| drop(reply.send(Ok(rows)))),
+                Ok(answers) => replies.send(answers.into_iter().map(Ok)),
                 Err(error) if error.kind() == Kind::ServiceUnavailable => {
-                    replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone()))));
+                    replies.send(iter::repeat_with(|| Err(error.clone())));
                 }
                 // One key may be at fault, and its neighbours must not pay for it.
                 Err(_) => {
-                    for (key, reply) in keys.chunks(1).zip(replies) {
+                    for key in keys.chunks(1) {
                         let answers = Box::pin(runtime::isolate(self.answer(sql, key))).await;
-                        drop(reply.send(answers.map(|mut answers| answers.remove(0))));
+                        replies.send_first(1, [answers.map(|mut answers| answers.remove(0))]);
                     }
                 }
             }

@@ -1,11 +1,15 @@
 //! Budgets that nodes share. Checks that arrive together make one round trip.
 
-use std::time::{Duration, Instant};
-
-use tokio::sync::{mpsc, oneshot};
+use std::{
+    iter,
+    time::{Duration, Instant},
+};
 
 use super::{Charge, Verdict};
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    runtime::{self, Asker, Batches},
+};
 
 const BATCH_MAX: usize = 512;
 const WAITING_MAX: usize = 20_000;
@@ -19,40 +23,38 @@ pub(super) trait Store: Send + 'static {
 struct Check {
     charge: Charge,
     asked_at: Instant,
-    reply: oneshot::Sender<Result<Verdict>>,
 }
 
-pub(super) struct Shared(mpsc::Sender<Check>);
+pub(super) struct Shared(Asker<Check, Result<Verdict>>);
 
 impl Shared {
-    pub fn start(mut store: impl Store) -> Self {
-        let (sender, mut waiting) = mpsc::channel(WAITING_MAX);
-        let shared = Self(sender);
-        tokio::spawn(async move {
-            let mut batch = Vec::<Check>::new();
-            while waiting.recv_many(&mut batch, BATCH_MAX).await > 0 {
-                // Dropping a check fails it. Behind a stalled store, each batch of the queue would wait out a timeout.
-                let fresh = batch.drain(..).filter(|check| check.asked_at.elapsed() < TIMEOUT);
-                let (charges, replies): (Vec<_>, Vec<_>) = fresh.map(|check| (check.charge, check.reply)).unzip();
-                if charges.is_empty() {
-                    continue;
-                }
-                let verdicts =
-                    tokio::time::timeout(TIMEOUT, store.charge(&charges)).await.map_err(Error::internal).flatten();
-                for (index, reply) in replies.into_iter().enumerate() {
-                    let verdict = verdicts.as_ref().map_err(Error::clone).map(|verdicts| verdicts.get(index).copied());
-                    drop(reply.send(verdict.and_then(|verdict| verdict.ok_or_else(|| Error::internal("no verdict")))));
-                }
-            }
-        });
-        shared
+    pub fn start(store: impl Store) -> Self {
+        let (asker, batches) = runtime::batches(WAITING_MAX, BATCH_MAX);
+        tokio::spawn(serve(store, batches));
+        Self(asker)
     }
 
     pub async fn charge(&self, charge: Charge) -> Result<Verdict> {
-        let (reply, verdict) = oneshot::channel();
-        let check = Check { charge, asked_at: Instant::now(), reply };
-        self.0.try_send(check).map_err(|_| Error::internal("too many checks are waiting"))?;
-        verdict.await.map_err(|_| Error::internal("the check waited too long for its turn"))?
+        let answer = self.0.ask(Check { charge, asked_at: Instant::now() });
+        let answer = answer.ok_or_else(|| Error::internal("too many checks are waiting"))?;
+        answer.await.map_err(|_| Error::internal("the store did not answer the check"))?
+    }
+}
+
+async fn serve(mut store: impl Store, mut batches: Batches<Check, Result<Verdict>>) {
+    while let Some((checks, mut replies)) = batches.next().await {
+        // Behind a stalled store, each batch of the queue would otherwise wait out a timeout.
+        let overdue = checks.iter().take_while(|check| check.asked_at.elapsed() >= TIMEOUT).count();
+        replies
+            .send_first(overdue, iter::repeat_with(|| Err(Error::internal("the check waited too long for its turn"))));
+        let charges: Vec<_> = checks.into_iter().skip(overdue).map(|check| check.charge).collect();
+        if charges.is_empty() {
+            continue;
+        }
+        match tokio::time::timeout(TIMEOUT, store.charge(&charges)).await.map_err(Error::internal).flatten() {
+            Ok(answers) => replies.send(answers.into_iter().map(Ok)),
+            Err(error) => replies.send(iter::repeat_with(|| Err(error.clone()))),
+        }
     }
 }
 

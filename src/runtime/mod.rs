@@ -2,6 +2,7 @@
 //!
 //! Every thread has the Tokio runtime entered, so a Tokio library can be awaited from any of them.
 
+mod batches;
 mod cores;
 mod pool;
 mod socket;
@@ -13,6 +14,7 @@ use std::{
     time::{SystemTime, UNIX_EPOCH},
 };
 
+pub use batches::{Asker, Batches, batches};
 pub use cores::start_cores;
 use futures_util::FutureExt;
 /// Timers of the current core. Code on any other thread takes Tokio's.
