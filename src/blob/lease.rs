@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How long to wait out a tombstone. A delete that works takes a moment; one that failed leaves it for a minute.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TOMBSTONE_WAIT_MAX: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(50);
 
 #[must_use = "a lease that is not ended keeps its bytes for an hour"]
@@ -24,7 +24,7 @@ pub(super) struct Lease {
 impl Lease {
     pub async fn take(app: &App, cid: Cid, backend: Backend) -> Result<Self> {
         let (cid, started) = (cid.to_string(), Instant::now());
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < TOMBSTONE_WAIT_MAX {
             if let Some(token) = app.db.query_one("SELECT lease_blob($1, $2)", &[&cid, &backend.as_str()]).await?.get(0)
             {
                 return Ok(Self { cid, token });

@@ -13,7 +13,7 @@ use crate::{
     db::migrations,
     dev::Role,
     error::{Error, Result},
-    takeover::{Installation, Losses, Outcome, Settings, Source},
+    takeover::{Completion, Installation, Losses, Settings, Source},
 };
 
 const RUNNING: &str = "the reference PDS is still running";
@@ -66,9 +66,9 @@ impl Command {
         };
         drop(progress);
         match outcome {
-            Outcome::Checked => eprintln!("atoll: checked {tally}, and stored nothing"),
-            Outcome::Finished => eprintln!("atoll: took over {tally}"),
-            Outcome::FinishedBefore => eprintln!("atoll: this PDS has been taken over already"),
+            Completion::Checked => eprintln!("atoll: checked {tally}, and stored nothing"),
+            Completion::Finished => eprintln!("atoll: took over {tally}"),
+            Completion::FinishedBefore => eprintln!("atoll: this PDS has been taken over already"),
         }
         Ok(write!(std::io::stdout(), "{settings}")?)
     }

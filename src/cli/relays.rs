@@ -6,7 +6,7 @@ use crate::{
     error::{Error, Result},
     relay::{
         Relays,
-        crawl::{self, Attempt, Outcome},
+        crawl::{self, Attempt, CrawlResult},
         status,
     },
 };
@@ -41,7 +41,7 @@ async fn request_crawl(app: &App, relays: &Relays) -> Result<()> {
     let recorded = attempt.complete(app, &report).await;
     print(&report)?;
     recorded.map_err(unaudited("the requests were sent, but their outcome could not be recorded"))?;
-    match report.relays.len() - report.count(Outcome::Accepted) {
+    match report.relays.len() - report.count(CrawlResult::Accepted) {
         0 => Ok(()),
         refusals => Err(Error::invalid(format!("{refusals} of {} relays did not accept", report.relays.len()))),
     }

@@ -22,7 +22,7 @@ const HOT_SESSION: &str = "
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
     SET enable_memoize = off; SET enable_material = off;
     SELECT pg_backend_pid(), backend_start FROM pg_stat_activity WHERE pid = pg_backend_pid();";
-const PATIENCE: Duration = Duration::from_secs(8);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(8);
 /// Callers within this time of a failed attempt share its error, so that an outage is not met with a queue of dials.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
@@ -107,7 +107,7 @@ impl Pipelined {
     /// Counts `work` as one query, and closes the connection if the server goes silent or stops being the primary.
     pub async fn timed<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
         let started = Instant::now();
-        let result = runtime::timeout(PATIENCE, work).await.inspect_err(|_| self.close());
+        let result = runtime::timeout(REPLY_TIMEOUT, work).await.inspect_err(|_| self.close());
         metrics::query(started.elapsed());
         result.map_err(|_| silent())?.map_err(|error| {
             if error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) {

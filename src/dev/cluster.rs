@@ -18,7 +18,7 @@ use super::postgres::{FAST_SHUTDOWN, Home, Postgres};
 use super::{Role, acquired, open_private, wait_until};
 
 /// The longest wait for crash recovery, for a final checkpoint, or for another process to finish with the cluster.
-const PATIENCE: Duration = Duration::from_secs(300);
+const CLUSTER_WAIT_MAX: Duration = Duration::from_secs(300);
 const WATCH_EVERY: Duration = Duration::from_millis(250);
 
 /// A running cluster. Dropping it stops the cluster if this process started it.
@@ -40,7 +40,7 @@ impl Cluster {
         if !wait_until(Duration::from_secs(2), &mut settle)? {
             // The log has not started yet: its settings are read later.
             eprintln!("atoll: waiting for another process to finish with the private PostgreSQL");
-            if !wait_until(PATIENCE, settle)? {
+            if !wait_until(CLUSTER_WAIT_MAX, settle)? {
                 let message = format!("another process is still using the PostgreSQL cluster in {}", dir.display());
                 return Err(io::Error::new(ErrorKind::TimedOut, message));
             }
@@ -91,7 +91,7 @@ impl Drop for Cluster {
         let Some((stop, thread)) = self.supervisor.take() else { return };
         if !acquired(self.guests.try_lock()).unwrap_or(true) {
             tracing::info!("waiting for commands to finish with the private PostgreSQL");
-            let _ = wait_until(PATIENCE, || acquired(self.guests.try_lock()));
+            let _ = wait_until(CLUSTER_WAIT_MAX, || acquired(self.guests.try_lock()));
         }
         drop(stop);
         let _ = thread.join();
@@ -112,7 +112,7 @@ impl Drop for Server {
         for signal in [FAST_SHUTDOWN, Signal::QUIT] {
             if !self.has_exited() {
                 let _ = kill_process(Pid::from_child(&self.0), signal);
-                let _ = wait_until(PATIENCE, || Ok(self.has_exited()));
+                let _ = wait_until(CLUSTER_WAIT_MAX, || Ok(self.has_exited()));
             }
         }
     }
@@ -120,7 +120,7 @@ impl Drop for Server {
 
 fn launch(postgres: &Postgres, home: &Home) -> io::Result<Server> {
     let mut server = Server(postgres.spawn(home)?);
-    let settled = wait_until(PATIENCE, || Ok(server.has_exited() || home.accepts_connections()))?;
+    let settled = wait_until(CLUSTER_WAIT_MAX, || Ok(server.has_exited() || home.accepts_connections()))?;
     if settled && !server.has_exited() { Ok(server) } else { Err(postgres.failure("did not start")) }
 }
 

@@ -23,7 +23,7 @@ use crate::{
     moderation::audit::{self, Actor},
 };
 
-pub enum Outcome {
+pub enum Publication {
     /// The directory has the operation, or there was none.
     Published,
     /// The operation is gone, and with it a sign-up's account.
@@ -32,7 +32,7 @@ pub enum Outcome {
     Unknown(Error),
 }
 
-impl Outcome {
+impl Publication {
     fn unknown(why: String) -> Self {
         let message = "The PLC directory has not confirmed the operation; the server will keep trying";
         Self::Unknown(Kind::UpstreamFailure.because(message).caused_by(why))
@@ -71,17 +71,17 @@ pub(super) async fn holds_signing_key(app: &App, account_id: i64) -> Result<bool
 /// It is safe to repeat, also on two nodes at once.
 pub async fn settle(app: &'static App, account_id: i64) -> Result<()> {
     match attempt(app, account_id, None).await? {
-        Outcome::Published => Ok(()),
-        Outcome::Dropped(error) | Outcome::Unknown(error) => Err(error),
+        Publication::Published => Ok(()),
+        Publication::Dropped(error) | Publication::Unknown(error) => Err(error),
     }
 }
 
 /// As [`settle`]. A sign-up older than `signup_age_max` is not sent again, and is dropped unless the directory has it.
-pub async fn attempt(app: &'static App, account_id: i64, signup_age_max: Option<Duration>) -> Result<Outcome> {
+pub async fn attempt(app: &'static App, account_id: i64, signup_age_max: Option<Duration>) -> Result<Publication> {
     let signup_age_max = signup_age_max.map(|age| age.as_secs_f64());
     let Some(row) = app.db.query_opt(include_str!("journal_attempt.sql"), &[&account_id, &signup_age_max]).await?
     else {
-        return Ok(Outcome::Published);
+        return Ok(Publication::Published);
     };
     let pending = Pending {
         account_id,
@@ -101,9 +101,9 @@ pub async fn attempt(app: &'static App, account_id: i64, signup_age_max: Option<
     // The directory also refuses an operation that it already has, so even a refusal is checked against the log.
     match (client::has(app, &pending.did, operation.cid).await, reply) {
         (Ok(false), Reply::Refused(why)) => pending.abandon(app, &why).await,
-        (Ok(false), Reply::Unclear(why)) => Ok(Outcome::unknown(why)),
+        (Ok(false), Reply::Unclear(why)) => Ok(Publication::unknown(why)),
         (Ok(_), _) => pending.complete(app).await,
-        (Err(error), _) => Ok(Outcome::unknown(error.to_string())),
+        (Err(error), _) => Ok(Publication::unknown(error.to_string())),
     }
 }
 
@@ -116,15 +116,15 @@ struct Pending<'a> {
 }
 
 impl Pending<'_> {
-    async fn complete(self, app: &'static App) -> Result<Outcome> {
+    async fn complete(self, app: &'static App) -> Result<Publication> {
         app.identity.forget(&self.did);
         if let Some((tx, account)) = self.remove(app).await? {
             self.effect.apply(app, tx, account).await?;
         }
-        Ok(Outcome::Published)
+        Ok(Publication::Published)
     }
 
-    async fn abandon(self, app: &App, why: &str) -> Result<Outcome> {
+    async fn abandon(self, app: &App, why: &str) -> Result<Publication> {
         if let Some((tx, _)) = self.remove(app).await? {
             if matches!(self.effect, Effect::SignUp(_)) {
                 account::signup::abandon(&tx, self.account_id).await?;
@@ -136,7 +136,7 @@ impl Pending<'_> {
             tx.commit().await?;
             tracing::warn!(did = %self.did, why, "dropped a PLC operation");
         }
-        Ok(Outcome::Dropped(Error::invalid(format!("The PLC directory refused the operation: {why}"))))
+        Ok(Publication::Dropped(Error::invalid(format!("The PLC directory refused the operation: {why}"))))
     }
 
     /// The open transaction that takes the operation out of the journal; none if somebody else has done so.

@@ -10,7 +10,7 @@ use super::{
     Freshness, Service, document,
     effect::{self, Effect},
     handle::{self, Reserved},
-    journal::{self, Outcome},
+    journal::{self, Publication},
     plc::{Data, Operation, RotationKeys, client},
     resolve_did,
 };
@@ -241,10 +241,10 @@ async fn clear_journal(app: &'static App, account: &Account) -> Result<()> {
         return Err(Error::invalid("The account's DID is not a did:plc; edit its document instead"));
     }
     match journal::attempt(app, account.id, None).await? {
-        Outcome::Unknown(cause) => {
+        Publication::Unknown(cause) => {
             Err(cause.kind().because("The PLC directory has yet to confirm an earlier change").caused_by(cause))
         }
-        Outcome::Published | Outcome::Dropped(_) => Ok(()),
+        Publication::Published | Publication::Dropped(_) => Ok(()),
     }
 }
 

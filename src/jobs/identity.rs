@@ -50,9 +50,9 @@ async fn settle(app: &'static App, backlog: Backlog, limit: u32) -> Result<Batch
     let (mut published, mut dropped, mut failed_items) = (0, 0, 0);
     while let Some(attempt) = attempts.next().await {
         match attempt {
-            Ok(journal::Outcome::Published) => published += 1,
-            Ok(journal::Outcome::Dropped(_)) => dropped += 1,
-            Ok(journal::Outcome::Unknown(error)) | Err(error) => {
+            Ok(journal::Publication::Published) => published += 1,
+            Ok(journal::Publication::Dropped(_)) => dropped += 1,
+            Ok(journal::Publication::Unknown(error)) | Err(error) => {
                 tracing::warn!(%error, "a PLC operation is still unsettled");
                 failed_items += 1;
             }

@@ -29,7 +29,7 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
 async fn announce(app: &'static App) -> Result<Batch> {
     let relays = Relays::configured(app.config)?;
     let report = crawl::request(app, &relays).await;
-    for answer in report.relays.iter().filter(|answer| answer.outcome != crawl::Outcome::Accepted) {
+    for answer in report.relays.iter().filter(|answer| answer.outcome != crawl::CrawlResult::Accepted) {
         tracing::warn!(
             relay = answer.relay,
             outcome = answer.outcome.as_str(),
@@ -42,8 +42,8 @@ async fn announce(app: &'static App) -> Result<Batch> {
     }
     Ok(Batch {
         outcome: Outcome::Completed,
-        items: crawl::Outcome::ALL.map(|outcome| (outcome.as_str(), report.count(outcome) as u64)).into(),
-        failed_items: (report.relays.len() - report.count(crawl::Outcome::Accepted)) as u64,
+        items: crawl::CrawlResult::ALL.map(|outcome| (outcome.as_str(), report.count(outcome) as u64)).into(),
+        failed_items: (report.relays.len() - report.count(crawl::CrawlResult::Accepted)) as u64,
         ..Batch::default()
     })
 }

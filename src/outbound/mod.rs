@@ -42,7 +42,7 @@ impl Error {
 
 pub struct Outbound {
     dns: Arc<Dns>,
-    strangers: Client,
+    stranger: Client,
     operator: Client,
 }
 
@@ -51,7 +51,7 @@ impl Outbound {
     pub fn new(policy: Policy, name_servers: &[SocketAddr], tls: &ClientConfig) -> Self {
         let dns = Arc::new(Dns::new(policy, name_servers));
         let client = |trust| Client::new(dns.clone(), tls, trust);
-        Self { strangers: client(Trust::Stranger), operator: client(Trust::Operator), dns }
+        Self { stranger: client(Trust::Stranger), operator: client(Trust::Operator), dns }
     }
 
     /// The guard, for callers that make their own connections: connect to these addresses and no others.
@@ -74,7 +74,7 @@ impl Outbound {
     /// Any status is a reply, not an error.
     pub async fn send(&self, request: Request) -> Result<Response<Bytes>, Error> {
         match request.trust {
-            Trust::Stranger => self.strangers.send(request).await,
+            Trust::Stranger => self.stranger.send(request).await,
             Trust::Operator => self.operator.send(request).await,
         }
     }

@@ -9,7 +9,7 @@ use super::{
     Reply, Request, Response,
     connection::Connection,
     headers,
-    pool::{IDLE_MAX, Place},
+    pool::{IDLE_MAX, Slot},
     upstream_failure,
 };
 use crate::{
@@ -55,21 +55,21 @@ async fn exchange_in_time(core: &'static Core, service: &ServiceRef, request: Re
 }
 
 async fn exchange(core: &'static Core, service: &ServiceRef, mut request: Request) -> Result<Response> {
-    let mut place = locate(core, service, Freshness::Cached).await?;
+    let mut slot = locate(core, service, Freshness::Cached).await?;
     let repeatable = request.method != Method::POST;
     let mut idle_max = if repeatable { IDLE_MAX } else { PROCEDURE_IDLE_MAX };
     loop {
-        let (mut connection, reused) = match place.reuse(idle_max) {
+        let (mut connection, reused) = match slot.reuse(idle_max) {
             Some(connection) => (connection, true),
-            None => (Box::pin(connect(core, service, &mut place)).await?, false),
+            None => (Box::pin(connect(core, service, &mut slot)).await?, false),
         };
         let mut attempt = http::Request::new(std::mem::take(&mut request.upload));
         *attempt.method_mut() = request.method.clone();
         *attempt.uri_mut() = request.target.clone().into();
         *attempt.headers_mut() = request.headers.clone();
-        attempt.headers_mut().insert(header::HOST, place.host());
+        attempt.headers_mut().insert(header::HOST, slot.host());
         let mut failure = match connection.send(attempt).await {
-            Ok(response) => return accept(core, &request.method, response, connection, place).await,
+            Ok(response) => return accept(core, &request.method, response, connection, slot).await,
             Err(failure) => failure,
         };
         match failure.take_message() {
@@ -81,8 +81,8 @@ async fn exchange(core: &'static Core, service: &ServiceRef, mut request: Reques
     }
 }
 
-/// Finds the service in its DID document, and takes a place there.
-async fn locate(core: &'static Core, service: &ServiceRef, freshness: Freshness) -> Result<Place> {
+/// Finds the service in its DID document, and takes a slot there.
+async fn locate(core: &'static Core, service: &ServiceRef, freshness: Freshness) -> Result<Slot> {
     let configured = core.config.proxy.configured().any(|known| known == service);
     let not_found = |why: String| match configured {
         true => upstream_failure("The service that this server is set to use cannot be found").caused_by(why),
@@ -100,16 +100,16 @@ async fn locate(core: &'static Core, service: &ServiceRef, freshness: Freshness)
     core.upstreams.admit(&entry.endpoint, configured)
 }
 
-/// If nobody answers at `place`, the service may have moved since its DID document was cached.
-async fn connect(core: &'static Core, service: &ServiceRef, place: &mut Place) -> Result<Connection> {
-    let mut opened = Connection::open(&core.outbound, place.url()).await;
+/// If nobody answers at `slot`, the service may have moved since its DID document was cached.
+async fn connect(core: &'static Core, service: &ServiceRef, slot: &mut Slot) -> Result<Connection> {
+    let mut opened = Connection::open(&core.outbound, slot.url()).await;
     if opened.is_err()
-        && place.first_doubt()
+        && slot.may_look_up_again()
         && let Ok(current) = locate(core, service, Freshness::Fresh).await
-        && current.url() != place.url()
+        && current.url() != slot.url()
     {
-        *place = current;
-        opened = Connection::open(&core.outbound, place.url()).await;
+        *slot = current;
+        opened = Connection::open(&core.outbound, slot.url()).await;
     }
     opened.map_err(|error| unreachable(service, &error))
 }
@@ -119,7 +119,7 @@ async fn accept(
     method: &Method,
     response: http::Response<Incoming>,
     connection: Connection,
-    place: Place,
+    slot: Slot,
 ) -> Result<Response> {
     let (head, body) = response.into_parts();
     let status = match head.status {
@@ -128,7 +128,7 @@ async fn accept(
         StatusCode::INTERNAL_SERVER_ERROR => StatusCode::BAD_GATEWAY,
         status => status,
     };
-    let mut response = Response::new(Reply::begin(&core.app.config.proxy, body, connection, place).await?);
+    let mut response = Response::new(Reply::begin(&core.app.config.proxy, body, connection, slot).await?);
     (*response.status_mut(), *response.headers_mut()) = (status, headers::homeward(method, &head.headers));
     Ok(response)
 }

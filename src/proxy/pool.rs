@@ -21,17 +21,17 @@ const SWEEP: Duration = Duration::from_secs(1);
 /// After a burst, closing all of a destination's connections at once would hold up the core.
 const CLOSED_PER_SWEEP: usize = 128;
 /// Idle connections to all services that are not configured. One that is may keep as many as it may have in flight.
-const STRANGERS_IDLE_MAX: usize = 1024;
+const UNCONFIGURED_IDLE_MAX: usize = 1024;
 /// Past this many connections to one destination, their memory matters more than the time to set up new buffers.
 const CROWD: usize = 128;
-const DOUBT_EVERY: Duration = Duration::from_secs(5);
+const LOOK_UP_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Pool {
     /// By origin. One that has no requests, connections or recent failure goes at the next sweep.
     destinations: RefCell<foldhash::HashMap<String, Rc<Destination>>>,
     in_flight_max: usize,
     /// Each idle connection to a service that is not configured holds a reference.
-    strangers: Rc<()>,
+    unconfigured_idle: Rc<()>,
     sweeping: Cell<bool>,
 }
 
@@ -41,13 +41,13 @@ struct Destination {
     host: HeaderValue,
     /// The most recently used is last.
     idle: RefCell<Vec<Idle>>,
-    doubted: Cell<Option<Instant>>,
+    looked_up_at: Cell<Option<Instant>>,
 }
 
 struct Idle {
     connection: Connection,
     since: Instant,
-    _stranger: Option<Rc<()>>,
+    _counted: Option<Rc<()>>,
 }
 
 impl Pool {
@@ -55,19 +55,19 @@ impl Pool {
         Self {
             destinations: RefCell::default(),
             in_flight_max: config.proxy.in_flight_max.div_ceil(config.server.thread_count()),
-            strangers: Rc::default(),
+            unconfigured_idle: Rc::default(),
             sweeping: Cell::new(false),
         }
     }
 
     /// Takes one of the places for requests to the origin of `endpoint`.
-    pub(super) fn admit(&'static self, endpoint: &str, configured: bool) -> Result<Place> {
+    pub(super) fn admit(&'static self, endpoint: &str, configured: bool) -> Result<Slot> {
         let known = self.destinations.borrow().get(endpoint.trim_end_matches('/')).cloned();
         let destination = known.map_or_else(|| self.add(endpoint), Ok)?;
         if Rc::strong_count(&destination) - 1 > self.in_flight_max {
             return Err(Error::unavailable("Too many requests are waiting for that service; try again shortly"));
         }
-        Ok(Place { destination, pool: self, configured })
+        Ok(Slot { destination, pool: self, configured })
     }
 
     fn add(&'static self, endpoint: &str) -> Result<Rc<Destination>> {
@@ -80,7 +80,7 @@ impl Pool {
         }
         let mut destinations = self.destinations.borrow_mut();
         let entry = destinations.entry(url.origin().ascii_serialization());
-        let new = || Rc::new(Destination { url, host, idle: RefCell::default(), doubted: Cell::new(None) });
+        let new = || Rc::new(Destination { url, host, idle: RefCell::default(), looked_up_at: Cell::new(None) });
         Ok(entry.or_insert_with(new).clone())
     }
 
@@ -91,26 +91,26 @@ impl Pool {
                 let mut idle = destination.idle.borrow_mut();
                 let is_spent = |idle: &mut Idle| idle.since.elapsed() >= IDLE_MAX || !idle.connection.is_reusable();
                 idle.extract_if(.., is_spent).take(CLOSED_PER_SWEEP).for_each(drop);
-                !idle.is_empty() || Rc::strong_count(destination) > 1 || destination.is_in_doubt()
+                !idle.is_empty() || Rc::strong_count(destination) > 1 || destination.was_just_looked_up()
             });
         }
     }
 }
 
 impl Destination {
-    fn is_in_doubt(&self) -> bool {
-        self.doubted.get().is_some_and(|since| since.elapsed() < DOUBT_EVERY)
+    fn was_just_looked_up(&self) -> bool {
+        self.looked_up_at.get().is_some_and(|since| since.elapsed() < LOOK_UP_AGAIN_AFTER)
     }
 }
 
 /// One request's claim on a destination.
-pub(super) struct Place {
+pub(super) struct Slot {
     destination: Rc<Destination>,
     pool: &'static Pool,
     configured: bool,
 }
 
-impl Place {
+impl Slot {
     pub fn url(&self) -> &Url {
         &self.destination.url
     }
@@ -128,23 +128,23 @@ impl Place {
     /// Keeps `connection` for another request, if it can carry one and there is room.
     pub fn leave(self, mut connection: Connection) {
         let mut idle = self.destination.idle.borrow_mut();
-        let stranger = (!self.configured).then(|| self.pool.strangers.clone());
+        let counted = (!self.configured).then(|| self.pool.unconfigured_idle.clone());
         let has_room = idle.len() < self.pool.in_flight_max
-            && stranger.as_ref().is_none_or(|all| Rc::strong_count(all) <= STRANGERS_IDLE_MAX);
+            && counted.as_ref().is_none_or(|all| Rc::strong_count(all) <= UNCONFIGURED_IDLE_MAX);
         if !has_room || !connection.is_reusable() {
             return;
         }
         let is_crowded = idle.len() + Rc::strong_count(&self.destination) > CROWD;
         let kept = if is_crowded { connection.with_small_buffers() } else { Some(connection) };
-        idle.extend(kept.map(|connection| Idle { connection, since: Instant::now(), _stranger: stranger }));
+        idle.extend(kept.map(|connection| Idle { connection, since: Instant::now(), _counted: counted }));
     }
 
     /// True once in a while, so that a dead service does not cause a look-up for every request.
-    pub fn first_doubt(&self) -> bool {
-        let is_first = !self.destination.is_in_doubt();
-        if is_first {
-            self.destination.doubted.set(Some(Instant::now()));
+    pub fn may_look_up_again(&self) -> bool {
+        let is_due = !self.destination.was_just_looked_up();
+        if is_due {
+            self.destination.looked_up_at.set(Some(Instant::now()));
         }
-        is_first
+        is_due
     }
 }

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
 
-use super::{connection::Connection, pool::Place, upstream_failure};
+use super::{connection::Connection, pool::Slot, upstream_failure};
 use crate::{
     config::proxy::Proxy,
     error::{Error, Result},
@@ -38,7 +38,7 @@ pub struct Reply {
 struct Source {
     body: Incoming,
     connection: Connection,
-    place: Place,
+    slot: Slot,
     /// How many more bytes the service may send, and how much longer it may keep us waiting.
     room: u64,
     patience: Duration,
@@ -49,12 +49,12 @@ struct Source {
 
 impl Reply {
     /// Waits for the first bytes and takes those that came with them. Until then a failure can still be a 502.
-    pub(super) async fn begin(settings: &Proxy, body: Incoming, connection: Connection, place: Place) -> Result<Self> {
+    pub(super) async fn begin(settings: &Proxy, body: Incoming, connection: Connection, slot: Slot) -> Result<Self> {
         let (room, patience) = (settings.reply_max_bytes, settings.body_timeout);
         if body.size_hint().lower() > room {
             return Err(too_large());
         }
-        let source = Source { body, connection, place, room, patience, wait: None, chunks: 0, pause: None };
+        let source = Source { body, connection, slot, room, patience, wait: None, chunks: 0, pause: None };
         let mut reply = Self { held: VecDeque::new(), held_bytes: 0, source: Some(source) };
         poll_fn(|cx| match reply.poll_fill(cx, READ_AHEAD_BYTES) {
             Poll::Pending if reply.held_bytes > 0 => Poll::Ready(Ok(())),
@@ -86,7 +86,7 @@ impl Reply {
         {
             let chunk = ready!(source.poll_chunk(cx))?;
             if let Some(source) = self.source.take_if(|source| chunk.is_none() || source.body.is_end_stream()) {
-                source.place.leave(source.connection);
+                source.slot.leave(source.connection);
             }
             if let Some(chunk) = chunk {
                 self.hold(chunk);

@@ -14,14 +14,14 @@ use crate::{
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub enum CrawlResult {
     Accepted,
     HostBanned,
     Unavailable,
     Rejected,
 }
 
-impl Outcome {
+impl CrawlResult {
     pub const ALL: [Self; 4] = [Self::Accepted, Self::HostBanned, Self::Unavailable, Self::Rejected];
 
     pub fn as_str(self) -> &'static str {
@@ -34,7 +34,7 @@ impl Outcome {
     }
 }
 
-impl Serialize for Outcome {
+impl Serialize for CrawlResult {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.as_str())
     }
@@ -49,11 +49,11 @@ pub struct Report {
 #[derive(Serialize)]
 pub struct Answer {
     pub relay: &'static str,
-    pub outcome: Outcome,
+    pub outcome: CrawlResult,
 }
 
 impl Report {
-    pub fn count(&self, outcome: Outcome) -> usize {
+    pub fn count(&self, outcome: CrawlResult) -> usize {
         self.relays.iter().filter(|answer| answer.outcome == outcome).count()
     }
 }
@@ -69,12 +69,12 @@ pub async fn request(app: &App, relays: &Relays) -> Report {
     report
 }
 
-async fn request_one(app: &App, relay: &Origin, hostname: &str) -> Outcome {
+async fn request_one(app: &App, relay: &Origin, hostname: &str) -> CrawlResult {
     match ask(app, relay, Request::post_json(url_of(relay, "requestCrawl"), &json!({ "hostname": hostname }))).await {
-        Some(answer) if answer.status().is_success() => Outcome::Accepted,
-        Some(answer) if is_error(&answer, "HostBanned") => Outcome::HostBanned,
-        Some(answer) if !answer.status().is_server_error() => Outcome::Rejected,
-        _ => Outcome::Unavailable,
+        Some(answer) if answer.status().is_success() => CrawlResult::Accepted,
+        Some(answer) if is_error(&answer, "HostBanned") => CrawlResult::HostBanned,
+        Some(answer) if !answer.status().is_server_error() => CrawlResult::Rejected,
+        _ => CrawlResult::Unavailable,
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Relays report a cursor that they save only now and then, so a shorter wait is no sign of trouble.
-const PATIENCE: Duration = Duration::from_secs(300);
+const CURSOR_GRACE: Duration = Duration::from_secs(300);
 
 const NOT_FOUND: &str = "not_found";
 const UNAVAILABLE: &str = "unavailable";
@@ -188,7 +188,7 @@ impl HostView {
             ("idle" | "offline", _) => {
                 finding("The relay is not reading from this host.", "Run `atoll relays request-crawl`.")
             }
-            _ if waited > PATIENCE => finding(
+            _ if waited > CURSOR_GRACE => finding(
                 "The relay is more than five minutes behind.",
                 "Run `atoll relays request-crawl`, and check that the reverse proxy passes WebSockets. \
                  If the relay stays behind, ask its operator for higher limits.",
@@ -225,7 +225,7 @@ impl RepoView {
             _ if rev > Some(ours.rev) => {
                 finding("The relay has a newer revision than this host, as after a restore.", announce(" --resign"))
             }
-            "active" if rev.is_none_or(|rev| rev == ours.rev) || waited < PATIENCE.as_micros() as i64 => None,
+            "active" if rev.is_none_or(|rev| rev == ours.rev) || waited < CURSOR_GRACE.as_micros() as i64 => None,
             "active" => finding("The relay has not taken the account's latest commit.", announce("")),
             _ => finding("The relay takes the account to be inactive.", announce("")),
         };

@@ -59,7 +59,7 @@ pub struct Losses {
 }
 
 #[derive(Clone, Copy)]
-pub enum Outcome {
+pub enum Completion {
     Checked,
     Finished,
     FinishedBefore,
@@ -98,7 +98,7 @@ impl Source {
         target: Option<&'static App>,
         losses: Losses,
         warn: fn(&str),
-    ) -> (&'static Tally, impl Future<Output = Result<Outcome>>) {
+    ) -> (&'static Tally, impl Future<Output = Result<Completion>>) {
         let Self { accounts, events, blobs, pds } = self;
         let takeover: &Takeover =
             Box::leak(Box::new(Takeover { pds, blobs, target, losses, warn, tally: Tally::default() }));
@@ -107,12 +107,12 @@ impl Source {
 }
 
 impl Takeover {
-    async fn run(&'static self, accounts: Accounts, events: Events) -> Result<Outcome> {
+    async fn run(&'static self, accounts: Accounts, events: Events) -> Result<Completion> {
         let last_seq = events.last_seq()?;
         if let Some(app) = self.target
             && !state::begin(app, &accounts.fingerprint(last_seq)?, last_seq).await?
         {
-            return Ok(Outcome::FinishedBefore);
+            return Ok(Completion::FinishedBefore);
         }
         if let Some(app) = self.target {
             for did in &self.losses.accounts {
@@ -123,7 +123,7 @@ impl Takeover {
         self.refuse_losses()?;
         self.transfer_invites(&accounts).await?;
         self.transfer_events(events, last_seq).await?;
-        let Some(app) = self.target else { return Ok(Outcome::Checked) };
+        let Some(app) = self.target else { return Ok(Completion::Checked) };
         if accounts.is_in_use() {
             return Err(Error::invalid(
                 "the reference PDS was started again, so its newest writes may be missing here; stop it, and run again",
@@ -133,7 +133,7 @@ impl Takeover {
             "accounts": self.tally.accounts.load(Relaxed), "skipped": self.losses.accounts,
             "missingBlobs": self.tally.missing_blobs.load(Relaxed), "sequence": last_seq.to_string(),
         });
-        state::finish(app, details).await.map(|()| Outcome::Finished)
+        state::finish(app, details).await.map(|()| Completion::Finished)
     }
 
     /// A fault in one account's data lets the others go on, so that one run names all such faults.

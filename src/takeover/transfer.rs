@@ -21,7 +21,7 @@ use crate::{
 const BLOBS_AT_ONCE: usize = 4;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 /// For a statement, and for the source's disk between two.
-const PATIENCE: Duration = Duration::from_secs(900);
+const STEP_TIMEOUT: Duration = Duration::from_secs(900);
 
 /// These block, so each account has a thread.
 impl Takeover {
@@ -45,8 +45,8 @@ impl Takeover {
         let repository = Adoption::begin(&account.did, &key, head, rev, store)?;
         let Some(app) = self.target else { return repository.check().await.map(|()| None) };
 
-        let tx = app.db.begin_within(LOCK_TIMEOUT, PATIENCE).await?;
-        tx.batch(&format!("SET LOCAL idle_in_transaction_session_timeout = {}", PATIENCE.as_millis())).await?;
+        let tx = app.db.begin_within(LOCK_TIMEOUT, STEP_TIMEOUT).await?;
+        tx.batch(&format!("SET LOCAL idle_in_transaction_session_timeout = {}", STEP_TIMEOUT.as_millis())).await?;
         let id = account.insert(app, &tx, &key, &preferences).await.map_err(|error| match error.constraint() {
             Some("accounts_email_key") => Error::invalid("another account has its email address, but for letter case"),
             _ => error,

@@ -5,7 +5,7 @@ use std::{borrow::Cow, cell::RefCell, rc::Rc, time::Instant};
 use codec::Nsid;
 use http::{HeaderValue, Method, Request, header};
 
-use super::{Call, Endpoint, call::method_in, endpoint::Place, headers, output::error_response};
+use super::{Call, Endpoint, call::method_in, endpoint::Mount, headers, output::error_response};
 use crate::{
     app::Core,
     error::{Error, Kind, Result},
@@ -37,8 +37,8 @@ impl Router {
     pub fn new(endpoints: Vec<Endpoint>) -> &'static Self {
         let mut router = Self::default();
         for endpoint in &*endpoints.leak() {
-            match (endpoint.place, endpoint.name().strip_suffix('*')) {
-                (Place::Elsewhere, _) => router.elsewhere = Some(endpoint),
+            match (endpoint.mount, endpoint.name().strip_suffix('*')) {
+                (Mount::Elsewhere, _) => router.elsewhere = Some(endpoint),
                 (_, Some(prefix)) => router.prefixes.push((prefix, endpoint)),
                 (_, None) => {
                     let same_place = router.exact.entry(endpoint.name()).or_default();

@@ -39,7 +39,7 @@ impl Auth for Anyone {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
+pub(super) enum Mount {
     Xrpc(&'static str),
     /// With a trailing `*`, every path that starts so.
     Path(&'static str),
@@ -48,7 +48,7 @@ pub(super) enum Place {
 }
 
 pub struct Endpoint {
-    pub(super) place: Place,
+    pub(super) mount: Mount,
     pub(super) method: Method,
     pub(super) body_max: u64,
     pub(super) bucket: Option<Bucket>,
@@ -59,7 +59,7 @@ pub struct Endpoint {
 }
 
 macro_rules! constructors {
-    ($($(#[$doc:meta])* $name:ident: $place:ident, $method:ident;)+) => {$(
+    ($($(#[$doc:meta])* $name:ident: $mount:ident, $method:ident;)+) => {$(
         $(#[$doc])*
         pub fn $name<A: Auth + Sync, I: Input + 'static, O: Output + 'static>(
             name: &'static str,
@@ -67,7 +67,7 @@ macro_rules! constructors {
             handler: impl AsyncFn(&Call, A::Caller, I) -> Result<O> + Sync + 'static,
         ) -> Self {
             let handler = Box::new(Typed { auth, handler, types: std::marker::PhantomData });
-            Self::new(Place::$place(name), Method::$method, handler)
+            Self::new(Mount::$mount(name), Method::$method, handler)
         }
     )+};
 }
@@ -89,12 +89,12 @@ impl Endpoint {
         auth: A,
         handler: impl AsyncFn(&Call, A::Caller, I) -> Result<O> + Sync + 'static,
     ) -> Self {
-        Self { place: Place::Elsewhere, ..Self::query("", auth, handler) }
+        Self { mount: Mount::Elsewhere, ..Self::query("", auth, handler) }
     }
 
-    fn new(place: Place, method: Method, handler: Box<dyn Handler>) -> Self {
-        let (metered, detached) = (matches!(place, Place::Xrpc(_)), method == Method::POST);
-        Self { place, method, body_max: DEFAULT_BODY_MAX, bucket: None, metered, detached, handler }
+    fn new(mount: Mount, method: Method, handler: Box<dyn Handler>) -> Self {
+        let (metered, detached) = (matches!(mount, Mount::Xrpc(_)), method == Method::POST);
+        Self { mount, method, body_max: DEFAULT_BODY_MAX, bucket: None, metered, detached, handler }
     }
 
     pub fn body_max(self, body_max: u64) -> Self {
@@ -117,14 +117,14 @@ impl Endpoint {
     }
 
     pub fn nsid(&self) -> Option<&'static str> {
-        if let Place::Xrpc(nsid) = self.place { Some(nsid) } else { None }
+        if let Mount::Xrpc(nsid) = self.mount { Some(nsid) } else { None }
     }
 
     /// The NSID or path, which is also the endpoint's label in metrics.
     pub fn name(&self) -> &'static str {
-        match self.place {
-            Place::Xrpc(name) | Place::Path(name) => name,
-            Place::Elsewhere => "proxy",
+        match self.mount {
+            Mount::Xrpc(name) | Mount::Path(name) => name,
+            Mount::Elsewhere => "proxy",
         }
     }
 

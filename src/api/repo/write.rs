@@ -42,7 +42,7 @@ struct CreateRecord<'a> {
     swap_commit: Option<Cid>,
 }
 
-async fn create_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> Result<Json<Outcome>> {
+async fn create_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> Result<Json<WriteResult>> {
     let CreateRecord { repo, collection, rkey, record, validate, swap_commit } = body.parse()?;
     let author = caller.require(permission(&collection, RepoAction::Create))?;
     require_own(call, &author, &repo).await?;
@@ -51,7 +51,7 @@ async fn create_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -
     let (record, written) = prepare(call, &author.did, &collection, &rkey, block, validate).await?;
     let op = Op::create(&collection, &rkey, record);
     let op = if validate == Some(false) { op } else { op.superseding() };
-    Ok(Json(Outcome {
+    Ok(Json(WriteResult {
         commit: commit(call, author, points(RepoAction::Create), swap_commit, vec![op]).await?,
         ..written
     }))
@@ -76,7 +76,7 @@ fn present<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Option<Cid>>, D
     Option::deserialize(input).map(Some)
 }
 
-async fn put_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> Result<Json<Outcome>> {
+async fn put_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> Result<Json<WriteResult>> {
     let PutRecord { repo, collection, rkey, record, validate, swap_record, swap_commit } = body.parse()?;
     let author = caller.require_all([RepoAction::Create, RepoAction::Update].map(|to| permission(&collection, to)))?;
     require_own(call, &author, &repo).await?;
@@ -89,7 +89,7 @@ async fn put_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> R
     let (record, written) = prepare(call, &author.did, &collection, &rkey, block, validate).await?;
     // Only a profile that exists can have had legacy references.
     let op = if upgrades { Op::replace } else { Op::set }(&collection, &rkey, Some(record)).swapping(swap_record);
-    Ok(Json(Outcome {
+    Ok(Json(WriteResult {
         commit: commit(call, author, points(RepoAction::Update), swap_commit, vec![op]).await?,
         ..written
     }))
@@ -127,14 +127,14 @@ async fn delete_record(
     call: &Call,
     caller: Unchecked<Author>,
     Json(input): Json<DeleteRecord>,
-) -> Result<Json<Outcome>> {
+) -> Result<Json<WriteResult>> {
     let DeleteRecord { repo, collection, rkey, swap_record, swap_commit } = input;
     let author = caller.require(permission(&collection, RepoAction::Delete))?;
     require_own(call, &author, &repo).await?;
     let op = Op::set(&collection, &rkey, None).swapping(swap_record.map(Some));
-    Ok(Json(Outcome {
+    Ok(Json(WriteResult {
         commit: commit(call, author, points(RepoAction::Delete), swap_commit, vec![op]).await?,
-        ..Outcome::default()
+        ..WriteResult::default()
     }))
 }
 
@@ -173,7 +173,7 @@ enum WriteType {
 struct Applied {
     #[serde(skip_serializing_if = "Option::is_none")]
     commit: Option<Committed>,
-    results: Vec<Outcome>,
+    results: Vec<WriteResult>,
 }
 
 async fn apply_writes(call: &Call, caller: Unchecked<Author>, body: JsonText) -> Result<Json<Applied>> {
@@ -205,12 +205,14 @@ async fn apply_writes(call: &Call, caller: Unchecked<Author>, body: JsonText) ->
                 let (record, result) = prepared().await?;
                 (Op::replace(&collection, &rkey, Some(record)), "com.atproto.repo.applyWrites#updateResult", result)
             }
-            RepoAction::Delete => {
-                (Op::replace(&collection, &rkey, None), "com.atproto.repo.applyWrites#deleteResult", Outcome::default())
-            }
+            RepoAction::Delete => (
+                Op::replace(&collection, &rkey, None),
+                "com.atproto.repo.applyWrites#deleteResult",
+                WriteResult::default(),
+            ),
         };
         ops.push(op);
-        results.push(Outcome { kind: Some(kind), ..result });
+        results.push(WriteResult { kind: Some(kind), ..result });
     }
     Ok(Json(Applied { commit: commit(call, author, cost, swap_commit, ops).await?, results }))
 }
@@ -218,7 +220,7 @@ async fn apply_writes(call: &Call, caller: Unchecked<Author>, body: JsonText) ->
 /// The reply to a single write, and each result of `applyWrites`.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Outcome {
+struct WriteResult {
     #[serde(rename = "$type", skip_serializing_if = "Option::is_none")]
     kind: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -269,12 +271,12 @@ async fn prepare(
     rkey: &RecordKey,
     block: Vec<u8>,
     validate: Option<bool>,
-) -> Result<(Record, Outcome)> {
+) -> Result<(Record, WriteResult)> {
     let record = Record::new(collection, block)?;
     let validation_status =
         lexicon::network::validate_record(call.app, collection, rkey, record.block(), validate).await?;
     let uri = ["at://", did.as_str(), "/", collection.as_str(), "/", rkey.as_str()].concat();
-    let outcome = Outcome { uri: Some(uri), cid: Some(record.cid()), validation_status, ..Outcome::default() };
+    let outcome = WriteResult { uri: Some(uri), cid: Some(record.cid()), validation_status, ..WriteResult::default() };
     Ok((record, outcome))
 }
 

@@ -56,7 +56,7 @@ impl Stores {
 }
 
 #[derive(Clone, Copy)]
-enum Place {
+enum Medium {
     Postgres(&'static Db),
     S3(&'static S3),
     Disk(&'static Disk),
@@ -66,18 +66,18 @@ enum Place {
 pub(super) struct Store {
     app: &'static App,
     backend: Backend,
-    place: Place,
+    medium: Medium,
 }
 
 impl Store {
     pub fn of(app: &'static App, backend: Backend) -> Result<Self> {
-        let place = match backend {
-            Backend::Postgres => Some(Place::Postgres(app.db)),
-            Backend::S3 => app.blobs.s3.as_ref().map(Place::S3),
-            Backend::Disk => app.blobs.disk.as_ref().map(Place::Disk),
+        let medium = match backend {
+            Backend::Postgres => Some(Medium::Postgres(app.db)),
+            Backend::S3 => app.blobs.s3.as_ref().map(Medium::S3),
+            Backend::Disk => app.blobs.disk.as_ref().map(Medium::Disk),
         };
         let unset = || Error::unavailable(format!("This node has no settings for the {} blob store", backend.as_str()));
-        Ok(Self { app, backend, place: place.ok_or_else(unset)? })
+        Ok(Self { app, backend, medium: medium.ok_or_else(unset)? })
     }
 
     /// Returns once the bytes are durable. The lease protects them until the caller has given them an owner.
@@ -98,21 +98,21 @@ impl Store {
     /// Without a lease, the bytes must have their owner already.
     pub async fn put(self, staged: Staged) -> Result<()> {
         let (stores, cid, size) = (&self.app.blobs, staged.cid, staged.size);
-        match self.place {
-            Place::Postgres(db) => postgres::put(db, &cid, staged.reader(&stores.reads)?(0..size)).await,
-            Place::S3(s3) => Box::pin(s3.put(&cid, size, staged.reader(&stores.reads)?)).await,
-            Place::Disk(disk) => stores.writes.run(move || Ok(disk.put(&cid, staged.into_incoming()?)?)).await,
+        match self.medium {
+            Medium::Postgres(db) => postgres::put(db, &cid, staged.reader(&stores.reads)?(0..size)).await,
+            Medium::S3(s3) => Box::pin(s3.put(&cid, size, staged.reader(&stores.reads)?)).await,
+            Medium::Disk(disk) => stores.writes.run(move || Ok(disk.put(&cid, staged.into_incoming()?)?)).await,
         }
     }
 
     /// A part of a blob of `size` bytes.
     pub async fn read(self, cid: Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
         let reads = &self.app.blobs.reads;
-        match self.place {
+        match self.medium {
             _ if range.is_empty() => Ok(futures_util::stream::empty().boxed()),
-            Place::Postgres(db) => Ok(postgres::read(db, cid, size, range)),
-            Place::S3(s3) => Box::pin(s3.read(&cid, size, range)).await,
-            Place::Disk(disk) => Ok(windows::stream(reads, disk.open(reads, &cid, size).await?.into(), size, range)),
+            Medium::Postgres(db) => Ok(postgres::read(db, cid, size, range)),
+            Medium::S3(s3) => Box::pin(s3.read(&cid, size, range)).await,
+            Medium::Disk(disk) => Ok(windows::stream(reads, disk.open(reads, &cid, size).await?.into(), size, range)),
         }
     }
 
@@ -124,10 +124,10 @@ impl Store {
 
     /// Succeeds if the bytes are gone already. The caller has committed a tombstone.
     pub async fn delete(self, cid: Cid) -> Result<()> {
-        match self.place {
-            Place::Postgres(db) => postgres::delete(db, &cid).await,
-            Place::S3(s3) => Box::pin(s3.delete(&cid)).await,
-            Place::Disk(disk) => self.app.blobs.writes.run(move || Ok(disk.delete(&cid)?)).await,
+        match self.medium {
+            Medium::Postgres(db) => postgres::delete(db, &cid).await,
+            Medium::S3(s3) => Box::pin(s3.delete(&cid)).await,
+            Medium::Disk(disk) => self.app.blobs.writes.run(move || Ok(disk.delete(&cid)?)).await,
         }
     }
 }

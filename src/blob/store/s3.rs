@@ -40,7 +40,7 @@ pub const PREFIX: &str = "blobs/";
 /// Larger blobs go up in parts of this size, so that a failure repeats one part.
 const PART: u64 = 8 << 20;
 /// For one attempt at a request, and for a pause in a download.
-const PATIENCE: Duration = Duration::from_secs(20);
+const STALL_MAX: Duration = Duration::from_secs(20);
 const LISTING_MAX_BYTES: usize = 5 << 20;
 const LISTING_MAX_DEPTH: u32 = 16;
 const LISTING_MAX_TAGS: usize = 50_000;
@@ -78,7 +78,7 @@ impl S3 {
     pub fn at(bucket: &Bucket) -> Self {
         let token = bucket.session_token.map(str::to_owned);
         let timeouts =
-            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).operation_attempt_timeout(PATIENCE);
+            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).operation_attempt_timeout(STALL_MAX);
         let config = config::Builder::new()
             .endpoint_url(bucket.endpoint.trim_end_matches('/'))
             .region(Region::new(bucket.region.to_owned()))
@@ -141,7 +141,7 @@ impl S3 {
         };
         let next = |mut body: ByteStream| async move {
             let chunk =
-                tokio::time::timeout(PATIENCE, body.try_next()).await.map_err(|late| unavailable().caused_by(late))?;
+                tokio::time::timeout(STALL_MAX, body.try_next()).await.map_err(|late| unavailable().caused_by(late))?;
             Ok(chunk.map_err(|error| unavailable().caused_by(error))?.map(|chunk| (chunk, body)))
         };
         Ok(object.content_length.map(|length| (length as u64, stream::try_unfold(object.body, next).boxed())))

@@ -14,7 +14,7 @@ use futures_util::{Stream, StreamExt, TryStreamExt, stream::FusedStream};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::{Chunks, Place, Store, disk, windows};
+use super::{Chunks, Medium, Store, disk, windows};
 use crate::{
     error::{Error, Result},
     runtime::{Pool, Reservation, SpoolFile},
@@ -45,9 +45,9 @@ impl Drop for Scratch {
 
 impl Scratch {
     fn append(&mut self, store: Store, bytes: &[u8]) -> Result<()> {
-        let sink = match (self.0.take(), store.place) {
+        let sink = match (self.0.take(), store.medium) {
             (Some(sink), _) => sink,
-            (None, Place::Disk(disk)) => Sink::Incoming(disk.incoming()?, store.app.spool.reservation()),
+            (None, Medium::Disk(disk)) => Sink::Incoming(disk.incoming()?, store.app.spool.reservation()),
             (None, _) => Sink::Spool(store.app.spool.file()?),
         };
         match self.0.insert(sink) {

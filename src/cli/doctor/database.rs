@@ -1,4 +1,4 @@
-use super::Verdict;
+use super::Diagnosis;
 use crate::{
     app::App,
     db::{key_check, migrations, server},
@@ -7,43 +7,43 @@ use crate::{
 const CHECK_DATABASE: &str = "Check that PostgreSQL 15 or later is running, and that DATABASE_URL names a UTF8 database \
                               in it which this user owns.";
 
-pub async fn reach(app: &App) -> Verdict {
+pub async fn reach(app: &App) -> Diagnosis {
     if let Err(error) = app.db.conn().await {
-        return Verdict::failed(error, CHECK_DATABASE);
+        return Diagnosis::failed(error, CHECK_DATABASE);
     }
     let detail = format!("It has schema version {}.", migrations::LATEST);
-    Verdict::of(migrations::check(app.db).await, detail, "Run `atoll migrate`, with the release that serves.")
+    Diagnosis::of(migrations::check(app.db).await, detail, "Run `atoll migrate`, with the release that serves.")
 }
 
-pub async fn connections(app: &App) -> Verdict {
+pub async fn connections(app: &App) -> Diagnosis {
     let (needed, allowed) = match server::connection_limit(app.db).await {
         Ok(allowed) => (server::connections_needed(app.config), allowed),
-        Err(error) => return Verdict::failed(error, CHECK_DATABASE),
+        Err(error) => return Diagnosis::failed(error, CHECK_DATABASE),
     };
     let figures = format!("Each node may open {needed} connections, and PostgreSQL allows {allowed}.");
     let fix = "Raise max_connections, or the limit of the role or database, or lower POOL_SIZE or ATOLL_THREADS.";
-    if needed <= allowed { Verdict::ok(figures) } else { Verdict::failed(figures, fix) }
+    if needed <= allowed { Diagnosis::ok(figures) } else { Diagnosis::failed(figures, fix) }
 }
 
-pub async fn durability(app: &App) -> Verdict {
+pub async fn durability(app: &App) -> Diagnosis {
     let off = match server::safeguards_off(app.db).await {
         Ok(off) => off,
-        Err(error) => return Verdict::failed(error, CHECK_DATABASE),
+        Err(error) => return Diagnosis::failed(error, CHECK_DATABASE),
     };
     let fix = format!("Turn on {} in postgresql.conf, and reload it.", off.join(" and "));
     let is_off = |name: &str| off.iter().any(|off| off == name);
     if is_off("fsync") {
-        Verdict::failed("fsync is off, so a power cut can lose acknowledged writes.", fix)
+        Diagnosis::failed("fsync is off, so a power cut can lose acknowledged writes.", fix)
     } else if is_off("full_page_writes") {
-        Verdict::warning("full_page_writes is off, which is safe only where the file system never tears a page.", fix)
+        Diagnosis::warning("full_page_writes is off, which is safe only where the file system never tears a page.", fix)
     } else if is_off("autovacuum") {
-        Verdict::warning("autovacuum is off, so tables will swell.", fix)
+        Diagnosis::warning("autovacuum is off, so tables will swell.", fix)
     } else {
-        Verdict::ok("Commits are flushed before they are acknowledged.")
+        Diagnosis::ok("Commits are flushed before they are acknowledged.")
     }
 }
 
-pub async fn keys(app: &App) -> Verdict {
+pub async fn keys(app: &App) -> Diagnosis {
     let fix = "Restore ATOLL_KEY_ENCRYPTION_KEY from the backup of this host's settings.";
-    Verdict::of(key_check::verify(app.db, &app.vault).await, "The key-encryption key fits the database.", fix)
+    Diagnosis::of(key_check::verify(app.db, &app.vault).await, "The key-encryption key fits the database.", fix)
 }

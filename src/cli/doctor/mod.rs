@@ -21,7 +21,7 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Serialize)]
 #[serde(tag = "status", rename_all = "lowercase")]
-enum Verdict {
+enum Diagnosis {
     Ok {
         detail: String,
     },
@@ -39,7 +39,7 @@ enum Verdict {
     },
 }
 
-impl Verdict {
+impl Diagnosis {
     fn ok(detail: impl ToString) -> Self {
         Self::Ok { detail: detail.to_string() }
     }
@@ -69,7 +69,7 @@ impl Verdict {
 struct Check {
     check: &'static str,
     #[serde(flatten)]
-    verdict: Verdict,
+    diagnosis: Diagnosis,
 }
 
 pub async fn run(sources: &Sources) -> Result<()> {
@@ -77,19 +77,19 @@ pub async fn run(sources: &Sources) -> Result<()> {
         Ok(node) => examine(node.app).await,
         Err(error) => {
             let fix = "Correct the settings; `atoll init` writes a working file for --env-file.";
-            vec![Check { check: "settings", verdict: Verdict::failed(error, fix) }]
+            vec![Check { check: "settings", diagnosis: Diagnosis::failed(error, fix) }]
         }
     };
-    let failed: Vec<_> = checks.iter().filter(|check| check.verdict.is_failure()).map(|check| check.check).collect();
+    let failed: Vec<_> = checks.iter().filter(|check| check.diagnosis.is_failure()).map(|check| check.check).collect();
     print(&serde_json::json!({ "healthy": failed.is_empty(), "checks": checks }))?;
     if failed.is_empty() { Ok(()) } else { Err(Error::invalid(format!("these checks failed: {}", failed.join(", ")))) }
 }
 
 async fn examine(app: &'static App) -> Vec<Check> {
     let reach = attempt("database", Box::pin(database::reach(app))).await;
-    let has_database = !reach.verdict.is_failure();
-    let with_database = |work: LocalBoxFuture<'static, Verdict>| -> LocalBoxFuture<'static, Verdict> {
-        if has_database { work } else { Box::pin(async { Verdict::skipped("It needs the database.") }) }
+    let has_database = !reach.diagnosis.is_failure();
+    let with_database = |work: LocalBoxFuture<'static, Diagnosis>| -> LocalBoxFuture<'static, Diagnosis> {
+        if has_database { work } else { Box::pin(async { Diagnosis::skipped("It needs the database.") }) }
     };
     let rest = join_all([
         attempt("connections", with_database(Box::pin(database::connections(app)))),
@@ -103,16 +103,16 @@ async fn examine(app: &'static App) -> Vec<Check> {
         attempt("public_url", Box::pin(network::public_url(app))),
         attempt("relays", with_database(Box::pin(network::relays(app)))),
     ]);
-    [Check { check: "settings", verdict: settings(app.config) }, reach].into_iter().chain(rest.await).collect()
+    [Check { check: "settings", diagnosis: settings(app.config) }, reach].into_iter().chain(rest.await).collect()
 }
 
-async fn attempt(check: &'static str, work: LocalBoxFuture<'_, Verdict>) -> Check {
-    let late = |_| Verdict::failed("There was no answer in time.", "Check the address, and any firewall on the way.");
-    Check { check, verdict: tokio::time::timeout(CHECK_TIMEOUT, work).await.unwrap_or_else(late) }
+async fn attempt(check: &'static str, work: LocalBoxFuture<'_, Diagnosis>) -> Check {
+    let late = |_| Diagnosis::failed("There was no answer in time.", "Check the address, and any firewall on the way.");
+    Check { check, diagnosis: tokio::time::timeout(CHECK_TIMEOUT, work).await.unwrap_or_else(late) }
 }
 
 /// Valid settings that a production host will regret.
-fn settings(config: &Config) -> Verdict {
+fn settings(config: &Config) -> Diagnosis {
     let gaps = [
         (
             config.server.trusted_proxies.is_empty(),
@@ -129,25 +129,25 @@ fn settings(config: &Config) -> Verdict {
     let found = gaps.into_iter().filter(|(applies, ..)| *applies && !config.is_dev());
     let (names, problems): (Vec<_>, Vec<_>) = found.map(|(_, name, problem)| (name, problem)).unzip();
     if names.is_empty() {
-        Verdict::ok("All are valid.")
+        Diagnosis::ok("All are valid.")
     } else {
-        Verdict::warning(problems.join(" "), format!("Set {}.", names.join(", ")))
+        Diagnosis::warning(problems.join(" "), format!("Set {}.", names.join(", ")))
     }
 }
 
-async fn blobs(app: &'static App) -> Verdict {
+async fn blobs(app: &'static App) -> Diagnosis {
     let detail = format!("A test blob was written to {}, read and deleted.", app.config.blobs.storage.as_str());
     let fix = "Check ATOLL_BLOB_STORAGE, and that this user may write to its folder or bucket (ATOLL_S3_*).";
-    Verdict::of(blob::probe(app).await, detail, fix)
+    Diagnosis::of(blob::probe(app).await, detail, fix)
 }
 
-async fn spool(app: &'static App) -> Verdict {
+async fn spool(app: &'static App) -> Diagnosis {
     let fix = "Create ATOLL_DATA_DIRECTORY (or /var/tmp, if it is unset) and let this user write to it.";
-    Verdict::of(app.spool.file().map(drop), "Uploads and exports have a place to wait.", fix)
+    Diagnosis::of(app.spool.file().map(drop), "Uploads and exports have a place to wait.", fix)
 }
 
-async fn rate_limits(app: &App) -> Verdict {
+async fn rate_limits(app: &App) -> Diagnosis {
     let detail = format!("They are counted in {}.", app.config.limits.backend.as_str());
     let fix = "Check ATOLL_RATE_LIMIT_BACKEND and ATOLL_REDIS_URL. Until the backend works, requests get 429.";
-    Verdict::of(app.limiter.probe().await, detail, fix)
+    Diagnosis::of(app.limiter.probe().await, detail, fix)
 }

@@ -1,7 +1,7 @@
 use serde_json::Value;
 use url::Url;
 
-use super::Verdict;
+use super::Diagnosis;
 use crate::{
     app::App,
     outbound::{Request, Trust},
@@ -10,24 +10,24 @@ use crate::{
 
 const NOT_PUBLIC: &str = "A development instance is not on the public network.";
 
-pub async fn mail(app: &App) -> Verdict {
+pub async fn mail(app: &App) -> Diagnosis {
     match app.mail.probe().await {
-        Some(outcome) => Verdict::of(
+        Some(outcome) => Diagnosis::of(
             outcome,
             "The mail server accepts this host. `atoll mail test` sends a message.",
             "Correct ATOLL_EMAIL_SMTP_URL.",
         ),
-        None if app.config.is_dev() => Verdict::skipped("Mail is printed to the log."),
-        None => Verdict::warning(
+        None if app.config.is_dev() => Diagnosis::skipped("Mail is printed to the log."),
+        None => Diagnosis::warning(
             "Nobody can confirm an address, reset a password or move away.",
             "Set ATOLL_EMAIL_SMTP_URL and ATOLL_EMAIL_FROM_ADDRESS.",
         ),
     }
 }
 
-pub async fn dns(app: &App) -> Verdict {
+pub async fn dns(app: &App) -> Diagnosis {
     if app.config.is_dev() {
-        return Verdict::skipped(NOT_PUBLIC);
+        return Diagnosis::skipped(NOT_PUBLIC);
     }
     let host = app.config.server.public_url.host();
     // Only a wildcard record answers for a name that nobody has.
@@ -40,41 +40,41 @@ pub async fn dns(app: &App) -> Verdict {
         missing.extend(resolve.await.is_none().then_some(record));
     }
     if missing.is_empty() {
-        return Verdict::ok("The hostname and the handles' wildcards resolve.");
+        return Diagnosis::ok("The hostname and the handles' wildcards resolve.");
     }
     let names = missing.join(" and ");
-    Verdict::failed(format!("No address was found for {names}."), format!("Add A or AAAA records for {names}."))
+    Diagnosis::failed(format!("No address was found for {names}."), format!("Add A or AAAA records for {names}."))
 }
 
 /// Asks as a client would, through the reverse proxy.
-pub async fn public_url(app: &App) -> Verdict {
+pub async fn public_url(app: &App) -> Diagnosis {
     if app.config.is_dev() {
-        return Verdict::skipped(NOT_PUBLIC);
+        return Diagnosis::skipped(NOT_PUBLIC);
     }
     let (origin, did) = (&app.config.server.public_url, &app.config.server.did);
     let mut url = origin.url().clone();
     url.set_path("/xrpc/com.atproto.server.describeServer");
     let fix = "Start `atoll serve`, and a reverse proxy in front of it that sets X-Forwarded-Proto.";
     match app.outbound.send(Request::get(url).trusted()).await {
-        Err(error) => Verdict::warning(format!("{origin} cannot be reached: {error}"), fix),
+        Err(error) => Diagnosis::warning(format!("{origin} cannot be reached: {error}"), fix),
         Ok(answer) if !answer.status().is_success() => {
-            Verdict::warning(format!("{origin} answers {}.", answer.status()), fix)
+            Diagnosis::warning(format!("{origin} answers {}.", answer.status()), fix)
         }
         Ok(answer) if serde_json::from_slice::<Value>(answer.body()).is_ok_and(|body| body["did"] == did.as_str()) => {
-            Verdict::ok(format!("{origin} is this host."))
+            Diagnosis::ok(format!("{origin} is this host."))
         }
         Ok(_) => {
-            Verdict::failed(format!("{origin} is some other server."), "Correct ATOLL_PUBLIC_URL, DNS or the proxy.")
+            Diagnosis::failed(format!("{origin} is some other server."), "Correct ATOLL_PUBLIC_URL, DNS or the proxy.")
         }
     }
 }
 
-pub async fn relays(app: &App) -> Verdict {
+pub async fn relays(app: &App) -> Diagnosis {
     match (app.config.relays.urls.is_empty(), app.config.is_dev()) {
-        (true, true) => return Verdict::skipped(NOT_PUBLIC),
+        (true, true) => return Diagnosis::skipped(NOT_PUBLIC),
         (true, false) => {
             let fix = "Set ATOLL_RELAY_URLS and ATOLL_RELAY_CRAWL_ENABLED.";
-            return Verdict::warning(
+            return Diagnosis::warning(
                 "No relay is asked to crawl this host, so the network may not see its posts.",
                 fix,
             );
@@ -84,13 +84,13 @@ pub async fn relays(app: &App) -> Verdict {
     let report = async { relay::status::report(app, &Relays::configured(app.config)?, None).await };
     let report = match report.await {
         Ok(report) => report,
-        Err(error) => return Verdict::failed(error, "Correct ATOLL_RELAY_URLS or ATOLL_PUBLIC_URL."),
+        Err(error) => return Diagnosis::failed(error, "Correct ATOLL_RELAY_URLS or ATOLL_PUBLIC_URL."),
     };
     let (problems, fixes): (Vec<_>, Vec<_>) =
         report.problems().map(|(relay, problem, repair)| (format!("{relay}: {problem}"), repair)).unzip();
     if problems.is_empty() {
-        Verdict::ok("Each relay follows this host.")
+        Diagnosis::ok("Each relay follows this host.")
     } else {
-        Verdict::warning(problems.join(" "), fixes.join(" "))
+        Diagnosis::warning(problems.join(" "), fixes.join(" "))
     }
 }

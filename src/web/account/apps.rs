@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{Frame, Need, Outcome, Owner, Section, Then, action};
+use super::{FormResult, Frame, Need, Owner, Section, Then, action};
 use crate::{
     account::{
         app_password::{self, AppPassword},
@@ -79,12 +79,12 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
     )
 }
 
-async fn revoke_session(owner: &Owner<'_>) -> Outcome {
+async fn revoke_session(owner: &Owner<'_>) -> FormResult {
     owner.end_session(owner.field("item").parse().unwrap_or(-1)).await?;
     Ok(Then::Say(Notice::Revoked))
 }
 
-async fn create_app_password(owner: &Owner<'_>) -> Outcome {
+async fn create_app_password(owner: &Owner<'_>) -> FormResult {
     let (name, privileged) = (owner.field("name").trim(), owner.field("privileged") == "on");
     let (_, password) = app_password::create(owner.visit.app, &owner.account, name, privileged).await.at("name")?;
     let advice = "Enter it in the app instead of your own password. It will not be shown again.";
@@ -92,7 +92,7 @@ async fn create_app_password(owner: &Owner<'_>) -> Outcome {
 }
 
 /// By ID, as a name may hold characters that a form does not bring back unchanged.
-async fn revoke_app_password(owner: &Owner<'_>) -> Outcome {
+async fn revoke_app_password(owner: &Owner<'_>) -> FormResult {
     let (app, account_id) = (owner.visit.app, owner.account.id);
     let held = app_password::list(&app.db.conn().await?, account_id).await?;
     if let Some(password) = held.iter().find(|password| password.id.to_string() == owner.field("item")) {

@@ -3,7 +3,7 @@
 use askama::Template;
 use http::{StatusCode, header};
 
-use super::{Frame, Need, Outcome, Owner, Section, Then, action, view};
+use super::{FormResult, Frame, Need, Owner, Section, Then, action, view};
 use crate::{
     account::{
         code::Purpose,
@@ -83,17 +83,17 @@ async fn download(owner: &Owner<'_>) -> Result<Response> {
     Ok(response)
 }
 
-async fn deactivate(owner: &Owner<'_>) -> Outcome {
+async fn deactivate(owner: &Owner<'_>) -> FormResult {
     status::deactivate(owner.visit.app, &owner.account, Deactivation::default(), None).await?;
     Ok(Then::Say(Notice::Deactivated))
 }
 
-async fn activate(owner: &Owner<'_>) -> Outcome {
+async fn activate(owner: &Owner<'_>) -> FormResult {
     status::activate(owner.visit.app, &owner.account, None).await?;
     Ok(Then::Say(Notice::Activated))
 }
 
-async fn delete(owner: &Owner<'_>) -> Outcome {
+async fn delete(owner: &Owner<'_>) -> FormResult {
     let signed_in =
         check_password(owner.visit, owner.account.did.as_str(), owner.field("password")).await.at("password")?;
     status::delete_own(owner.visit.app, signed_in, owner.field("code")).await.at("code")?;

@@ -99,7 +99,7 @@ enum Then {
     Show(Response),
 }
 
-type Outcome = Result<Then, Problem>;
+type FormResult = Result<Then, Problem>;
 
 fn view(
     path: &'static str,
@@ -120,7 +120,7 @@ fn action(
     path: &'static str,
     section: Section,
     need: Need,
-    handler: impl AsyncFn(&Owner<'_>) -> Outcome + Sync + 'static,
+    handler: impl AsyncFn(&Owner<'_>) -> FormResult + Sync + 'static,
 ) -> Endpoint {
     post(path, Bucket::AccountBrowser, async move |visit: &Visit<'_>| {
         let session =
@@ -160,7 +160,7 @@ impl<'a> Owner<'a> {
     }
 
     /// Mails a code, and opens the form that takes it.
-    async fn send_code(&self, purpose: Purpose, section: Section, form: &str) -> Outcome {
+    async fn send_code(&self, purpose: Purpose, section: Section, form: &str) -> FormResult {
         code::send_metered(self.visit.app, &self.visit.call.meter, &self.account, purpose).await?;
         Ok(Then::Show(redirect(&with_notice(&format!("{}?open={form}", section.path()), Notice::CodeSent))?))
     }
@@ -171,7 +171,7 @@ impl<'a> Owner<'a> {
     }
 
     /// Shows what is not stored, and so can be shown only this once.
-    fn reveal(&self, section: Section, title: &str, advice: &str, secrets: Vec<String>) -> Outcome {
+    fn reveal(&self, section: Section, title: &str, advice: &str, secrets: Vec<String>) -> FormResult {
         let frame = &self.frame(section, None)?;
         Ok(Then::Show(render(&frame.page, &Secrets { frame, page: &frame.page, title, advice, secrets })?))
     }
@@ -194,7 +194,7 @@ struct Secrets<'a> {
     secrets: Vec<String>,
 }
 
-async fn sign_out(owner: &Owner<'_>) -> Outcome {
+async fn sign_out(owner: &Owner<'_>) -> FormResult {
     owner.end_session(owner.session_id).await?;
     Ok(Then::Leave(Notice::SignedOut))
 }

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{Frame, Need, Outcome, Owner, Section, Then, action};
+use super::{FormResult, Frame, Need, Owner, Section, Then, action};
 use crate::{
     account::{code::Purpose, email},
     error::Result,
@@ -43,7 +43,7 @@ pub(super) fn show(frame: &Frame<'_>) -> Result<Response> {
     render(&frame.page, &Profile { frame, page: &frame.page })
 }
 
-async fn change_handle(owner: &Owner<'_>) -> Outcome {
+async fn change_handle(owner: &Owner<'_>) -> FormResult {
     let (visit, account) = (owner.visit, &owner.account);
     let handle = typed_handle(visit.app, owner.field("handle"), "").at("handle")?;
     visit.call.meter.charge(Bucket::HANDLE_CHANGE, account.did.as_str(), 1).await?;
@@ -51,7 +51,7 @@ async fn change_handle(owner: &Owner<'_>) -> Outcome {
     Ok(Then::Say(Notice::HandleChanged))
 }
 
-async fn change_email(owner: &Owner<'_>) -> Outcome {
+async fn change_email(owner: &Owner<'_>) -> FormResult {
     email::update(owner.visit.app, &owner.account, owner.field("email"), Some(owner.field("code")))
         .await
         .at("email")?;
@@ -59,7 +59,7 @@ async fn change_email(owner: &Owner<'_>) -> Outcome {
     Ok(Then::Say(if lost_codes { Notice::EmailedCodesOff } else { Notice::EmailChanged }))
 }
 
-async fn confirm_email(owner: &Owner<'_>) -> Outcome {
+async fn confirm_email(owner: &Owner<'_>) -> FormResult {
     email::confirm(owner.visit.app, &owner.account, &owner.account.email, owner.field("code")).await.at("code")?;
     Ok(Then::Say(Notice::EmailConfirmed))
 }

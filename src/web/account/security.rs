@@ -4,7 +4,7 @@ use askama::Template;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use qrcode::{QrCode, render::svg};
 
-use super::{Frame, Need, Outcome, Owner, Section, Then, action};
+use super::{FormResult, Frame, Need, Owner, Section, Then, action};
 use crate::{
     account::{
         factors::{
@@ -66,7 +66,7 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
     render(&frame.page, &Security { frame, page: &frame.page, factors, passkeys, new_passkey })
 }
 
-async fn change_password(owner: &Owner<'_>) -> Outcome {
+async fn change_password(owner: &Owner<'_>) -> FormResult {
     check_password(owner.visit, owner.account.did.as_str(), owner.field("current")).await.at("current")?;
     password::set(owner.visit.app, &owner.account, owner.field("password"), None).await.at("password")?;
     Ok(Then::Leave(Notice::PasswordChanged))
@@ -82,7 +82,7 @@ struct Totp<'a> {
     qr_code: String,
 }
 
-fn show_enrolment(owner: &Owner<'_>, enrolment: &Enrolment, problem: Option<Problem>) -> Outcome {
+fn show_enrolment(owner: &Owner<'_>, enrolment: &Enrolment, problem: Option<Problem>) -> FormResult {
     let image =
         QrCode::new(&enrolment.url).map_err(|error| Error::internal(error.to_string()))?.render::<svg::Color>().build();
     let frame = &owner.frame(HERE, problem)?;
@@ -90,7 +90,7 @@ fn show_enrolment(owner: &Owner<'_>, enrolment: &Enrolment, problem: Option<Prob
     Ok(Then::Show(render(&frame.page, &template)?))
 }
 
-async fn confirm_totp(owner: &Owner<'_>) -> Outcome {
+async fn confirm_totp(owner: &Owner<'_>) -> FormResult {
     let (app, account) = (owner.visit.app, &owner.account);
     let enrolment = Enrolment::resume(app, account, owner.field("enrolment"))?;
     match enrolment.confirm(app, account, owner.field("code")).await.at("code") {
@@ -99,17 +99,17 @@ async fn confirm_totp(owner: &Owner<'_>) -> Outcome {
     }
 }
 
-async fn add_passkey(owner: &Owner<'_>) -> Outcome {
+async fn add_passkey(owner: &Owner<'_>) -> FormResult {
     let [name, state, answer] = ["name", "ceremony", "credential"].map(|name| owner.field(name));
     saved(owner, passkey::add(owner.visit.app, &owner.account, name, state, answer).await?)
 }
 
-async fn set_emailed_codes(owner: &Owner<'_>) -> Outcome {
+async fn set_emailed_codes(owner: &Owner<'_>) -> FormResult {
     factors::set_emailed_codes(owner.visit.app, &owner.account, owner.field("item") == "on").await?;
     Ok(Then::Say(Notice::FactorsChanged))
 }
 
-fn saved(owner: &Owner<'_>, recovery_codes: Vec<String>) -> Outcome {
+fn saved(owner: &Owner<'_>, recovery_codes: Vec<String>) -> FormResult {
     if recovery_codes.is_empty() {
         return Ok(Then::Say(Notice::FactorsChanged));
     }
