@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{
     effect::Effect,
     plc::{
-        Operation,
+        Failure, Operation, Outage,
         client::{self, Reply},
     },
 };
@@ -19,24 +19,17 @@ use crate::{
     account::{self, Account},
     app::App,
     db::{Conn, Tx},
-    error::{Error, Kind, Result},
+    error::{Error, Result},
     moderation::audit::{self, Actor},
 };
 
 pub enum Publication {
     /// The directory has the operation, or there was none.
     Published,
-    /// The operation is gone, and with it a sign-up's account.
-    Dropped(Error),
+    /// The operation is gone for this reason, and with it a sign-up's account.
+    Dropped(String),
     /// The operation stays in the journal.
-    Unknown(Error),
-}
-
-impl Publication {
-    fn unknown(why: String) -> Self {
-        let message = "The PLC directory has not confirmed the operation; the server will keep trying";
-        Self::Unknown(Kind::UpstreamFailure.because(message).caused_by(why))
-    }
+    Unknown(Outage),
 }
 
 pub(super) async fn store(tx: &Tx, account_id: i64, operation: &Operation, effect: &Effect) -> Result<()> {
@@ -70,9 +63,15 @@ pub(super) async fn holds_signing_key(app: &App, account_id: i64) -> Result<bool
 ///
 /// It is safe to repeat, also on two nodes at once.
 pub async fn settle(app: &'static App, account_id: i64) -> Result<()> {
+    Ok(send(app, account_id).await?)
+}
+
+/// As [`settle`], for a caller that acts on the kind of failure.
+pub(super) async fn send(app: &'static App, account_id: i64) -> Result<(), Failure> {
     match attempt(app, account_id, None).await? {
         Publication::Published => Ok(()),
-        Publication::Dropped(error) | Publication::Unknown(error) => Err(error),
+        Publication::Dropped(why) => Err(Failure::Refused(why)),
+        Publication::Unknown(outage) => Err(Failure::Unconfirmed(outage)),
     }
 }
 
@@ -95,15 +94,16 @@ pub async fn attempt(app: &'static App, account_id: i64, signup_age_max: Option<
         true => Reply::Refused("it was not taken in time".into()),
         false => client::submit(app, &pending.did, &operation).await,
     };
-    if matches!(reply, Reply::Accepted) {
-        return pending.complete(app).await;
-    }
+    let reply = match reply {
+        Reply::Accepted => return pending.complete(app).await,
+        Reply::Unclear(outage) if outage.retry_after.is_some() => return pending.postpone(app, outage).await,
+        reply => reply,
+    };
     // The directory also refuses an operation that it already has, so even a refusal is checked against the log.
     match (client::has(app, &pending.did, operation.cid).await, reply) {
         (Ok(false), Reply::Refused(why)) => pending.abandon(app, &why).await,
-        (Ok(false), Reply::Unclear(why)) => Ok(Publication::unknown(why)),
+        (Ok(false), Reply::Unclear(outage)) | (Err(outage), _) => pending.postpone(app, outage).await,
         (Ok(_), _) => pending.complete(app).await,
-        (Err(error), _) => Ok(Publication::unknown(error.to_string())),
     }
 }
 
@@ -136,7 +136,17 @@ impl Pending<'_> {
             tx.commit().await?;
             tracing::warn!(did = %self.did, why, "dropped a PLC operation");
         }
-        Ok(Publication::Dropped(Error::invalid(format!("The PLC directory refused the operation: {why}"))))
+        Ok(Publication::Dropped(why.to_owned()))
+    }
+
+    /// Keeps the worker off the operation for as long as the directory asks, up to an hour.
+    async fn postpone(self, app: &App, outage: Outage) -> Result<Publication> {
+        if let Some(wait) = outage.retry_after {
+            let sql = "UPDATE plc_operations SET due_at = greatest(due_at, now() + make_interval(secs => $2))
+                       WHERE account_id = $1";
+            app.db.execute(sql, &[&self.account_id, &wait.min(Duration::from_hours(1)).as_secs_f64()]).await?;
+        }
+        Ok(Publication::Unknown(outage))
     }
 
     /// The open transaction that takes the operation out of the journal; none if somebody else has done so.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use codec::{Did, Handle};
+use codec::{Cid, Did, Handle};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use super::{
     effect::{self, Effect},
     handle::{self, Reserved},
     journal::{self, Publication},
-    plc::{Data, Operation, RotationKeys, client},
+    plc::{Data, Failure, Operation, RotationKeys, client},
     resolve_did,
 };
 use crate::{
@@ -179,8 +179,7 @@ pub struct Changes {
 
 /// Signs whatever the owner asks for in exchange for a mailed code, and leaves it to them to publish.
 pub async fn sign_operation(app: &'static App, account: &Account, code: &str, changes: Changes) -> Result<Operation> {
-    clear_journal(app, account).await?;
-    let (prev, current) = client::head(app, &account.did).await?;
+    let (prev, current) = settled_head(app, account).await?;
     let kept = current.clone();
     let next = Data {
         rotation_keys: changes.rotation_keys.unwrap_or(kept.rotation_keys),
@@ -209,41 +208,40 @@ pub async fn submit_operation(app: &'static App, account: &Account, operation: O
             account.handle
         )));
     }
-    announce(app, app.db.begin().await?, &account, operation).await
-}
-
-/// Commits `tx` with the operation, and publishes it.
-pub(super) async fn announce(app: &'static App, tx: Tx, account: &Account, operation: Operation) -> Result<()> {
+    let tx = app.db.begin().await?;
     journal::store(&tx, account.id, &operation, &Effect::Announce).await?;
     tx.commit().await?;
     journal::settle(app, account.id).await
 }
 
 /// The operation that makes `change` to the account's `did:plc`; none if that would change nothing.
-pub(super) async fn next_operation(
+async fn next_operation(
     app: &'static App,
     account: &Account,
     change: impl FnOnce(&mut Data),
 ) -> Result<Option<Operation>> {
-    clear_journal(app, account).await?;
-    let (prev, current) = client::head(app, &account.did).await?;
+    let (prev, current) = settled_head(app, account).await?;
     let mut next = current.clone();
     change(&mut next);
     if next == current {
         return Ok(None);
     }
-    RotationKeys::load(app).await?.sign(Some(prev), &current, &next).map(Some)
+    Ok(Some(RotationKeys::load(app).await?.sign(Some(prev), &current, &next)?))
+}
+
+/// The operation that the account's next one must follow, and the state that it left.
+pub(super) async fn settled_head(app: &'static App, account: &Account) -> Result<(Cid, Data), Failure> {
+    clear_journal(app, account).await?;
+    client::head(app, &account.did).await
 }
 
 /// Settles an earlier operation, since the next must know what it follows.
-async fn clear_journal(app: &'static App, account: &Account) -> Result<()> {
+async fn clear_journal(app: &'static App, account: &Account) -> Result<(), Failure> {
     if !is_plc(&account.did) {
-        return Err(Error::invalid("The account's DID is not a did:plc; edit its document instead"));
+        return Err(Failure::NotPlc);
     }
     match journal::attempt(app, account.id, None).await? {
-        Publication::Unknown(cause) => {
-            Err(cause.kind().because("The PLC directory has yet to confirm an earlier change").caused_by(cause))
-        }
+        Publication::Unknown(outage) => Err(Failure::EarlierUnconfirmed(outage)),
         Publication::Published | Publication::Dropped(_) => Ok(()),
     }
 }

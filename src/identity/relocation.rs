@@ -42,6 +42,7 @@ pub async fn repoint(app: &'static App, progress: impl Fn(&Tally)) -> Result<Tal
         if former.iter().any(|url| data.pds().map(|pds| pds.trim_end_matches('/')) == Some(url)) {
             data.services.insert(document::PDS.to_owned(), Service::pds(here));
         }
+        Ok(())
     };
     let update =
         Update { audit: ("atoll.identity.repoint", json!({"after": here})), concerns: |_| true, change: &change };

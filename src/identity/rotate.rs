@@ -53,10 +53,18 @@ pub struct RotatedPlcKey {
 pub async fn plc_key(app: &'static App, progress: impl Fn(&Tally)) -> Result<RotatedPlcKey> {
     let keys = RotationKeys::load(app).await?;
     let key = keys.current();
-    let update = Update {
-        audit: ("atoll.keys.rotate_plc", json!({ "after": key })),
-        concerns: is_plc,
-        change: &|data: &mut Data| keys.replace_earlier(data),
+    let change = |data: &mut Data| {
+        // To call this DID unchanged would tell the operator that the key which it lists can be thrown away.
+        if keys.listed_in(data).is_none() && publish::check_host(app, data.pds()).is_ok() {
+            return Err(Error::invalid(
+                "the DID names this host but none of its rotation keys; unless the owner took the key out, \
+                 add it to ATOLL_PREVIOUS_PLC_ROTATION_KEYS",
+            ));
+        }
+        keys.replace_earlier(data);
+        Ok(())
     };
+    let update =
+        Update { audit: ("atoll.keys.rotate_plc", json!({ "after": key })), concerns: is_plc, change: &change };
     Ok(RotatedPlcKey { key, tally: update.apply_to_all(app, progress).await? })
 }

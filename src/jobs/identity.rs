@@ -52,7 +52,11 @@ async fn settle(app: &'static App, backlog: Backlog, limit: u32) -> Result<Batch
         match attempt {
             Ok(journal::Publication::Published) => published += 1,
             Ok(journal::Publication::Dropped(_)) => dropped += 1,
-            Ok(journal::Publication::Unknown(error)) | Err(error) => {
+            Ok(journal::Publication::Unknown(error)) => {
+                tracing::warn!(%error, "the PLC directory has not confirmed an operation");
+                failed_items += 1;
+            }
+            Err(error) => {
                 tracing::warn!(%error, "a PLC operation is still unsettled");
                 failed_items += 1;
             }

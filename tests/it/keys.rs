@@ -201,3 +201,78 @@ fn the_plc_rotation_key_is_replaced_in_place_and_only_by_one_that_the_operator_h
     assert_eq!(pds.cli(&["keys", "rotate-plc"]).ok()["updated"], 2);
     assert_lists(&json!(next.public()));
 }
+
+/// A stopped host with two accounts, whose DIDs list `ATOLL_PREVIOUS_PLC_ROTATION_KEYS`.
+fn ready_to_rotate() -> (Plc, Pds, [Account; 2]) {
+    let plc = Plc::start();
+    let [old, new] = [(); 2].map(|()| BASE64.encode(&*new_key().secret()));
+    let mut pds = plc.pds().env("ATOLL_PLC_ROTATION_KEY", &old).start();
+    let accounts = ["alice.test", "bob.test"].map(|handle| pds.sign_up(handle));
+    pds.set("ATOLL_PLC_ROTATION_KEY", new).set("ATOLL_PREVIOUS_PLC_ROTATION_KEYS", old).stop();
+    (plc, pds, accounts)
+}
+
+#[test]
+fn only_a_did_that_is_really_gone_counts_as_manual() {
+    let (plc, mut pds, [alice, _]) = ready_to_rotate();
+    let rotate = |pds: &Pds| pds.cli(&["keys", "rotate-plc"]);
+    pds.sql().execute("INSERT INTO public_urls VALUES ('https://old.example.com')");
+    // The last is what another directory would say.
+    for status in [400, 401, 403, 404] {
+        plc.mock.answer(move |_| Reply::json(status, json!({ "message": "no" })));
+        rotate(&pds).fails("2 DIDs could not be updated");
+        pds.cli(&["identity", "repoint"]).fails("2 DIDs could not be updated");
+    }
+
+    let answer_for_alice = |reply: fn() -> Reply| {
+        let (answer, did) = (plc.answerer(), alice.did.clone());
+        plc.mock.answer(move |request| if request.path.contains(&did) { reply() } else { answer(request) });
+    };
+    answer_for_alice(|| Reply::bytes(404, "text/plain", "404 page not found"));
+    rotate(&pds).fails("1 DIDs could not be updated");
+    answer_for_alice(|| Reply::json(404, json!({ "message": "DID not registered" })));
+    assert_eq!(rotate(&pds).ok()["manual"], 1);
+    answer_for_alice(|| Reply::json(410, json!({ "message": "DID not available" })));
+    assert_eq!(rotate(&pds).ok()["manual"], 1);
+
+    plc.fail(Fault::None);
+    rotate(pds.unset("ATOLL_PREVIOUS_PLC_ROTATION_KEYS")).fails("add it to ATOLL_PREVIOUS_PLC_ROTATION_KEYS");
+}
+
+#[test]
+fn a_rotation_waits_as_long_as_the_directory_asks() {
+    let (plc, pds, _) = ready_to_rotate();
+    let before = plc.mock.requests().len();
+    let tomorrow = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24);
+    let date = tomorrow.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+    plc.mock.answer(move |_| Reply::status(503).header("retry-after", &date));
+    pds.cli(&["keys", "rotate-plc"]).fails("2 DIDs could not be updated");
+    assert_eq!(plc.mock.requests().len(), before + 1);
+
+    // The first read and the first submission are put off, and whatever comes too soon is refused.
+    let answer = plc.answerer();
+    let put_off = parking_lot::Mutex::new(std::collections::HashMap::<String, std::time::Instant>::new());
+    plc.mock.answer(move |request| {
+        let mut put_off = put_off.lock();
+        if put_off.values().any(|since| since.elapsed().as_secs() < 1) {
+            return Reply::status(403);
+        }
+        if put_off.contains_key(&request.method) {
+            return answer(request);
+        }
+        put_off.insert(request.method.clone(), std::time::Instant::now());
+        Reply::status(429).header("retry-after", 1)
+    });
+    assert_eq!(pds.cli(&["keys", "rotate-plc"]).ok()["updated"], 2);
+    assert_eq!(plc.mock.requests().len(), before + 1 + 6);
+}
+
+#[test]
+fn the_worker_waits_as_long_as_the_directory_asks() {
+    let plc = Plc::start();
+    let pds = plc.pds().start();
+    plc.mock.answer(|_| Reply::status(429).header("retry-after", 600));
+    pds.sign_up_request("alice.test").fails(502, "UpstreamFailure");
+    assert_eq!(pds.sql().count("plc_operations WHERE due_at > now() + '9 minutes'"), 1);
+    assert_eq!(plc.mock.requests().len(), 1);
+}

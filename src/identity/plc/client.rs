@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use codec::{Cid, Did};
-use http::{Method, Response, StatusCode};
+use http::{Method, Response, StatusCode, header};
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::{Data, Operation};
+use super::{Data, Failure, Operation, Outage};
 use crate::{
     app::App,
     identity::{Unresolved, resolve::document_body},
@@ -18,13 +19,15 @@ use crate::{
 const SUBMIT_TIMEOUT: Duration = Duration::from_secs(8);
 const LOG: &str = "/log";
 const LOG_BYTES_MAX: usize = 8 << 20;
+/// The wait after a 429 that names none.
+const USUAL_WAIT: Duration = Duration::from_secs(5);
 
 /// The directory's answer to a submission.
 pub enum Reply {
     Accepted,
     Refused(String),
     /// The operation may or may not have been taken.
-    Unclear(String),
+    Unclear(Outage),
 }
 
 /// Reads `route` of the DID, or submits an operation.
@@ -57,49 +60,81 @@ async fn call(
 }
 
 pub async fn document(app: &App, did: &Did) -> Result<Bytes, Unresolved> {
-    document_body(call(app, did, "", None).await?)
+    let reply = call(app, did, "", None).await?;
+    match reply.status() {
+        StatusCode::OK | StatusCode::NOT_FOUND | StatusCode::GONE => document_body(reply),
+        _ => Err(Unresolved::Unavailable(outage(&reply).why)),
+    }
 }
 
-async fn read<T: DeserializeOwned>(app: &App, did: &Did, route: &str) -> Result<T, Unresolved> {
-    let body = document_body(call(app, did, route, None).await?)?;
-    serde_json::from_slice(&body).map_err(|_| Unresolved::Unavailable("the PLC directory's reply is malformed".into()))
+async fn read<T: DeserializeOwned>(app: &App, did: &Did, route: &str) -> Result<T, Failure> {
+    let reply = call(app, did, route, None).await.map_err(|error| match error.is_transient() {
+        true => Failure::Unreadable(Outage::new(error)),
+        false => Failure::Other(Unresolved::from(error).into()),
+    })?;
+    match reply.status() {
+        StatusCode::OK => serde_json::from_slice(reply.body())
+            .map_err(|_| Failure::Unreadable(Outage::new("the PLC directory's reply is malformed"))),
+        // A reverse proxy that has lost the directory may answer 404 too, but not in the directory's form.
+        StatusCode::NOT_FOUND if message(&reply).is_some() => Err(Failure::Unregistered),
+        StatusCode::GONE => Err(Failure::Deactivated),
+        _ => Err(Failure::Unreadable(outage(&reply))),
+    }
 }
 
 /// The operation that the next one must follow, and the state that it left.
-pub async fn head(app: &App, did: &Did) -> Result<(Cid, Data), Unresolved> {
+pub async fn head(app: &App, did: &Did) -> Result<(Cid, Data), Failure> {
     let last: Operation = read(app, did, "/log/last").await?;
-    Ok((last.cid, last.data.ok_or(Unresolved::Deactivated)?))
+    Ok((last.cid, last.data.ok_or(Failure::Deactivated)?))
 }
 
 /// Whether the operation is part of the DID's history.
-pub async fn has(app: &App, did: &Did, cid: Cid) -> Result<bool, Unresolved> {
+pub async fn has(app: &App, did: &Did, cid: Cid) -> Result<bool, Outage> {
     match read::<Vec<Operation>>(app, did, LOG).await {
         Ok(log) => Ok(log.iter().any(|operation| operation.cid == cid)),
-        Err(Unresolved::NotFound | Unresolved::Deactivated) => Ok(false),
-        Err(other) => Err(other),
+        Err(Failure::Unregistered | Failure::Deactivated) => Ok(false),
+        Err(Failure::Unreadable(outage)) => Err(outage),
+        Err(other) => Err(Outage::new(other)),
     }
 }
 
 pub async fn submit(app: &App, did: &Did, operation: &Operation) -> Reply {
-    #[derive(Deserialize)]
-    struct Refusal {
-        message: String,
-    }
-
     let reply = match call(app, did, "", Some(operation)).await {
         Ok(reply) => reply,
-        Err(error) => return Reply::Unclear(error.to_string()),
+        Err(error) => return Reply::Unclear(Outage::new(error)),
     };
     let status = reply.status();
     let for_now = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
     if status.is_success() {
         Reply::Accepted
     } else if status.is_client_error() && !for_now {
-        let refusal = serde_json::from_slice::<Refusal>(reply.body());
-        Reply::Refused(
-            refusal.map_or_else(|_| status.to_string(), |refusal| refusal.message.chars().take(300).collect()),
-        )
+        Reply::Refused(message(&reply).unwrap_or_else(|| status.to_string()))
     } else {
-        Reply::Unclear(format!("it answered {status}"))
+        Reply::Unclear(outage(&reply))
     }
+}
+
+/// The reason that the directory gives with each of its refusals.
+fn message(reply: &Response<Bytes>) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Refusal {
+        message: String,
+    }
+
+    serde_json::from_slice::<Refusal>(reply.body()).ok().map(|refusal| refusal.message.chars().take(300).collect())
+}
+
+fn outage(reply: &Response<Bytes>) -> Outage {
+    let status = reply.status();
+    let retry_after = retry_after(reply).or((status == StatusCode::TOO_MANY_REQUESTS).then_some(USUAL_WAIT));
+    Outage { why: format!("the PLC directory answered {status}"), retry_after }
+}
+
+/// The header holds either seconds or a date.
+fn retry_after(reply: &Response<Bytes>) -> Option<Duration> {
+    let text = reply.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
+    let until_date =
+        || Some(DateTimeParser::new().parse_timestamp(text).ok()?.as_second() - Timestamp::now().as_second());
+    let seconds: i64 = text.parse().ok().or_else(until_date)?;
+    Some(Duration::from_secs(seconds.max(1) as u64))
 }

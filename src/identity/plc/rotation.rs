@@ -2,7 +2,7 @@
 
 use codec::Cid;
 
-use super::{Data, Operation};
+use super::{Data, Failure, Operation};
 use crate::{
     app::App,
     crypto::{Curve, PublicKey, SigningKey},
@@ -66,9 +66,8 @@ impl RotationKeys {
     }
 
     /// The operation that takes a DID from its `current` state, left by `prev`, to the `next`.
-    pub fn sign(&self, prev: Option<Cid>, current: &Data, next: &Data) -> Result<Operation> {
-        let key = self.listed_in(current);
-        let key = key.ok_or_else(|| Error::invalid("This server holds none of the DID's rotation keys"))?;
-        Operation::sign(next, prev, key).map_err(|error| Error::invalid(error.to_string()))
+    pub fn sign(&self, prev: Option<Cid>, current: &Data, next: &Data) -> Result<Operation, Failure> {
+        let key = self.listed_in(current).ok_or(Failure::NoRotationKey)?;
+        Ok(Operation::sign(next, prev, key).map_err(|error| Error::invalid(error.to_string()))?)
     }
 }
