@@ -77,7 +77,7 @@ impl Command {
 /// In the role of the server, which makes an instance of an empty `--data-dir` and refuses one that is running.
 async fn target(sources: &Sources, settings: &Settings) -> Result<Node> {
     let mut environment = sources.environment(Role::Server)?;
-    environment.variables = settings.identity().chain(environment.variables).collect();
+    environment.variables = settings.for_takeover().chain(environment.variables).collect();
     let node = environment.open()?;
     node.check_spool()?;
     migrations::migrate(node.app.db).await?;

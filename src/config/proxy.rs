@@ -3,7 +3,7 @@ use std::{fmt, time::Duration};
 use codec::Did;
 use http::HeaderName;
 
-use super::Setting;
+use super::{Origin, Setting};
 
 settings! {
     /// Proxying
@@ -15,6 +15,12 @@ settings! {
         moderation: Option<ServiceRef> = "ATOLL_MOD_SERVICE_PROXY";
         /// Where reports go, as `DID#service`. Unset, they go to the moderation service.
         reports: Option<ServiceRef> = "ATOLL_REPORT_SERVICE_PROXY";
+        /// The AppView's address. Unset, it is the one in its DID document.
+        appview_url: Option<Origin> = "ATOLL_APPVIEW_URL";
+        /// The same for the moderation service.
+        moderation_url: Option<Origin> = "ATOLL_MOD_SERVICE_URL";
+        /// The same for the service that gets reports.
+        reports_url: Option<Origin> = "ATOLL_REPORT_SERVICE_URL";
         /// The URL of an image that the AppView has not indexed yet: HTTPS, with `%s` for preset, DID and CID in turn.
         /// Unset, this server's `getBlob` serves it.
         image_pattern: Option<ImagePattern> = "ATOLL_IMAGE_CDN_URL_PATTERN";
@@ -43,6 +49,16 @@ impl Proxy {
         } else {
             (self.appview.as_ref(), "ATOLL_APPVIEW_PROXY")
         }
+    }
+
+    /// The address that the operator gave for a service, in place of the one in its DID document.
+    pub fn url_of(&self, service: &ServiceRef) -> Option<&Origin> {
+        let given = [
+            (&self.appview, &self.appview_url),
+            (&self.moderation, &self.moderation_url),
+            (&self.reports, &self.reports_url),
+        ];
+        given.into_iter().find_map(|(known, url)| url.as_ref().filter(|_| known.as_ref() == Some(service)))
     }
 
     /// The services that the operator chose.

@@ -88,6 +88,9 @@ async fn locate(core: &'static Core, service: &ServiceRef, freshness: Freshness)
         true => upstream_failure("The service that this server is set to use cannot be found").caused_by(why),
         false => Error::invalid(why),
     };
+    if let Some(url) = core.config.proxy.url_of(service) {
+        return core.upstreams.admit(url.as_str(), true);
+    }
     let document = match identity::resolve_did(core.app, service.did(), freshness).await {
         Ok(document) => document,
         Err(error) if error.kind().status().is_client_error() => {

@@ -17,6 +17,7 @@ PDS_PLC_ROTATION_KEY_K256_PRIVATE_KEY_HEX=5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a5a
 PDS_DATA_DIRECTORY=/pds
 PDS_BLOBSTORE_DISK_LOCATION=/pds/blocks
 PDS_BLOB_UPLOAD_LIMIT=104857600
+PDS_BSKY_APP_VIEW_URL=https://appview.example.com
 PDS_BSKY_APP_VIEW_DID=did:web:appview.example.com
 PDS_CRAWLERS=https://relay.example.com
 PDS_EMAIL_SMTP_URL=smtps://user:secret@mail.example.com:465/
@@ -113,6 +114,43 @@ fn printed_values_read_back_and_unusable_ones_are_named() {
     dry_run(&folder, &PDS_ENV.replace("=5a", "=")).fails("64 hexadecimal digits");
     dry_run(&folder, &format!("{PDS_ENV}PDS_ENTRYWAY_URL=https://example.com")).fails("entryway");
     dry_run(&scratch(), PDS_ENV).fails("account.sqlite");
+}
+
+#[test]
+fn the_result_routes_as_the_reference_did_whatever_init_wrote() {
+    let (folder, ozone) = (installation(), Mock::start(|_| Reply::json(200, json!({ "id": 7 }))));
+    let file = folder.path().join("atoll.env");
+    let mut init = atoll();
+    init.args(["init", "--hostname", "pds.example.com", "--env-file"]).arg(&file);
+    run(init, "").succeeds();
+    let written = fs::read_to_string(&file).unwrap().replace("#ATOLL_RELAY", "ATOLL_RELAY");
+    let taken_over = |pds_env: &str| {
+        fs::write(&file, written.clone() + dry_run(&folder, pds_env).succeeds()).unwrap();
+        atoll::config::env_file::read(&file).unwrap()
+    };
+    let lone = PDS_ENV.replace("PDS_BSKY_APP_VIEW", "#").replace("PDS_CRAWLERS", "#");
+    let moderated = format!("{lone}PDS_MOD_SERVICE_URL={}/\nPDS_MOD_SERVICE_DID=did:web:ozone.test\n", ozone.url);
+
+    let settings = taken_over(&moderated);
+    for name in ["ATOLL_APPVIEW_PROXY", "ATOLL_REPORT_SERVICE_PROXY", "ATOLL_RELAY_URLS"] {
+        assert_eq!(settings[name], "", "{name}");
+    }
+    let routes =
+        settings.iter().filter(|(name, _)| ["_SERVICE_", "_APPVIEW_", "_RELAY_"].iter().any(|it| name.contains(it)));
+    let pds = routes.fold(Pds::builder(), |pds, (name, value)| pds.env(name, value)).start();
+    let alice = pds.sign_up("alice.test");
+    let subject = json!({ "$type": "com.atproto.admin.defs#repoRef", "did": alice.did });
+    let report = json!({ "reasonType": "com.atproto.moderation.defs#reasonSpam", "subject": subject });
+    assert_eq!(alice.procedure("com.atproto.moderation.createReport", report).ok()["id"], 7);
+    assert_eq!(ozone.next_request().path, "/xrpc/com.atproto.moderation.createReport");
+    alice.query("app.bsky.graph.getMutes", &[]).fails(501, "MethodNotImplemented");
+
+    // Without its URL the reference did not know the service, which so must not become a moderator.
+    assert_eq!(taken_over(&moderated.replace("PDS_MOD_SERVICE_URL", "#"))["ATOLL_MOD_SERVICE_PROXY"], "");
+    dry_run(&folder, &moderated.replace("did:web:ozone", "ozone")).fails("PDS_MOD_SERVICE_DID");
+    let crawled = taken_over(&format!("{lone}PDS_CRAWLERS=http://10.0.0.1:2470, https://relay.example.com/\n"));
+    assert_eq!(crawled["ATOLL_RELAY_URLS"], "https://relay.example.com");
+    assert_eq!(crawled["ATOLL_RELAY_CRAWL_ENABLED"], "true");
 }
 
 #[test]
