@@ -120,10 +120,12 @@ impl Account {
                 sessions.push(Session { id, kind, app_password_id: None, expires_at });
             }
         }
+        // The reference does not say when a session began. Begun before its last use, it counts as one that has been
+        // refreshed, and is not the first to end when the account has too many.
         let sql = "
             WITH opened AS (
                 INSERT INTO sessions (account_id, id, kind, app_password_id, expires_at, created_at, refreshed_at)
-                SELECT $1, id, kind, password, expires, issued, issued
+                SELECT $1, id, kind, password, expires, issued - interval '1 second', issued
                 FROM unnest($2::int8[], $3::text[], $4::int8[], $5::timestamptz[], $6::timestamptz[])
                     s (id, kind, password, expires, issued)
             )
@@ -152,10 +154,11 @@ struct Session {
     expires_at: Timestamp,
 }
 
-/// Opens a session whose credentials another module keeps, without ending another to make room.
+/// Opens a session whose credentials another module keeps, without ending another to make room. It too counts as
+/// refreshed.
 pub async fn open_session(tx: &Tx, account_id: i64, kind: Kind, used: Timestamp, ends: Timestamp) -> Result<i64> {
     let sql = "INSERT INTO sessions (id, account_id, kind, created_at, refreshed_at, expires_at)
-        VALUES ($1, $2, $3, $4, $4, $5)";
+        VALUES ($1, $2, $3, $4::timestamptz - interval '1 second', $4, $5)";
     let id = session::new_id();
     tx.execute(sql, &[&id, &account_id, &kind.as_str(), &used, &ends]).await.map(|_| id)
 }

@@ -54,12 +54,26 @@ fn digest(app: &App, purpose: Purpose, code: &str) -> Vec<u8> {
 
 /// Mails a code, within the account's budget for codes of that purpose.
 pub async fn send_metered(app: &App, meter: &Meter, account: &Account, purpose: Purpose) -> Result<()> {
-    charge(meter, account.did.as_str(), purpose).await?;
+    meter.charge(Bucket::MAIL, &budget_name(purpose, account.did.as_str()), 1).await?;
     send(app, account, purpose).await
 }
 
-pub(super) async fn charge(meter: &Meter, recipient: &str, purpose: Purpose) -> Result<()> {
-    meter.charge(Bucket::MAIL, &format!("{} {recipient}", purpose.as_str()), 1).await
+/// A reset is charged to the address that was typed, so that it runs out alike whether or not an account has it.
+pub(super) async fn charge_reset(meter: &Meter, email: &str) -> Result<()> {
+    meter.charge_chosen(Bucket::MAIL, &budget_name(Purpose::ResetPassword, email)).await
+}
+
+/// The budget is against unwanted mail, so a code that was used costs nothing. Call this only once its use is
+/// committed, as a code that is good again could be refunded again.
+pub async fn refund(meter: &Meter, account: &Account, purpose: Purpose) {
+    match purpose {
+        Purpose::ResetPassword => meter.give_back_chosen(Bucket::MAIL, &budget_name(purpose, &account.email)).await,
+        _ => meter.give_back(Bucket::MAIL, &budget_name(purpose, account.did.as_str()), 1).await,
+    }
+}
+
+fn budget_name(purpose: Purpose, recipient: &str) -> String {
+    format!("{} {recipient}", purpose.as_str())
 }
 
 /// Mails a new code, which replaces any earlier one for the same purpose.

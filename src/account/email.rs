@@ -11,6 +11,7 @@ use crate::{
     db::Tx,
     error::{Error, Kind, Result},
     moderation::audit::{self, Actor},
+    ratelimit::Meter,
 };
 
 const MAX_BYTES: usize = 254;
@@ -27,21 +28,24 @@ pub fn parse(text: &str) -> Result<String> {
     }
 }
 
-pub async fn confirm(app: &App, account: &Account, email: &str, offered: &str) -> Result<()> {
+pub async fn confirm(app: &App, meter: &Meter, account: &Account, email: &str, offered: &str) -> Result<()> {
     let tx = app.db.begin().await?;
     if super::lock(&tx, account.id).await?.email != super::normalize(email) {
         return Err(Kind::InvalidEmail.because("This is not the account's email address"));
     }
     code::spend(app, &tx, account.id, Purpose::ConfirmEmail, offered).await?;
     tx.execute("UPDATE accounts SET email_confirmed_at = now() WHERE id = $1", &[&account.id]).await?;
-    tx.commit().await
+    tx.commit().await?;
+    code::refund(meter, account, Purpose::ConfirmEmail).await;
+    Ok(())
 }
 
 /// The owner's change. Leaving a confirmed address takes a code that was sent to it.
-pub async fn update(app: &App, account: &Account, email: &str, offered: Option<&str>) -> Result<()> {
+pub async fn update(app: &App, meter: &Meter, account: &Account, email: &str, offered: Option<&str>) -> Result<()> {
     let email = parse(email)?;
     let tx = app.db.begin().await?;
-    if super::lock(&tx, account.id).await?.email_confirmed {
+    let takes_code = super::lock(&tx, account.id).await?.email_confirmed;
+    if takes_code {
         let offered = offered.filter(|offered| !offered.is_empty());
         let offered = offered.ok_or_else(|| Kind::TokenRequired.because("confirmation token required"))?;
         code::spend(app, &tx, account.id, Purpose::UpdateEmail, offered).await?;
@@ -50,7 +54,11 @@ pub async fn update(app: &App, account: &Account, email: &str, offered: Option<&
     let sql = "UPDATE accounts SET emailed_codes = false WHERE id = $1 AND emailed_codes AND email <> $2";
     tx.execute(sql, &[&account.id, &email]).await?;
     replace(&tx, account.id, &email).await?;
-    tx.commit().await
+    tx.commit().await?;
+    if takes_code {
+        code::refund(meter, account, Purpose::UpdateEmail).await;
+    }
+    Ok(())
 }
 
 /// Changes the address without a code.

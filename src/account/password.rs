@@ -74,7 +74,10 @@ fn refused() -> Error {
 /// same work. The account's status and second factors are for the caller to check.
 pub async fn check_metered(app: &App, meter: &Meter, identifier: &str, password: &str) -> Result<SignedIn> {
     let identifier = super::normalize(identifier);
-    meter.charge(Bucket::SIGN_IN, &format!("{} {identifier}", meter.network()), 1).await?;
+    meter.try_password(&identifier, check(app, &identifier, password)).await
+}
+
+async fn check(app: &App, identifier: &str, password: &str) -> Result<SignedIn> {
     if password.chars().count() > OFFERED_MAX_CHARS {
         return Err(Kind::AuthenticationRequired.because("Password too long. Consider resetting your password."));
     }
@@ -143,8 +146,8 @@ pub async fn set(app: &App, account: &Account, password: &str, actor: Option<&Ac
 pub async fn request_reset(app: &App, meter: &Meter, email: &str) -> Result<()> {
     mail::require_available(app)?;
     let email = super::email::parse(email)?;
-    // By address, so that the budget runs out alike whether or not an account has it.
-    code::charge(meter, &email, Purpose::ResetPassword).await?;
+    meter.charge_address(Bucket::ResetRequestHourly).await?;
+    code::charge_reset(meter, &email).await?;
     let done = tokio::time::Instant::now() + RESET_REQUEST_TIME;
     let account = super::find(&app.db.conn().await?, &email).await?;
     if let Some(account) = account
@@ -157,14 +160,17 @@ pub async fn request_reset(app: &App, meter: &Meter, email: &str) -> Result<()> 
 }
 
 /// Sets the password of the account to which `offered` was mailed.
-pub async fn reset(app: &App, offered: &str, password: &str) -> Result<()> {
+pub async fn reset(app: &App, meter: &Meter, offered: &str, password: &str) -> Result<()> {
     let account_id = code::owner(app, Purpose::ResetPassword, offered).await?;
     let hash = hash(app, password).await?;
     let tx = app.db.begin().await?;
-    super::lock(&tx, account_id).await?;
+    let account = super::lock(&tx, account_id).await?;
     code::spend(app, &tx, account_id, Purpose::ResetPassword, offered).await?;
     replace(&tx, account_id, &hash).await?;
-    tx.commit().await
+    tx.commit().await?;
+    code::refund(meter, &account, Purpose::ResetPassword).await;
+    meter.refund_own().await;
+    Ok(())
 }
 
 async fn replace(tx: &Tx, account_id: i64, hash: &str) -> Result<()> {

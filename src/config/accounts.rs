@@ -17,7 +17,8 @@ settings! {
         invite_max_open: u32 = "ATOLL_INVITE_MAX_OPEN", default "5", in 1..=1000;
         /// The fewest characters in a new password.
         password_min_length: usize = "ATOLL_PASSWORD_MIN_LENGTH", default "8", dev "1", in 1..=64;
-        /// Sessions of one kind, or of one app password, per account. The idlest ends to make room. 0 means no limit.
+        /// Sessions of one kind, or of one app password, per account. To make room, those that were never refreshed end
+        /// first, and then the idlest. 0 means no limit.
         session_max_count: u32 = "ATOLL_SESSION_MAX_COUNT", default "100", in 0..=1000;
         /// Signing keys that `reserveSigningKey` may hold at once.
         reserved_key_limit: u32 = "ATOLL_RESERVED_SIGNING_KEY_LIMIT", default "10000", in 1..=10_000;

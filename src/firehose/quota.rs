@@ -49,7 +49,12 @@ impl Quota {
             .with_label_values(&[if full { "full" } else { "accepted" }])
             .inc();
         if full {
-            return Err(Kind::RateLimitExceeded.because("Too many firehose connections").retry_after(5));
+            let (whose, most) = match all.len() >= settings.max_connections as usize {
+                true => ("to this server", settings.max_connections),
+                false => ("from this address", settings.max_connections_per_ip),
+            };
+            let message = format!("Too many firehose connections {whose} ({most} at once). Try again in 5s.");
+            return Err(Kind::RateLimitExceeded.because(message).retry_after(5));
         }
         let subscriber = Arc::new(Subscriber { network, connected: false.into(), cursor: i64::MAX.into() });
         all.push(subscriber.clone());

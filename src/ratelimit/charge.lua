@@ -5,15 +5,17 @@ local amounts, closings = KEYS[1], KEYS[2]
 local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
+-- Redis has evicted one of the keys, and the other is of no use alone.
+if redis.call('ZCARD', closings) ~= redis.call('HLEN', amounts) then
+  redis.call('UNLINK', amounts, closings)
+end
+
 local closed = redis.call('ZRANGEBYSCORE', closings, '-inf', now, 'LIMIT', 0, 1000)
 if #closed > 0 then
   redis.call('HDEL', amounts, unpack(closed))
   redis.call('ZREM', closings, unpack(closed))
 end
 local open = redis.call('ZCARD', closings)
-if open ~= redis.call('HLEN', amounts) then
-  return redis.error_reply('the two keys of the rate limiter disagree')
-end
 
 local verdicts = {}
 for i = 2, #ARGV, 4 do

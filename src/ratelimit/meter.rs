@@ -4,23 +4,30 @@ use std::{cell::Cell, net::IpAddr};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
+use jiff::SignedDuration;
 
-use super::{Bucket, Charge, Key, Limiter, Verdict};
+use super::{Bucket, Charge, Key, Limiter, Room, Verdict};
 use crate::{
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
     metrics, runtime,
 };
 
 #[derive(Clone, Copy)]
 struct Reading {
+    bucket: Bucket,
     limit: u32,
     remaining: u32,
     resets_at: u64,
-    window: u32,
+}
+
+impl Reading {
+    fn new(bucket: Bucket, limit: u32, Verdict { used, resets_in, .. }: Verdict, now: u64) -> Self {
+        Self { bucket, limit, remaining: limit.saturating_sub(used), resets_at: now + u64::from(resets_in) }
+    }
 }
 
 pub struct Meter {
-    limiter: &'static Limiter,
+    pub(super) limiter: &'static Limiter,
     network: IpAddr,
     exempt: bool,
     admitted: Cell<[Option<Bucket>; 2]>,
@@ -44,17 +51,21 @@ impl Meter {
     /// Charges one request to the client's address.
     pub async fn admit(&self, general: Option<Bucket>, own: Option<Bucket>) -> Result<()> {
         self.admitted.set([general, own]);
-        for bucket in [general, own].into_iter().flatten().filter(|_| !self.exempt) {
-            self.apply(Key::address(bucket, self.network), 1).await?;
+        for bucket in [general, own].into_iter().flatten() {
+            self.charge_address(bucket).await?;
         }
         Ok(())
     }
 
+    /// The budget besides the general one under which the request was admitted, unless it has been refunded.
+    pub(super) fn own(&self) -> Option<Bucket> {
+        self.admitted.get()[1]
+    }
+
     /// Gives back what `admit` took, for a request that turned out to be one that limits should not hinder.
     pub async fn refund(&self) {
-        self.tightest.set(None);
-        for bucket in self.admitted.take().into_iter().flatten().filter(|_| !self.exempt) {
-            drop(self.apply(Key::address(bucket, self.network), -1).await);
+        for bucket in self.admitted.take().into_iter().flatten() {
+            self.put_back(Key::address(bucket, self.network), 1).await;
         }
     }
 
@@ -66,54 +77,90 @@ impl Meter {
         self.admitted.set([general, None]);
     }
 
+    /// Charges a further budget of the client's address, which no refund gives back.
+    pub async fn charge_address(&self, bucket: Bucket) -> Result<()> {
+        self.take(Key::address(bucket, self.network), 1).await.map(drop)
+    }
+
     /// Charges the budgets of `subject`, such as a DID.
     pub async fn charge(&self, buckets: &[Bucket], subject: &str, cost: u32) -> Result<()> {
         for &bucket in buckets.iter().filter(|_| !self.exempt) {
-            self.apply(Key::named(bucket, subject), cost.into()).await?;
+            self.take(Key::named(bucket, subject), cost).await?;
         }
         Ok(())
     }
 
     /// Undoes a `charge`.
     pub async fn give_back(&self, buckets: &[Bucket], subject: &str, cost: u32) {
-        for &bucket in buckets.iter().filter(|_| !self.exempt) {
-            drop(self.apply(Key::named(bucket, subject), -i64::from(cost)).await);
+        for &bucket in buckets {
+            self.put_back(Key::named(bucket, subject), cost).await;
         }
     }
 
-    async fn apply(&self, key: Key, cost: i64) -> Result<()> {
-        let (limit, window) = (key.bucket.limit(self.limiter.settings), key.bucket.window_seconds());
-        if limit == 0 {
-            return Ok(());
+    /// Charges one to the budgets of a `name` that the caller may have made up.
+    pub async fn charge_chosen(&self, buckets: &[Bucket], name: &str) -> Result<()> {
+        for &bucket in buckets {
+            self.take(Key::chosen(bucket, name), 1).await?;
         }
+        Ok(())
+    }
+
+    /// Undoes a `charge_chosen`.
+    pub async fn give_back_chosen(&self, buckets: &[Bucket], name: &str) {
+        for &bucket in buckets {
+            self.put_back(Key::chosen(bucket, name), 1).await;
+        }
+    }
+
+    /// Returns the key that paid. While there is no room for chosen keys, the client's address pays for all of its
+    /// new ones together. So a flood of made-up names neither shuts others out nor lifts the limit.
+    pub(super) async fn take(&self, mut key: Key, cost: u32) -> Result<Key> {
+        let Some(limit) = self.limit(key.bucket) else { return Ok(key) };
         let now = runtime::unix_seconds();
-        let verdict = if cost > limit.into() {
-            Verdict { allowed: false, used: limit, resets_in: window }
-        } else {
-            self.limiter.charge(Charge { key, cost, limit }, now).await.map_err(|error| {
-                metrics::counters().rate_limit_unavailable_total.inc();
-                crate::log::sparingly("a rate limit check", &error);
-                Kind::RateLimitExceeded.because("Rate limits cannot be checked just now").retry_after(1)
-            })?
+        let verdict = loop {
+            let verdict = if cost > limit {
+                Verdict { allowed: false, used: limit, resets_in: key.bucket.window_seconds() }
+            } else {
+                self.ask(Charge { key, cost: cost.into(), limit }, now).await?
+            };
+            if verdict != Verdict::NO_ROOM || key.room != Room::Chosen {
+                break verdict;
+            }
+            key = Key::address(key.bucket, self.network);
         };
-        let remaining = limit.saturating_sub(verdict.used);
-        if !verdict.allowed || self.tightest.get().is_none_or(|tightest| remaining < tightest.remaining) {
-            self.tightest.set(Some(Reading {
-                limit,
-                remaining,
-                resets_at: now + u64::from(verdict.resets_in),
-                window,
-            }));
+        let reading = Reading::new(key.bucket, limit, verdict, now);
+        if !verdict.allowed || self.tightest.get().is_none_or(|tightest| reading.remaining < tightest.remaining) {
+            self.tightest.set(Some(reading));
         }
-        if verdict.allowed || cost < 0 {
-            return Ok(());
+        if verdict.allowed { Ok(key) } else { Err(refusal(key.bucket, limit, verdict)) }
+    }
+
+    pub(super) async fn put_back(&self, key: Key, cost: u32) {
+        let Some(limit) = self.limit(key.bucket) else { return };
+        let now = runtime::unix_seconds();
+        if let Ok(verdict) = self.ask(Charge { key, cost: -i64::from(cost), limit }, now).await
+            && self.tightest.get().is_some_and(|tightest| tightest.bucket == key.bucket)
+        {
+            self.tightest.set(Some(Reading::new(key.bucket, limit, verdict, now)));
         }
-        metrics::counters().rate_limit_refusals_total.with_label_values(&[key.bucket.name()]).inc();
-        Err(Kind::RateLimitExceeded.because("Rate Limit Exceeded").retry_after(verdict.resets_in.max(1).into()))
+    }
+
+    /// `None` if the budget does not apply.
+    fn limit(&self, bucket: Bucket) -> Option<u32> {
+        Some(bucket.limit(self.limiter.settings)).filter(|&limit| limit > 0 && !self.exempt)
+    }
+
+    async fn ask(&self, charge: Charge, now: u64) -> Result<Verdict> {
+        self.limiter.charge(charge, now).await.map_err(|error| {
+            metrics::counters().rate_limit_unavailable_total.inc();
+            crate::log::sparingly("a rate limit check", &error);
+            Kind::RateLimitExceeded.because("Rate limits cannot be checked just now. Try again in 1s.").retry_after(1)
+        })
     }
 
     pub fn report(&self, headers: &mut HeaderMap) {
-        let Some(Reading { limit, remaining, resets_at, window }) = self.tightest.get() else { return };
+        let Some(Reading { bucket, limit, remaining, resets_at }) = self.tightest.get() else { return };
+        let window = bucket.window_seconds();
         // One buffer holds all four values, and the policy starts with the limit.
         let mut text = String::with_capacity(48);
         let mut push = |prefix, number: u64| {
@@ -132,4 +179,18 @@ impl Meter {
             headers.insert(name, HeaderValue::from_maybe_shared(text.slice(part)).expect("digits are header text"));
         }
     }
+}
+
+/// Counts the refusal. Its first three words are the reference's, which apps look for.
+fn refusal(bucket: Bucket, limit: u32, verdict: Verdict) -> Error {
+    metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]).inc();
+    let time = |seconds: u32| SignedDuration::from_secs(seconds.into());
+    let (name, window, wait) = (bucket.name(), time(bucket.window_seconds()), verdict.resets_in.max(1));
+    let why = if verdict == Verdict::NO_ROOM {
+        format!("the server has no room to count another client (budget {name})")
+    } else {
+        format!("too many {} (budget {name}, {limit} in {window:#})", bucket.counts())
+    };
+    let message = format!("Rate Limit Exceeded: {why}. Try again in {:#}.", time(wait));
+    Kind::RateLimitExceeded.because(message).retry_after(wait.into())
 }

@@ -1,6 +1,6 @@
-use redis::{Client, Script, aio::MultiplexedConnection};
+use redis::{Client, RedisResult, Script, aio::MultiplexedConnection};
 
-use super::{Charge, Verdict, shared::Store};
+use super::{Charge, Room, Verdict, shared::Store};
 use crate::{
     config::limits::Limits,
     error::{Error, Result},
@@ -16,29 +16,45 @@ pub(super) struct Redis {
 }
 
 impl Redis {
-    pub fn new(settings: &Limits) -> Result<Self> {
+    pub fn new(settings: &Limits, room: Room) -> Result<Self> {
         let url = settings.redis_url.as_ref().map_or("", url::Url::as_str);
         let client = Client::open(url).map_err(|_| Error::invalid("ATOLL_REDIS_URL is not a valid Redis URL"))?;
+        let names = match room {
+            Room::Clients => ["used", "closings"],
+            Room::Chosen => ["chosen:used", "chosen:closings"],
+        };
         // The braces are a hash tag, which keeps both keys on one shard of a cluster.
-        let keys = ["used", "closings"].map(|name| format!("{0}:{{{0}:limits}}:{name}", settings.redis_namespace));
+        let keys = names.map(|name| format!("{0}:{{{0}:limits}}:{name}", settings.redis_namespace));
         let script = Script::new(include_str!("charge.lua"));
         Ok(Self { client, connection: None, script, keys, max_buckets: settings.max_buckets })
     }
-}
 
-impl Store for Redis {
-    async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Verdict>> {
-        let mut connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.client.get_multiplexed_async_connection().await.map_err(Error::internal)?,
-        };
+    async fn charge_over(
+        &mut self,
+        mut connection: MultiplexedConnection,
+        charges: &[Charge],
+    ) -> RedisResult<Vec<Verdict>> {
         let mut call = self.script.key(&self.keys[..]);
         call.arg(self.max_buckets);
         for Charge { key, cost, limit } in charges {
             call.arg(&key.digest()[..]).arg(cost).arg(limit).arg(key.bucket.window_seconds());
         }
-        let verdicts: Vec<(bool, i64, i64)> = call.invoke_async(&mut connection).await.map_err(Error::internal)?;
+        let verdicts: Vec<(bool, i64, i64)> = call.invoke_async(&mut connection).await?;
         self.connection = Some(connection);
         Ok(verdicts.into_iter().map(|(allowed, used, resets_in)| Verdict::stored(allowed, used, resets_in)).collect())
+    }
+}
+
+impl Store for Redis {
+    async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Verdict>> {
+        if let Some(kept) = self.connection.take() {
+            match self.charge_over(kept, charges).await {
+                // Redis closes connections that are idle, and only the next call finds out.
+                Err(error) if error.is_connection_dropped() => {}
+                outcome => return outcome.map_err(Error::internal),
+            }
+        }
+        let fresh = self.client.get_multiplexed_async_connection().await.map_err(Error::internal)?;
+        self.charge_over(fresh, charges).await.map_err(Error::internal)
     }
 }

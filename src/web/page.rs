@@ -221,7 +221,6 @@ pub fn error_page(call: &Call, error: &Error) -> Result<Response> {
             tracing::error!(path = call.head.uri.path(), %error, "a page failed");
             "Something went wrong on our side. Please try again."
         }
-        Kind::RateLimitExceeded => "There have been too many attempts. Please wait a few minutes and try again.",
         _ => error.message(),
     };
     let page = &Page { problem: Some(error.clone().into()), ..Page::bare(call.app) };

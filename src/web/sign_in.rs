@@ -110,17 +110,22 @@ async fn with_code(visit: &Visit<'_>) -> Result<Response> {
         Ok(signed_in) => signed_in,
         Err(error) => return show(visit, Some(error.into())).await,
     };
+    let (meter, code) = (&visit.call.meter, visit.form.get("code"));
     if let Some(factors) = factors::due(visit.app, &signed_in).await?
-        && let Err(problem) = factors::verify(visit.app, &signed_in.account, visit.form.get("code")).await.at("code")
+        && let Err(problem) = factors::verify(visit.app, meter, &signed_in.account, code).await.at("code")
     {
         return second_step(visit, factors, pending, Some(problem));
     }
+    meter.refund_own().await;
     finish(visit, Evidence::Password(&signed_in)).await
 }
 
 async fn with_passkey(visit: &Visit<'_>) -> Result<Response> {
     match passkey::sign_in(visit.app, &visit.device, visit.form.get("ceremony"), visit.form.get("credential")).await {
-        Ok(account) => finish(visit, Evidence::Passkey(&account)).await,
+        Ok(account) => {
+            visit.call.meter.refund_own().await;
+            finish(visit, Evidence::Passkey(&account)).await
+        }
         Err(error) => show(visit, Some(error.into())).await,
     }
 }

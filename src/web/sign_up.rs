@@ -77,6 +77,7 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
     password::check_new(app, form.get("password")).at("password")?;
     let invite_code = Some(form.get("invite"));
     let new = NewAccount { handle, email, password: form.get("password"), invite_code, recovery_key: None, did: None };
+    visit.call.meter.charge_address(Bucket::SignUp).await?;
     let created = signup::create(app, new, None).await;
     let email_taken = created.is_err() && account::find(&app.db.conn().await?, email).await?.is_some();
     match created {
@@ -117,7 +118,8 @@ async fn request_reset(visit: &Visit<'_>) -> Result<Response> {
 
 /// It signs nobody in, so a mailbox alone does not get past a second factor.
 async fn reset(visit: &Visit<'_>) -> Result<Response> {
-    match password::reset(visit.app, visit.form.get("code"), visit.form.get("password")).await.at("password") {
+    let (code, password) = (visit.form.get("code"), visit.form.get("password"));
+    match password::reset(visit.app, &visit.call.meter, code, password).await.at("password") {
         Ok(()) => redirect(&with_notice(&format!("{}{}", sign_in::PATH, visit.onward()), Notice::PasswordChanged)),
         Err(problem) => show_reset(visit, true, Some(problem)),
     }

@@ -159,6 +159,8 @@ async fn admit(call: &Call, route: &Route, is_xrpc: bool) -> Result<()> {
     let unlimited_write = bucket == Some(Bucket::RecordWrite)
         && call.app.config.limits.record_write == 0
         && !call.head.headers.contains_key("atproto-proxy");
+    // The operator's budget counts only failures, so it is charged where the credentials are checked.
+    let bucket = bucket.filter(|&bucket| bucket != Bucket::Admin);
     call.meter.admit((general && !unlimited_write).then_some(Bucket::Xrpc), bucket).await
 }
 

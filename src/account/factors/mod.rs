@@ -75,7 +75,7 @@ impl Factors {
 pub async fn require(app: &App, meter: &Meter, signed_in: &SignedIn, offered: Option<&str>) -> Result<()> {
     let Some(factors) = due(app, signed_in).await? else { return Ok(()) };
     match offered.filter(|code| !code.trim().is_empty()) {
-        Some(code) => verify(app, &signed_in.account, code).await,
+        Some(code) => verify(app, meter, &signed_in.account, code).await,
         None => {
             prompt(app, meter, &signed_in.account, factors).await?;
             Err(Kind::AuthFactorTokenRequired.because(factors.instructions()))
@@ -101,7 +101,7 @@ pub async fn prompt(app: &App, meter: &Meter, account: &Account, factors: Factor
 }
 
 /// Spends a code of any kind that the account has turned on.
-pub async fn verify(app: &App, account: &Account, offered: &str) -> Result<()> {
+pub async fn verify(app: &App, meter: &Meter, account: &Account, offered: &str) -> Result<()> {
     let tx = app.db.begin().await?;
     // Guesses wait for each other here, so that every one is counted.
     let sql = "SELECT ceil(extract(epoch FROM locked_until - now()))::int8
@@ -116,6 +116,10 @@ pub async fn verify(app: &App, account: &Account, offered: &str) -> Result<()> {
         || (account.emailed_codes && spend_emailed(app, &tx, account, offered).await?);
     if right {
         tx.commit_after("UPDATE second_factors SET failures = 0 WHERE account_id = $1", &[&account.id]).await?;
+        // The owner asked for the mail, whichever factor they then used.
+        if account.emailed_codes {
+            code::refund(meter, account, Purpose::SignIn).await;
+        }
         return Ok(());
     }
     let sql = "UPDATE second_factors SET failures = failures + 1, locked_until = CASE WHEN (failures + 1) % $2 = 0

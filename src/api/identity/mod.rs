@@ -129,6 +129,7 @@ struct SignOperation {
 async fn sign_operation(call: &Call, caller: Caller, Json(input): Json<SignOperation>) -> Result<Json<Value>> {
     let code = input.token.ok_or_else(|| Error::invalid("email confirmation token required to sign PLC operations"))?;
     let operation = identity::sign_operation(call.app, &caller.account, &code, input.changes).await?;
+    code::refund(&call.meter, &caller.account, Purpose::PlcOperation).await;
     Ok(Json(json!({"operation": operation})))
 }
 

@@ -39,7 +39,7 @@ struct Confirm {
 }
 
 async fn confirm(call: &Call, caller: Caller, Json(input): Json<Confirm>) -> Result<()> {
-    email::confirm(call.app, &caller.account, &input.email, &input.token).await
+    email::confirm(call.app, &call.meter, &caller.account, &input.email, &input.token).await
 }
 
 async fn request_update(call: &Call, Caller { account, .. }: Caller, (): ()) -> Result<Json<Value>> {
@@ -62,7 +62,7 @@ async fn update(call: &Call, Caller { account, .. }: Caller, Json(input): Json<U
     if input.email_auth_factor == Some(true) && email::parse(&input.email)? == account.email {
         return factors::set_emailed_codes(call.app, &account, true).await;
     }
-    email::update(call.app, &account, &input.email, input.token.as_deref()).await?;
+    email::update(call.app, &call.meter, &account, &input.email, input.token.as_deref()).await?;
     if input.email_auth_factor == Some(false) && account.emailed_codes {
         factors::set_emailed_codes(call.app, &account, false).await?;
     }
@@ -85,5 +85,5 @@ struct Reset {
 }
 
 async fn reset(call: &Call, (): (), Json(input): Json<Reset>) -> Result<()> {
-    password::reset(call.app, &input.token, &input.password).await
+    password::reset(call.app, &call.meter, &input.token, &input.password).await
 }

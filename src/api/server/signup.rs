@@ -78,6 +78,7 @@ async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<C
         recovery_key: input.recovery_key,
         did: arrival,
     };
+    call.meter.charge_address(Bucket::SignUp).await?;
     let signed_in = signup::create(call.app, new, None).await?;
     Ok(Json(session::start(call.app, &signed_in).await?.into()))
 }
@@ -88,6 +89,8 @@ struct ReserveSigningKey {
 }
 
 async fn reserve_signing_key(call: &Call, (): (), Json(input): Json<ReserveSigningKey>) -> Result<Json<Value>> {
+    // The host keeps only so many, and one address must not take them all.
+    call.meter.charge_address(Bucket::KeyReservationDaily).await?;
     Ok(Json(json!({ "signingKey": reserved_key::reserve(call.app, input.did.as_ref()).await? })))
 }
 

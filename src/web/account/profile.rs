@@ -52,14 +52,14 @@ async fn change_handle(owner: &Owner<'_>) -> FormResult {
 }
 
 async fn change_email(owner: &Owner<'_>) -> FormResult {
-    email::update(owner.visit.app, &owner.account, owner.field("email"), Some(owner.field("code")))
-        .await
-        .at("email")?;
+    let (app, meter) = (owner.visit.app, &owner.visit.call.meter);
+    email::update(app, meter, &owner.account, owner.field("email"), Some(owner.field("code"))).await.at("email")?;
     let lost_codes = owner.account.emailed_codes && email::parse(owner.field("email"))? != owner.account.email;
     Ok(Then::Say(if lost_codes { Notice::EmailedCodesOff } else { Notice::EmailChanged }))
 }
 
 async fn confirm_email(owner: &Owner<'_>) -> FormResult {
-    email::confirm(owner.visit.app, &owner.account, &owner.account.email, owner.field("code")).await.at("code")?;
+    let (app, meter) = (owner.visit.app, &owner.visit.call.meter);
+    email::confirm(app, meter, &owner.account, &owner.account.email, owner.field("code")).await.at("code")?;
     Ok(Then::Say(Notice::EmailConfirmed))
 }

@@ -71,9 +71,7 @@ impl Auth for Admin {
     type Caller = Actor;
 
     async fn authenticate(&self, call: &Call) -> Result<Actor> {
-        require_admin(call, &[&call.app.config.keys.admin_password])?;
-        // The budget is against guessing. Operators' tools list accounts with one request for each.
-        call.meter.refund_own().await;
+        call.meter.try_operator(async { require_admin(call, &[&call.app.config.keys.admin_password]) }).await?;
         Ok(Actor::Admin)
     }
 

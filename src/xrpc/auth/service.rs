@@ -59,9 +59,13 @@ impl Auth for Moderator {
 
     async fn authenticate(&self, call: &Call) -> Result<Actor> {
         let Credential::Bearer(token) = Credential::of(call)? else { return Admin.authenticate(call).await };
-        let service = call.app.config.proxy.moderation.as_ref();
-        let did = service.ok_or_else(|| Kind::UntrustedIss.because("Untrusted issuer"))?.did().as_str();
-        let service = issuer(call, token, Some(&[did])).await?;
+        let check = async {
+            let service = call.app.config.proxy.moderation.as_ref();
+            let did = service.ok_or_else(|| Kind::UntrustedIss.because("Untrusted issuer"))?.did().as_str();
+            issuer(call, token, Some(&[did])).await
+        };
+        let service = call.meter.try_operator(check).await?;
+        // One service asks about all accounts, also at endpoints whose budget is sized for users.
         call.meter.refund_own().await;
         Ok(Actor::Service(service))
     }

@@ -224,11 +224,7 @@ impl Auth for Reader {
     async fn authenticate(&self, call: &Call) -> Result<Viewer> {
         match Credential::of(call)? {
             Credential::Absent => Ok(Viewer::Public),
-            Credential::Basic(_) => {
-                // The endpoint's own budget is too generous for guessing a password.
-                call.meter.admit(None, Some(crate::ratelimit::Bucket::Admin)).await?;
-                Admin.authenticate(call).await.map(|_| Viewer::Operator)
-            }
+            Credential::Basic(_) => Admin.authenticate(call).await.map(|_| Viewer::Operator),
             _ => Ok(Viewer::User(self.0.authenticate(call).await?.account.did)),
         }
     }

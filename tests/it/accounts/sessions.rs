@@ -112,6 +112,31 @@ fn at_the_session_limit_the_idlest_of_the_same_password_ends() {
 }
 
 #[test]
+fn a_script_that_keeps_signing_in_does_not_end_a_session_that_refreshes() {
+    let pds = Pds::builder().env("ATOLL_SESSION_MAX_COUNT", 3).start();
+    let phone = pds.sign_up("alice.test");
+    refresh(&pds, &phone).ok();
+    let runs = [(); 4].map(|()| pds.sign_in("alice.test", PASSWORD));
+    assert_eq!(runs.map(|run| ask(&run, "getSession").send().status), [400, 400, 200, 200]);
+    ask(&phone, "getSession").ok();
+}
+
+#[test]
+fn expired_and_abandoned_sessions_end_before_a_new_device_does() {
+    let pds = Pds::start();
+    let (phone, sql) = (pds.sign_up("alice.test"), pds.sql());
+    sql.execute(
+        "INSERT INTO sessions (id, account_id, kind, created_at, refreshed_at, expires_at)
+         SELECT n, id, 'password', now() - interval '200 days', now() - n * interval '1 hour',
+                now() + CASE n WHEN 1 THEN -1 ELSE 1 END * interval '1 day'
+         FROM accounts, generate_series(1, 99) n",
+    );
+    let devices = [phone, pds.sign_in("alice.test", PASSWORD), pds.sign_in("alice.test", PASSWORD)];
+    assert_eq!(devices.map(|device| ask(&device, "getSession").send().status), [200; 3]);
+    assert_eq!((sql.count("sessions"), sql.count("sessions WHERE id IN (1, 99)")), (100, 0));
+}
+
+#[test]
 fn a_sign_in_that_races_a_password_change_is_refused() {
     let pds = Pds::start();
     pds.sign_up("alice.test");

@@ -5,7 +5,7 @@ use std::{net::Ipv4Addr, process::Command};
 use atoll::ratelimit::{Bucket, Meter};
 use futures_util::future::join_all;
 
-use super::{DESCRIBE, from, limited, remaining};
+use super::{DESCRIBE, by_default, from, limited, remaining};
 use crate::harness::*;
 
 /// Of 80 simultaneous requests spread over `nodes`, whose budget is 25, exactly 25 pass; and at 3 buckets, a new
@@ -71,7 +71,7 @@ fn checks_do_not_wait_for_postgres_to_count_its_buckets() {
     sql.execute(
         "SELECT set_config('search_path', pronamespace::regnamespace::text, false)
          FROM pg_proc WHERE proname = 'reclaim_rate_buckets';
-         CREATE OR REPLACE FUNCTION reclaim_rate_buckets() RETURNS bigint LANGUAGE sql
+         CREATE OR REPLACE FUNCTION reclaim_rate_buckets(digest_bytes int) RETURNS bigint LANGUAGE sql
          AS 'SELECT 0::bigint FROM pg_advisory_xact_lock(7, 7)';
          SELECT pg_advisory_lock(7, 7)",
     );
@@ -119,6 +119,75 @@ fn redis_is_exact_across_nodes_and_namespaces_also_over_tls() {
     let mut direct = redis::Client::open(format!("redis://:p%40ss@127.0.0.1:{port}/2")).unwrap();
     let lifetime: i64 = redis::cmd("TTL").arg("atoll:{atoll:limits}:used").query(&mut direct).unwrap();
     assert!((1..=300).contains(&lifetime));
-    redis::cmd("DEL").arg("atoll:{atoll:limits}:used").exec(&mut direct).unwrap();
-    from(&pds, "192.0.2.1").get(DESCRIBE).fails(429, "RateLimitExceeded").mentions("cannot be checked");
+}
+
+/// A Redis server with further `options`, a client of it, and a host that counts there.
+fn with_redis(options: &[&str]) -> (Process, redis::Client, Builder) {
+    let port = free_port();
+    let mut command = Command::new("redis-server");
+    command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]).args(options);
+    let mut server = Process::spawn(command);
+    server.wait_for_port(port);
+    let url = format!("redis://127.0.0.1:{port}");
+    let builder = by_default().env("ATOLL_RATE_LIMIT_BACKEND", "redis").env("ATOLL_REDIS_URL", &url);
+    (server, redis::Client::open(url).unwrap(), builder)
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn redis_starts_afresh_when_one_of_its_keys_is_evicted() {
+    let (_server, mut direct, builder) = with_redis(&[]);
+    let pds = builder.env("ATOLL_SIGN_IN_RATE_LIMIT", 1).start();
+    let guess = || pds.sign_in_request("alice.test", "wrong").send().status;
+    guess();
+    for name in ["used", "closings", "chosen:used", "chosen:closings"] {
+        let evicted: u32 = redis::cmd("DEL").arg(format!("atoll:{{atoll:limits}}:{name}")).query(&mut direct).unwrap();
+        assert_eq!(evicted, 1, "{name}");
+        if name.starts_with("chosen") {
+            assert_eq!([guess(), guess()], [401, 429], "{name}");
+        } else {
+            assert_eq!([(); 2].map(|()| remaining(&pds.get(DESCRIBE).send().expect(200))), [29_999, 29_998], "{name}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_connection_that_redis_closed_for_idleness_refuses_nobody() {
+    let (_server, mut direct, builder) = with_redis(&["--timeout", "1"]);
+    let pds = builder.start();
+    let before = remaining(&pds.get(DESCRIBE).send());
+    eventually("Redis to close the idle connection", || {
+        !redis::cmd("CLIENT").arg("LIST").query::<String>(&mut direct).unwrap().contains("cmd=eval")
+    });
+    assert_eq!(remaining(&pds.get(DESCRIBE).send().expect(200)), before - 1);
+}
+
+/// With room for 12 buckets, one address asks about 14 made-up names.
+fn made_up_names_shut_nobody_out(builder: Builder) {
+    let pds = builder.env("ATOLL_RATE_LIMIT_MAX_BUCKETS", 12).env("ATOLL_SIGN_IN_RATE_LIMIT", 2).start();
+    let owner = from(&pds, "192.0.2.2");
+    owner.sign_up("alice.test");
+    let flood = from(&pds, "192.0.2.1");
+    let statuses: Vec<_> =
+        (0..14).map(|n| flood.sign_in_request(&format!("n{n}.test"), "wrong").send().status).collect();
+    // Six names fill the room, and the rest share one budget.
+    assert_eq!(statuses, [[401; 8].as_slice(), &[429; 6]].concat());
+
+    from(&pds, "192.0.2.3").get(DESCRIBE).ok();
+    owner.sign_in("alice.test", PASSWORD);
+}
+
+#[test]
+fn made_up_names_shut_nobody_out_of_memory_or_postgres() {
+    for backend in ["memory", "postgres"] {
+        made_up_names_shut_nobody_out(by_default().env("ATOLL_RATE_LIMIT_BACKEND", backend));
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn made_up_names_shut_nobody_out_of_redis() {
+    let (_server, _, builder) = with_redis(&[]);
+    made_up_names_shut_nobody_out(builder);
 }

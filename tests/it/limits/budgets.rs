@@ -2,7 +2,7 @@
 
 use atoll::ratelimit::{Bucket, Charge, Key, memory::Memory};
 
-use super::{DESCRIBE, from, limited, remaining};
+use super::{DESCRIBE, by_default, from, limited, remaining};
 use crate::harness::*;
 
 #[test]
@@ -24,6 +24,10 @@ fn the_general_budget_comes_before_routing_and_covers_all_of_xrpc() {
     );
     let resets_in = header("ratelimit-reset").parse::<u64>().unwrap() - atoll::runtime::unix_seconds();
     assert!((1..=300).contains(&resets_in) && (1..=300).contains(&header("retry-after").parse::<u32>().unwrap()));
+    let message = text(&refusal.json()["message"]);
+    let wait = jiff::SignedDuration::from_secs(header("retry-after").parse().unwrap());
+    let cause = "too many requests from this address (budget xrpc, 7 in 5m)";
+    assert_eq!(message, format!("Rate Limit Exceeded: {cause}. Try again in {wait:#}."));
     assert_eq!(pds.try_subscribe("").unwrap_err(), 429);
     for path in ["/", "/health", "/health/ready", "/xrpc/_health", "/.well-known/did.json"] {
         assert_ne!(pds.get(path).send().status, 429);
@@ -32,20 +36,20 @@ fn the_general_budget_comes_before_routing_and_covers_all_of_xrpc() {
 
 #[test]
 fn each_route_has_its_default_budget_per_address() {
-    let pds = limited(1).unset("ATOLL_XRPC_RATE_LIMIT").start();
+    let pds = by_default().start();
     let routes = [
-        ("GET", DESCRIBE, 3000),
-        ("POST", "/xrpc/com.atproto.repo.applyWrites", 300),
-        ("POST", "/xrpc/com.atproto.server.createAccount", 20),
-        ("POST", "/xrpc/com.atproto.identity.updateHandle", 20),
-        ("GET", "/xrpc/com.atproto.server.getSession", 300),
-        ("GET", "/xrpc/com.atproto.identity.resolveHandle", 60),
-        ("POST", "/xrpc/com.atproto.repo.uploadBlob", 60),
-        ("POST", "/xrpc/com.atproto.repo.importRepo", 10),
+        ("GET", DESCRIBE, 30_000),
+        ("POST", "/xrpc/com.atproto.repo.applyWrites", 6000),
+        ("POST", "/xrpc/com.atproto.server.createAccount", 3000),
+        ("POST", "/xrpc/com.atproto.identity.updateHandle", 3000),
+        ("GET", "/xrpc/com.atproto.server.getSession", 6000),
+        ("GET", "/xrpc/com.atproto.identity.resolveHandle", 6000),
+        ("POST", "/xrpc/com.atproto.repo.uploadBlob", 2000),
+        ("POST", "/xrpc/com.atproto.repo.importRepo", 6000),
         ("GET", "/xrpc/com.atproto.admin.getInviteCodes", 60),
-        ("POST", "/oauth/par", 300),
-        ("POST", "/account/login", 10),
-        ("GET", "/account/login", 100),
+        ("POST", "/oauth/par", 10_000),
+        ("POST", "/account/login", 3000),
+        ("GET", "/account/login", 10_000),
     ];
     for (n, (method, path, limit)) in (1..).zip(routes) {
         let client = from(&pds, &format!("192.0.2.{n}"));
@@ -91,8 +95,8 @@ fn a_write_limit_of_zero_lifts_the_general_budget_from_local_writes_only() {
 #[test]
 fn sign_ins_are_limited_per_identifier_and_per_address() {
     let pds = limited(100).env("ATOLL_SIGN_IN_RATE_LIMIT", 2).env("ATOLL_LOGIN_RATE_LIMIT", 4).start();
-    let attempts = ["a.test", " A.test", "a.TEST", "b.test", "c.test"];
-    assert_eq!(attempts.map(|name| pds.sign_in_request(name, "wrong").send().status), [401, 401, 429, 401, 429]);
+    let attempts = ["a.test", " A.test", "a.TEST", "b.test", "c.test", "d.test"];
+    assert_eq!(attempts.map(|name| pds.sign_in_request(name, "wrong").send().status), [401, 401, 429, 401, 401, 429]);
     from(&pds, "192.0.2.1").sign_in_request("a.test", "wrong").fails(401, "AuthenticationRequired");
 }
 

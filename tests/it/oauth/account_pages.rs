@@ -182,5 +182,13 @@ fn too_many_attempts_get_a_page_that_says_so() {
     let pds = Pds::builder().env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_ACCOUNT_LOGIN_RATE_LIMIT", 1).start();
     let mut surfer = Surfer::new(&pds);
     assert!((0..3).any(|_| surfer.open("/account/login").submit("/account/login", &[]).page.status == 429));
-    assert!(surfer.sees("too many attempts").page.header("retry-after").is_some());
+    assert!(
+        surfer
+            .sees("too many attempts")
+            .sees("account_login")
+            .sees("Try again in")
+            .page
+            .header("retry-after")
+            .is_some()
+    );
 }

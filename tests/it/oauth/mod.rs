@@ -10,5 +10,5 @@ mod permission_sets;
 mod proofs;
 mod scopes;
 pub mod stage;
-mod surfer;
+pub mod surfer;
 mod tokens;
