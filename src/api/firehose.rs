@@ -11,7 +11,7 @@ use crate::{
         Response,
         websocket::{CloseCode, Ended, Handshake, WebSocket},
     },
-    runtime,
+    relay, runtime,
     xrpc::{Anyone, Call, Endpoint, Params},
 };
 
@@ -31,6 +31,9 @@ struct Subscribe {
 async fn subscribe_repos(call: &Call, (): (), Params(input): Params<Subscribe>) -> Result<Response> {
     let handshake = Handshake::parse(&call.head)?;
     let cursor = input.cursor.map(|cursor| cursor.try_into().unwrap_or(i64::MAX));
+    if let Some(cursor) = cursor {
+        Box::pin(relay::lost::ask_before_serving(call.app, cursor)).await?;
+    }
     let subscription = Subscription::open(call.app, cursor, call.meter.network(), call.meter.is_exempt()).await?;
     let stall_max = call.app.config.server.client_timeout;
     Ok(handshake.accept(&call.peer, async move |mut socket| {

@@ -10,7 +10,7 @@ settings! {
     /// Relays
     pub struct Relays {
         /// Up to ten relays, as HTTPS origins on port 443, separated by commas. Under `atoll dev` one may be
-        /// `http://localhost:PORT`. Setting this sends nothing.
+        /// `http://localhost:PORT`. Setting this asks for no crawl.
         urls: Vec<Origin> = "ATOLL_RELAY_URLS";
         /// Asks those relays to crawl this host, again and again. Turn it on for one node.
         crawl_enabled: bool = "ATOLL_RELAY_CRAWL_ENABLED", default "false";

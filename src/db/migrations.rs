@@ -33,6 +33,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0010_second_factors",
     "0011_rate_limits",
     "0012_function_sets",
+    "0013_crash_recovery",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

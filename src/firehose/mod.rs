@@ -5,6 +5,7 @@
 pub mod adopt;
 mod event;
 pub mod frame;
+pub mod lineage;
 mod quota;
 pub mod retention;
 mod ring;
@@ -36,7 +37,12 @@ pub const FUNCTIONS: &[&str] = &[
     include_str!("functions/append_events.sql"),
     include_str!("functions/skip_events_before.sql"),
     include_str!("functions/advance_event_sequence.sql"),
+    include_str!("functions/clock_sequence.sql"),
+    include_str!("functions/newest_sequence.sql"),
+    include_str!("functions/is_never_committed.sql"),
+    include_str!("functions/note_lost_commits.sql"),
     include_str!("functions/note_lineage.sql"),
+    include_str!("functions/note_relay_cursor.sql"),
 ];
 
 /// How soon commits of other nodes and of commands are noticed. Asking costs less than a `NOTIFY` in every commit.

@@ -4,7 +4,7 @@ use super::{Batch, Outcome, Worker};
 use crate::{
     app::App,
     error::Result,
-    relay::{Relays, crawl, owed, status},
+    relay::{Relays, crawl, lost, owed, status},
 };
 
 /// Ten crawl requests in turn and one round of status queries take 55 seconds at most.
@@ -20,6 +20,7 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
     }
     let worker = Worker::new("relay_announcement", settings.crawl_enabled, move || announce(app));
     let resync = Worker::new("repository_announcement", true, move || async move {
+        lost::ask_after_crash(app).await?;
         let announced = owed::announce_next(app).await?;
         Ok(Batch { full: announced, items: vec![("accounts", announced.into())], ..Batch::default() })
     });
@@ -37,7 +38,10 @@ async fn announce(app: &'static App) -> Result<Batch> {
         );
     }
     match status::report(app, &relays, None).await {
-        Ok(status) => status.publish(),
+        Ok(status) => {
+            status.publish();
+            lost::note(app, &status).await?;
+        }
         Err(error) => tracing::warn!(%error, "cannot compare the relays' cursors with ours"),
     }
     Ok(Batch {

@@ -2,6 +2,7 @@
 
 pub mod announce;
 pub mod crawl;
+pub mod lost;
 pub mod owed;
 pub mod status;
 

@@ -1,5 +1,5 @@
 //! The announcements that a failover or a restore leaves owing. Relays may have seen commits that were lost in it, so
-//! every repository is signed again and announced. `note_lineage` opens the round, and any node goes on with it.
+//! every repository is signed again and announced. `note_lost_commits` opens the round, and any node goes on with it.
 
 use codec::Did;
 use serde_json::json;

@@ -239,6 +239,11 @@ impl Report {
         self.relays.iter().filter_map(|view| view.finding.as_ref().map(|it| (view.relay, it.problem, &*it.repair)))
     }
 
+    /// Each relay that gave its cursor, with that cursor.
+    pub(super) fn cursors(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.relays.iter().filter_map(|view| Some((view.relay, view.cursor?)))
+    }
+
     /// Sets the gauges, and logs each problem.
     pub fn publish(&self) {
         for (place, view) in self.relays.iter().enumerate() {

@@ -1,5 +1,6 @@
 mod announce;
 mod crawl;
+mod lost;
 mod status;
 
 use crate::harness::*;

@@ -39,7 +39,6 @@ fn status_sets_each_relays_cursor_against_ours_and_names_the_repair() {
 
     let ahead = host("idle", 1000);
     assert_eq!(ahead["lag"], newest - 1000);
-    assert_eq!(pds.subscribe_from(1000).next_frame().body["error"], "FutureCursor");
     advises(ahead, "atoll events advance --to 1000");
     pds.cli(&["events", "advance", "--to", "1000"]).ok();
     assert_eq!(host("active", 1000)["lag"], 0);
