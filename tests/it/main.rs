@@ -23,3 +23,4 @@ mod relays;
 mod repos;
 mod server;
 mod takeover;
+mod upgrades;

@@ -7,7 +7,7 @@ use super::stage::*;
 use super::surfer::Surfer;
 use crate::harness::*;
 
-fn totp(key: &str, seconds_ahead: u64) -> String {
+pub fn totp(key: &str, seconds_ahead: u64) -> String {
     let generator = Builder::new().with_secret(Secret::try_from_base32(key).unwrap()).build().unwrap();
     generator.generate(unix_seconds() + seconds_ahead).to_string()
 }

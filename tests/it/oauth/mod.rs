@@ -5,7 +5,7 @@ mod authorization;
 mod chromium;
 mod clients;
 mod credentials;
-mod factors;
+pub mod factors;
 mod permission_sets;
 mod proofs;
 mod scopes;

@@ -20,8 +20,11 @@ pub struct Es256(EcdsaKeyPair);
 
 impl Es256 {
     pub fn generate() -> Self {
-        let pkcs8 = EcdsaKeyPair::generate_pkcs8(&ES256, &SystemRandom::new()).unwrap();
-        Self(EcdsaKeyPair::from_pkcs8(&ES256, pkcs8.as_ref()).unwrap())
+        Self::from_pkcs8(EcdsaKeyPair::generate_pkcs8(&ES256, &SystemRandom::new()).unwrap().as_ref())
+    }
+
+    pub fn from_pkcs8(pkcs8: &[u8]) -> Self {
+        Self(EcdsaKeyPair::from_pkcs8(&ES256, pkcs8).unwrap())
     }
 
     /// With the optional members that real clients add.
