@@ -42,13 +42,21 @@ fn hash(did: &Did, password: &str) -> String {
 }
 
 /// Also returns the password itself, which is not stored.
-pub async fn create(app: &App, account: &Account, name: &str, privileged: bool) -> Result<(AppPassword, String)> {
+pub async fn create(
+    app: &App,
+    account: &Account,
+    session_id: i64,
+    name: &str,
+    privileged: bool,
+) -> Result<(AppPassword, String)> {
     if name.trim().is_empty() || name.chars().count() > NAME_MAX_CHARS {
         return Err(Error::invalid(format!("An app password needs a name of 1 to {NAME_MAX_CHARS} characters")));
     }
     let password = random::code(4, 4).to_lowercase();
     let tx = app.db.begin().await?;
     super::lock(&tx, account.id).await?;
+    // The password may have been reset while this request waited for the lock.
+    session::require_live(&tx, session_id).await?;
     let count = tx.query_one("SELECT count(*) FROM app_passwords WHERE account_id = $1", &[&account.id]).await?;
     if count.get::<_, i64>(0) >= MAX_COUNT {
         return Err(Error::invalid(format!("An account can have {MAX_COUNT} app passwords; revoke one first")));

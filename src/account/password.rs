@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde_json::json;
 use zeroize::Zeroizing;
 
@@ -10,7 +11,9 @@ use super::{
     app_password::{self, AppPassword},
     audit,
     code::{self, Purpose},
-    columns, session,
+    columns,
+    factors::passkey,
+    session,
 };
 use crate::{
     app::App,
@@ -132,14 +135,35 @@ pub(super) async fn hash(app: &App, password: &str) -> Result<String> {
     app.passwords.run(move || Ok(crypto::password::hash(&password))).await
 }
 
-/// Sets the main password, and ends every session of the account.
-pub async fn set(app: &App, account: &Account, password: &str, actor: Option<&Actor>) -> Result<()> {
+/// The owner's change of the main password, from the session `session_id`. It ends every session of the account.
+pub async fn set(app: &App, account: &Account, session_id: i64, password: &str) -> Result<()> {
+    let hash = hash(app, password).await?;
+    let tx = app.db.begin().await?;
+    super::lock(&tx, account.id).await?;
+    session::require_live(&tx, session_id).await?;
+    replace(&tx, account.id, &hash).await?;
+    tx.commit().await
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revoked {
+    app_passwords: usize,
+    passkeys: u64,
+}
+
+/// The operator's change of the main password. An intruder may have added app passwords and passkeys, which sign in
+/// without it, so they go too.
+pub async fn take_back(app: &App, account: &Account, password: &str, actor: &Actor) -> Result<Revoked> {
     let hash = hash(app, password).await?;
     let tx = app.db.begin().await?;
     super::lock(&tx, account.id).await?;
     replace(&tx, account.id, &hash).await?;
-    audit(&tx, actor, "atoll.accounts.password", Some(&account.did), json!({})).await?;
-    tx.commit().await
+    let app_passwords = app_password::list(&tx, account.id).await?.len();
+    app_password::revoke_all(&tx, account.id).await?;
+    let passkeys = passkey::remove_all(&tx, account.id).await?;
+    audit(&tx, Some(actor), "atoll.accounts.password", Some(&account.did), json!({})).await?;
+    tx.commit().await.map(|()| Revoked { app_passwords, passkeys })
 }
 
 /// Mails a reset code if an account has this address. Neither the outcome nor its timing tells whether one does.

@@ -60,7 +60,7 @@ pub enum Command {
     },
     /// Lift a takedown.
     Restore(Which),
-    /// Set a new password, and end every session.
+    /// Lock an intruder out: set a new password, and revoke every session, app password and passkey.
     ResetPassword {
         #[command(flatten)]
         which: Which,
@@ -73,7 +73,7 @@ pub enum Command {
     Delete {
         #[command(flatten)]
         which: Which,
-        /// Do not ask first. Without a terminal, nothing is asked anyway.
+        /// Do not ask first. Without a terminal to ask at, it is required.
         #[arg(long)]
         yes: bool,
     },
@@ -113,7 +113,7 @@ impl Command {
                     recovery_key: None,
                     did: None,
                 };
-                source.report(&signup::create(app, new, operator).await?.account, &password)
+                print(&source.report(&signup::create(app, new, operator).await?.account, &password))
             }
             Self::Takedown { which, reference } => {
                 set_takedown(app, &which, Measure { applied: true, reference }).await
@@ -121,8 +121,11 @@ impl Command {
             Self::Restore(which) => set_takedown(app, &which, Measure { applied: false, reference: None }).await,
             Self::ResetPassword { which, password: source } => {
                 let (account, password) = (which.find(app).await?, source.get()?);
-                password::set(app, &account, &password, operator).await?;
-                source.report(&account, &password)
+                let revoked = password::take_back(app, &account, &password, &Actor::Operator).await?;
+                let mut report = source.report(&account, &password);
+                // Whoever reads this address can reset the password again, and an intruder may have changed it.
+                (report["email"], report["revoked"]) = (json!(account.email), json!(revoked));
+                print(&report)
             }
             Self::ResetFactors(which) => {
                 let account = which.find(app).await?;
@@ -130,7 +133,7 @@ impl Command {
             }
             Self::Delete { which, yes } => {
                 let account = which.find(app).await?;
-                if !yes && stdin().is_terminal() {
+                if !yes {
                     confirm_deletion(&account)?;
                 }
                 status::delete(app, &account, operator).await?;
@@ -151,12 +154,12 @@ impl Password {
         if self.password_stdin { read_line() } else { Ok(random::token::<24>()) }
     }
 
-    fn report(&self, account: &Account, password: &str) -> Result<()> {
+    fn report(&self, account: &Account, password: &str) -> Value {
         let mut report = json!({ "did": account.did, "handle": account.handle });
         if !self.password_stdin {
             report["password"] = password.into();
         }
-        print(&report)
+        report
     }
 }
 
@@ -165,6 +168,9 @@ fn read_line() -> Result<String> {
 }
 
 fn confirm_deletion(account: &Account) -> Result<()> {
+    if !stdin().is_terminal() {
+        return Err(Error::invalid("nothing was deleted: there is no terminal to ask at, so pass --yes"));
+    }
     eprint!("This deletes {} ({}) for good. Type its handle to go on: ", account.handle, account.did);
     let confirmed = account::normalize(&read_line()?) == account.handle.as_str();
     confirmed.then_some(()).ok_or_else(|| Error::invalid("nothing was deleted"))

@@ -22,10 +22,10 @@ use webauthn_rp::{
 
 use super::{begin_change, pending, recovery};
 use crate::{
-    account::{self, Account},
+    account::{self, Account, session},
     app::App,
     crypto::sha256,
-    db::Conn,
+    db::{Conn, Tx},
     error::{Error, Kind, Result},
     oauth::once,
 };
@@ -112,7 +112,14 @@ pub async fn begin_adding(app: &App, account: &Account) -> Result<Option<Ceremon
 }
 
 /// Returns recovery codes if the account had none.
-pub async fn add(app: &App, account: &Account, name: &str, state: &str, answer: &str) -> Result<Vec<String>> {
+pub async fn add(
+    app: &App,
+    account: &Account,
+    session_id: i64,
+    name: &str,
+    state: &str,
+    answer: &str,
+) -> Result<Vec<String>> {
     let name = name.trim();
     if !(1..=NAME_MAX_CHARS).contains(&name.chars().count()) {
         return Err(Error::invalid(format!("A passkey needs a name of 1 to {NAME_MAX_CHARS} characters")));
@@ -131,6 +138,7 @@ pub async fn add(app: &App, account: &Account, name: &str, state: &str, answer: 
     let (Ok(transports), Ok(fixed), Ok(changing)) = (transports.encode(), fixed.encode(), changing.encode());
 
     let tx = begin_change(app, account).await?;
+    session::require_live(&tx, session_id).await?;
     if list(&tx, account.id).await?.len() >= COUNT_MAX {
         return Err(Error::invalid(format!("An account can have {COUNT_MAX} passkeys; remove one first")));
     }
@@ -148,6 +156,13 @@ pub async fn remove(app: &App, account: &Account, id: &str) -> Result<Vec<String
     let (id, tx) = (HEXLOWER.decode(id.as_bytes()).unwrap_or_default(), begin_change(app, account).await?);
     tx.execute("DELETE FROM passkeys WHERE account_id = $1 AND id = $2", &[&account.id, &id]).await?;
     recovery::commit_change(tx, account).await
+}
+
+/// The account must be locked. Recovery codes stay only if an authenticator app still needs them.
+pub(in crate::account) async fn remove_all(tx: &Tx, account_id: i64) -> Result<u64> {
+    let sql = "UPDATE second_factors SET recovery_hashes = '{}' WHERE account_id = $1 AND totp_secret IS NULL";
+    tx.execute(sql, &[&account_id]).await?;
+    tx.execute("DELETE FROM passkeys WHERE account_id = $1", &[&account_id]).await
 }
 
 pub fn begin_sign_in(app: &App, device: &str) -> Result<Option<Ceremony>> {

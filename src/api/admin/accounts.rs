@@ -96,7 +96,7 @@ struct UpdatePassword {
 }
 
 async fn update_password(call: &Call, actor: Actor, Json(input): Json<UpdatePassword>) -> Result<()> {
-    password::set(call.app, &named(call, input.did.as_str()).await?, &input.password, Some(&actor)).await
+    password::take_back(call.app, &named(call, input.did.as_str()).await?, &input.password, &actor).await.map(drop)
 }
 
 #[derive(Deserialize)]

@@ -86,7 +86,8 @@ async fn revoke_session(owner: &Owner<'_>) -> FormResult {
 
 async fn create_app_password(owner: &Owner<'_>) -> FormResult {
     let (name, privileged) = (owner.field("name").trim(), owner.field("privileged") == "on");
-    let (_, password) = app_password::create(owner.visit.app, &owner.account, name, privileged).await.at("name")?;
+    let (_, password) =
+        app_password::create(owner.visit.app, &owner.account, owner.session_id, name, privileged).await.at("name")?;
     let advice = "Enter it in the app instead of your own password. It will not be shown again.";
     owner.reveal(HERE, "Your new app password", advice, vec![password])
 }

@@ -68,7 +68,7 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
 
 async fn change_password(owner: &Owner<'_>) -> FormResult {
     check_password(owner.visit, owner.account.did.as_str(), owner.field("current")).await.at("current")?;
-    password::set(owner.visit.app, &owner.account, owner.field("password"), None).await.at("password")?;
+    password::set(owner.visit.app, &owner.account, owner.session_id, owner.field("password")).await.at("password")?;
     Ok(Then::Leave(Notice::PasswordChanged))
 }
 
@@ -101,7 +101,7 @@ async fn confirm_totp(owner: &Owner<'_>) -> FormResult {
 
 async fn add_passkey(owner: &Owner<'_>) -> FormResult {
     let [name, state, answer] = ["name", "ceremony", "credential"].map(|name| owner.field(name));
-    saved(owner, passkey::add(owner.visit.app, &owner.account, name, state, answer).await?)
+    saved(owner, passkey::add(owner.visit.app, &owner.account, owner.session_id, name, state, answer).await?)
 }
 
 async fn set_emailed_codes(owner: &Owner<'_>) -> FormResult {

@@ -4,6 +4,7 @@ mod app_passwords;
 mod email;
 mod invites;
 mod lifecycle;
+mod lock_out;
 mod mail;
 mod preferences;
 mod scale;

@@ -74,6 +74,6 @@ fn nothing_in_an_accounts_life_reads_the_rows_of_all_others() {
     pds.admin().procedure("com.atproto.admin.disableInviteCodes", input).ok();
     take_down(&pds, &alice, true);
     pds.cli(&["moderation", "history", "--did", &alice.did]).ok();
-    pds.cli(&["accounts", "delete", &alice.did]).ok();
+    pds.cli(&["accounts", "delete", &alice.did, "--yes"]).ok();
     assert_eq!(pds.stop_and_list_scans(), [""; 0]);
 }

@@ -35,7 +35,10 @@ fn the_command_line_takes_an_account_through_its_whole_life() {
     assert_eq!(reset("typed on Windows \r\n").ok().get("password"), None);
     pds.sign_in("admin.test", "typed on Windows ");
 
-    assert_eq!(accounts(&["delete", "admin.test"]).ok()["status"], "deleted");
+    for piped in ["", "admin.test\n"] {
+        run(pds.command(&["accounts", "delete", "admin.test"]), piped).fails("pass --yes");
+    }
+    assert_eq!(accounts(&["delete", "admin.test", "--yes"]).ok()["status"], "deleted");
     assert_eq!(accounts(&["list"]).ok(), json!({ "accounts": [] }));
     let operations = [
         "atoll.accounts.create",
