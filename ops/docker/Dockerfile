@@ -5,12 +5,15 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/target \
     cargo install --locked --path . --root /usr/local --target-dir /target
 
-# This release has the pg_dump of PostgreSQL 17, which backups need.
+# A backup needs the pg_dump of the server's own version. Debian has one, and PostgreSQL's repository has them all.
 FROM debian:trixie-slim
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl postgresql-client \
+RUN useradd --system --uid 999 --user-group atoll \
+    && apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl postgresql-common \
+    && /usr/share/postgresql-common/pgdg/apt.postgresql.org.sh -y \
+    && apt-get install -y --no-install-recommends \
+        postgresql-client-15 postgresql-client-16 postgresql-client-17 postgresql-client-18 \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --system --uid 999 --user-group atoll \
     && install -d -o atoll -g atoll -m 700 /var/lib/atoll
 COPY --from=build /usr/local/bin/atoll /usr/local/bin/
 USER 999:999

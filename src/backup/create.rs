@@ -15,7 +15,8 @@ use super::{
     Manifest, PARALLEL, Progress,
     folder::{BLOB_LIST, DIRECTORY, DUMP, Folder, at, flush, new_file, write_new},
     manifest::FORMAT,
-    programs::Programs,
+    programs::{Program, Programs},
+    versions::Versions,
 };
 use crate::{
     app::App,
@@ -53,9 +54,12 @@ pub async fn create(
         _ => error,
     })?;
     holder.batch("SET idle_session_timeout = 0").await?;
+    let programs = Programs::of(app, &holder).await?;
+    let dumper = programs.dumper()?;
     let folder = Folder::create(path)?;
     progress(format_args!("dumping the database"));
-    let mut manifest = dump(app, &folder).await?;
+    let mut manifest = dump(app, &programs, &dumper, &folder).await?;
+    manifest.postgres = Some(Versions::of_dump(&folder.path(DUMP))?);
     // After the snapshot, so that it has every DID that the dump has.
     write_new(&folder.path(DIRECTORY), &own_directory(app)?)?;
 
@@ -81,7 +85,7 @@ pub async fn create(
 }
 
 /// Everything that is read from the snapshot. It ends before the blobs are copied, as it holds back vacuuming.
-async fn dump(app: &App, folder: &Folder) -> Result<Manifest> {
+async fn dump(app: &App, programs: &Programs, dumper: &Program, folder: &Folder) -> Result<Manifest> {
     let tx = app.db.snapshot(STATEMENT_TIMEOUT).await?;
     tx.batch("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
     let snapshot: String = tx.query_one("SELECT pg_export_snapshot()", &[]).await?.get(0);
@@ -92,7 +96,7 @@ async fn dump(app: &App, folder: &Folder) -> Result<Manifest> {
     objects::each(&tx, |object| list.write_all(Folder::list_line(object).as_bytes()).map_err(at(&path))).await?;
     list.flush().map_err(at(&path))?;
 
-    Programs::new(&app.config.database.url)?.dump(&manifest.schema, &snapshot, new_file(&folder.path(DUMP))?).await?;
+    programs.dump(dumper, &manifest.schema, &snapshot, new_file(&folder.path(DUMP))?).await?;
     tx.commit().await?;
     flush(&path).and(flush(&folder.path(DUMP))).map(|()| manifest)
 }
@@ -115,6 +119,7 @@ async fn describe(app: &App, conn: &Conn) -> Result<Manifest> {
         public_url: app.config.server.public_url.as_str().to_owned(),
         schema: row.get(1),
         schema_version: row.get(2),
+        postgres: None,
         accounts: row.get(3),
         seq: firehose::position(conn).await?.stored,
         blobs: 0,

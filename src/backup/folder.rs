@@ -12,7 +12,7 @@ use data_encoding::HEXLOWER;
 use futures_util::{Stream, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
-use super::{Manifest, PARALLEL, Progress};
+use super::{Manifest, PARALLEL, Progress, Versions};
 use crate::{
     blob::{Backend, objects::Object},
     config::Setting,
@@ -108,6 +108,10 @@ impl Backup {
         let manifest = Manifest::parse(&fs::read(folder.path(MANIFEST)).map_err(at(&folder.path(MANIFEST)))?)?;
         let backup = Self { folder, manifest, sums };
         backup.check_sum(MANIFEST).map(|()| backup)
+    }
+
+    pub fn versions(&self) -> Result<Versions> {
+        self.manifest.postgres.map_or_else(|| Versions::of_dump(&self.folder.path(DUMP)), Ok)
     }
 
     /// Reads every byte.

@@ -3,6 +3,7 @@
 use codec::Cid;
 use serde::{Deserialize, Serialize};
 
+use super::Versions;
 use crate::{
     crypto::{SigningKey, Vault},
     db::migrations,
@@ -23,6 +24,8 @@ pub struct Manifest {
     /// The PostgreSQL schema that held the tables.
     pub schema: String,
     pub schema_version: i32,
+    /// Release 0.1.0 did not record them.
+    pub postgres: Option<Versions>,
     pub accounts: i64,
     /// That of the last firehose event.
     pub seq: i64,

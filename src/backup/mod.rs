@@ -15,11 +15,14 @@ mod manifest;
 mod programs;
 mod restore;
 mod target;
+mod versions;
 
 pub use create::{Unreadable, create};
 pub use folder::Backup;
 pub use manifest::Manifest;
+pub use programs::Programs;
 pub use restore::restore;
+pub use versions::Versions;
 
 /// Blobs in flight.
 const PARALLEL: usize = 8;

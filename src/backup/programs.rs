@@ -5,7 +5,7 @@ use std::{
     ffi::{OsStr, OsString},
     io::Write,
     os::unix::ffi::OsStrExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::Stdio,
 };
 
@@ -14,8 +14,11 @@ use tempfile::NamedTempFile;
 use tokio::process::Command;
 use tokio_postgres::config::{Host, SslMode};
 
+use super::versions::{Versions, loads_into};
 use crate::{
+    app::App,
     config::DatabaseUrl,
+    db::{Conn, installed, server},
     error::{Error, Result},
 };
 
@@ -25,13 +28,25 @@ const RESTORE_JOBS: &str = "--jobs=4";
 /// Compressing a dump takes a core. On a busy machine it gets what requests leave, and the database keeps its pace.
 const DUMP_NICENESS: i32 = 10;
 
-pub(super) struct Programs {
+/// One of the programs, in a version that suits the server.
+pub struct Program {
+    pub path: PathBuf,
+    pub version: u32,
+}
+
+pub struct Programs {
+    /// The server's major version.
+    pub server: u32,
     variables: Vec<(&'static str, OsString)>,
     _authorities: Option<NamedTempFile>,
 }
 
 impl Programs {
-    pub fn new(url: &DatabaseUrl) -> Result<Self> {
+    pub async fn of(app: &App, conn: &Conn) -> Result<Self> {
+        Self::new(&app.config.database.url, server::major_version(conn).await?)
+    }
+
+    fn new(url: &DatabaseUrl, server: u32) -> Result<Self> {
         let config = &url.connection;
         let hosts: Vec<_> = config.get_hosts().iter().map(host).collect();
         let ports: Vec<_> = config.get_ports().iter().map(u16::to_string).collect();
@@ -57,12 +72,41 @@ impl Programs {
             ("PGCONNECT_TIMEOUT", Some("10".into())),
         ];
         let variables = variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        Ok(Self { variables, _authorities: authorities })
+        Ok(Self { server, variables, _authorities: authorities })
+    }
+
+    /// A `pg_dump` that reads this server, and whose dump this server can load again.
+    pub fn dumper(&self) -> Result<Program> {
+        self.find("pg_dump", self.server)
+    }
+
+    /// A `pg_restore` that reads a dump of these versions, and loads it into this server.
+    pub fn loader(&self, dump: Versions) -> Result<Program> {
+        match dump.obstacle(self.server) {
+            Some(obstacle) => Err(Error::invalid(obstacle)),
+            None => self.find("pg_restore", dump.pg_dump),
+        }
+    }
+
+    /// Of the copies from version `oldest` on that suit the server, the one nearest to its version.
+    fn find(&self, name: &str, oldest: u32) -> Result<Program> {
+        // Debian's wrapper picks a version by the connection's variables, so it is asked with them.
+        let copies: Vec<_> = installed::copies(name, |path| self.with_connection(path)).collect();
+        let suitable = copies.iter().filter(|&&(version, _)| version >= oldest && loads_into(version, self.server));
+        if let Some((version, path)) = suitable.min_by_key(|(version, _)| version.abs_diff(self.server)) {
+            return Ok(Program { path: path.clone(), version: *version });
+        }
+        let found: String = copies.iter().map(|(version, path)| format!("; {} is {version}", path.display())).collect();
+        let (server, wanted) = (self.server, oldest.max(self.server));
+        Err(Error::invalid(format!(
+            "no {name} here suits PostgreSQL {server}{found}. Install that of version {wanted} \
+             (`apt install postgresql-client-{wanted}`), or put it on PATH"
+        )))
     }
 
     /// Dumps an exported snapshot. Blobs are copied apart, and what unlogged tables hold is meant to be lost.
-    pub async fn dump(&self, schema: &str, snapshot: &str, to: std::fs::File) -> Result<()> {
-        let mut command = self.command("pg_dump");
+    pub(super) async fn dump(&self, dumper: &Program, schema: &str, snapshot: &str, to: std::fs::File) -> Result<()> {
+        let mut command = self.command(dumper);
         command.args(["--format=custom", "--compress=1", "--no-unlogged-table-data"]).stdout(to);
         command.args(["--exclude-table-data=blob_chunks", "--exclude-table-data=blob_leases"]);
         command.arg(format!("--schema=\"{}\"", schema.replace('"', "\"\""))).arg(format!("--snapshot={snapshot}"));
@@ -73,20 +117,25 @@ impl Programs {
 
     /// Definitions come in one transaction: a dump of 0.1.0 holds a function that every new connection calls, and that
     /// needs its tables.
-    pub async fn restore(&self, schema: &str, dump: &Path) -> Result<()> {
+    pub(super) async fn restore(&self, loader: &Program, schema: &str, dump: &Path) -> Result<()> {
         let definitions = &["--section=pre-data", "--single-transaction"][..];
         for part in [definitions, &["--section=data", "--section=post-data", "--exit-on-error", RESTORE_JOBS]] {
-            let mut command = self.command("pg_restore");
+            let mut command = self.command(loader);
             command.args(part).arg(format!("--schema={schema}")).arg(std::path::absolute(dump)?);
             run(command).await?;
         }
         Ok(())
     }
 
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
+    fn with_connection(&self, program: &Path) -> std::process::Command {
+        let mut command = std::process::Command::new(program);
         let passed = ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         command.env_clear().envs(passed).envs(self.variables.iter().cloned());
+        command
+    }
+
+    fn command(&self, program: &Program) -> Command {
+        let mut command = Command::from(self.with_connection(&program.path));
         // An empty URL leaves everything to the environment.
         command.args(["--dbname=postgresql://", "--no-password"]).args(PORTABLE);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
@@ -96,8 +145,7 @@ impl Programs {
 
 async fn run(mut command: Command) -> Result<()> {
     let program = command.as_std().get_program().display().to_string();
-    let advice = "install PostgreSQL's client programs, of the server's major version";
-    let child = command.spawn().map_err(|error| Error::invalid(format!("cannot run {program} ({error}): {advice}")))?;
+    let child = command.spawn().map_err(|error| Error::invalid(format!("cannot run {program}: {error}")))?;
     let output = child.wait_with_output().await?;
     if output.status.success() {
         return Ok(());

@@ -12,13 +12,13 @@ use tokio::io::AsyncReadExt;
 use super::{
     Backup, PARALLEL, Progress,
     folder::{DIRECTORY, DUMP, READ_BYTES, at, flush, write_new},
-    programs::Programs,
+    programs::{Program, Programs},
     target,
 };
 use crate::{
     app::App,
     blob::{self, objects},
-    db::migrations,
+    db::{migrations, production},
     error::{Error, Result},
     firehose, identity,
     moderation::audit::{self, Actor},
@@ -43,6 +43,10 @@ pub struct Restored {
 /// The caller has checked the keys. Changes nothing until the target and every file have been checked.
 pub async fn restore(app: &'static App, backup: &Backup, progress: Progress<'_>) -> Result<Restored> {
     let manifest = &backup.manifest;
+    production::refuse_development(app.db, app.config).await?;
+    let was_production = production::is_marked(app.db).await?;
+    let programs = Programs::of(app, &app.db.conn().await?).await?;
+    let loader = programs.loader(backup.versions()?)?;
     // Before, so that a refusal is quick, and after, as reading a large backup takes hours.
     target::check(&app.db.conn().await?, &manifest.schema).await?;
     backup.verify(progress).await?;
@@ -50,7 +54,8 @@ pub async fn restore(app: &'static App, backup: &Backup, progress: Progress<'_>)
 
     target::claim(app).await?;
     let unfinished = |error: Error| Error::invalid("the restore is unfinished; repeat it").caused_by(error);
-    let (seq, repositories) = load(app, backup, progress).await.map_err(unfinished)?;
+    let (seq, repositories) =
+        load(app, backup, (&programs, &loader), was_production, progress).await.map_err(unfinished)?;
     let mut announced = 0;
     let unannounced =
         |error: Error| Error::invalid("the data is restored, and the nodes will announce it").caused_by(error);
@@ -60,11 +65,21 @@ pub async fn restore(app: &'static App, backup: &Backup, progress: Progress<'_>)
     Ok(Restored { accounts: manifest.accounts, blobs: manifest.blobs, seq, announced, repositories })
 }
 
-async fn load(app: &'static App, backup: &Backup, progress: Progress<'_>) -> Result<(i64, Report)> {
+async fn load(
+    app: &'static App,
+    backup: &Backup,
+    (programs, loader): (&Programs, &Program),
+    was_production: bool,
+    progress: Progress<'_>,
+) -> Result<(i64, Report)> {
     let Backup { folder, manifest, .. } = backup;
     progress(format_args!("loading the database"));
-    Programs::new(&app.config.database.url)?.restore(&manifest.schema, &folder.path(DUMP)).await?;
+    programs.restore(loader, &manifest.schema, &folder.path(DUMP)).await?;
     migrations::migrate(app.db).await?;
+    // The dump brought its own database's mark. A copy under --data-dir sheds it, and the target keeps its own.
+    if was_production || app.config.is_dev() {
+        production::set(app.db, was_production).await?;
+    }
     let tx = app.db.begin_within(STATEMENT_TIMEOUT, STATEMENT_TIMEOUT).await?;
     objects::adopt_all(app, &tx, &manifest.lost_blobs).await?;
     tx.batch("ANALYZE").await?;

@@ -1,6 +1,6 @@
 use std::{collections::HashMap, fmt::Arguments, path::PathBuf};
 
-use super::{environment::Sources, print, progress::Progress};
+use super::{environment::Sources, path, print, progress::Progress};
 use crate::{
     backup::{self, Backup, Manifest, Unreadable},
     config::{Key, Setting, secrets},
@@ -14,6 +14,7 @@ pub enum Command {
     /// Copy the database and the blobs to a new folder while the server runs. The keys are not included.
     Create {
         /// A folder that is empty, or does not exist yet.
+        #[arg(value_parser = path())]
         dir: PathBuf,
         /// Leave out blobs that their store cannot give, instead of failing.
         #[arg(long)]
@@ -22,11 +23,13 @@ pub enum Command {
     /// Check that a backup is complete and undamaged. It needs no database and no keys.
     Verify {
         /// The backup.
+        #[arg(value_parser = path())]
         dir: PathBuf,
     },
     /// Restore a backup into a database without accounts, or with --data-dir into an empty folder.
     Restore {
         /// The backup.
+        #[arg(value_parser = path())]
         dir: PathBuf,
         /// Go on without the ATOLL_PLC_ROTATION_KEY that the backup was taken with, which has been replaced or lost.
         #[arg(long)]
@@ -51,7 +54,11 @@ impl Command {
                 let backup = Backup::open(&dir)?;
                 backup.verify(&progress).await?;
                 drop(progress);
-                print(&backup.manifest)
+                let versions = backup.versions()?;
+                print(&Manifest { postgres: Some(versions), ..backup.manifest })?;
+                let unfit =
+                    |obstacle| Error::invalid(format!("every file is intact, but {obstacle}, which it came from"));
+                versions.obstacle(versions.server).map_or(Ok(()), |obstacle| Err(unfit(obstacle)))
             }
             Self::Restore { dir, other_rotation_key } => {
                 let (backup, given) = (Backup::open(&dir)?, sources.given()?);

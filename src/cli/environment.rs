@@ -2,10 +2,11 @@
 
 use std::{collections::HashMap, path::PathBuf};
 
+use super::path;
 use crate::{
     app::App,
     config::{Config, Mode, env_file, names},
-    db::{key_check, migrations},
+    db::{key_check, migrations, production},
     dev::{Cluster, Instance, Role},
     error::{Error, Result},
 };
@@ -13,10 +14,10 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Sources {
     /// Act on the `atoll dev` instance in this folder, running or stopped.
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = path())]
     pub data_dir: Option<PathBuf>,
     /// Read settings from this file of NAME=value lines. The environment overrides it.
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = path())]
     pub env_file: Option<PathBuf>,
 }
 
@@ -93,8 +94,16 @@ impl Environment {
 }
 
 impl Node {
-    /// Refuses a database with the wrong schema, or one that was sealed under another key.
+    /// Returns the names of the migrations that it applied.
+    pub async fn migrate(&self) -> Result<Vec<&'static str>> {
+        production::refuse_development(self.app.db, self.app.config).await?;
+        migrations::migrate(self.app.db).await
+    }
+
+    /// Refuses a database with the wrong schema, one that was sealed under another key, or a production one under
+    /// development defaults.
     pub async fn check(&self) -> Result<()> {
+        production::refuse_development(self.app.db, self.app.config).await?;
         migrations::check(self.app.db).await?;
         key_check::verify(self.app.db, &self.app.vault).await
     }

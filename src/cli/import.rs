@@ -6,11 +6,11 @@ use codec::Did;
 
 use super::{
     environment::{Node, Sources},
+    path,
     progress::Progress,
 };
 use crate::{
     config::env_file,
-    db::migrations,
     dev::Role,
     error::{Error, Result},
     takeover::{Completion, Installation, Losses, Settings, Source},
@@ -24,10 +24,10 @@ pub enum Command {
     /// Repeat it to go on after an interruption.
     Reference {
         /// The reference's data folder, which holds `account.sqlite`.
-        #[arg(long, value_name = "DATA_DIR")]
+        #[arg(long, value_name = "DATA_DIR", value_parser = path())]
         from: PathBuf,
         /// The reference's environment file [default: pds.env in the data folder].
-        #[arg(long, value_name = "FILE")]
+        #[arg(long, value_name = "FILE", value_parser = path())]
         pds_env: Option<PathBuf>,
         /// Read and check everything, but store nothing. It needs no database.
         #[arg(long)]
@@ -80,7 +80,7 @@ async fn target(sources: &Sources, settings: &Settings) -> Result<Node> {
     environment.variables = settings.for_takeover().chain(environment.variables).collect();
     let node = environment.open()?;
     node.check_spool()?;
-    migrations::migrate(node.app.db).await?;
+    node.migrate().await?;
     node.check().await.map(|()| node)
 }
 

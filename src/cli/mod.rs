@@ -22,7 +22,7 @@ mod revisions;
 mod serve;
 mod sessions;
 
-use std::{io::Write, process::ExitCode, time::Duration};
+use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use environment::Sources;
@@ -30,7 +30,8 @@ use serde::Serialize;
 
 use crate::{
     app::App,
-    db::migrations,
+    config::Setting,
+    db::{migrations, production},
     dev::Role,
     error::{Error, Result},
     runtime,
@@ -48,7 +49,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the server, configured by the environment.
+    /// Run the server, configured by the environment. This makes its database a production one.
     Serve,
     /// Run a self-contained server on loopback, which needs no settings.
     Dev,
@@ -144,6 +145,11 @@ impl Cli {
             Command::Serve if self.sources.data_dir.is_none() => {
                 serve::production(self.sources.open(Role::Server)?).await
             }
+            // A database that is new, or that 0.1.0 left, has no mark yet to say that it is meant for production.
+            Command::Serve if self.sources.given()?.contains_key("DATABASE_URL") => Err(Error::invalid(
+                "--data-dir would serve DATABASE_URL with development defaults. For a production host, leave it out \
+                 and set ATOLL_DATA_DIRECTORY; for development, run `atoll dev`",
+            )),
             Command::Serve | Command::Dev => {
                 serve::dev(self.sources.with_default_data_dir()?.open(Role::Server)?).await
             }
@@ -152,7 +158,8 @@ impl Cli {
             Command::Import(command) => command.run(&self.sources).await,
             Command::Migrate => {
                 let node = self.sources.open(Role::Command)?;
-                let applied = migrations::migrate(node.app.db).await?;
+                let applied = node.migrate().await?;
+                production::note_use(node.app.db, node.app.config).await?;
                 print(&serde_json::json!({ "applied": applied, "version": migrations::LATEST }))
             }
             Command::Backup(command) => command.run(&self.sources).await,
@@ -173,6 +180,12 @@ impl Cli {
 fn print(report: &impl Serialize) -> Result<()> {
     let text = serde_json::to_string_pretty(report).map_err(Error::internal)?;
     Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+/// Parses a path as a setting's is, but keeps a name that is not UTF-8.
+fn path() -> impl clap::builder::TypedValueParser<Value = PathBuf> {
+    let check = |path: PathBuf| PathBuf::parse(&path.to_string_lossy()).map(|_| path);
+    clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), check)
 }
 
 /// Parses a `--limit` from 1 to `max`.

@@ -1,16 +1,17 @@
 //! The two ways to start the server.
 
 use super::environment::Node;
-use crate::{db::migrations, error::Result, server};
+use crate::{db, error::Result, server};
 
 pub async fn production(node: Node) -> Result<()> {
     node.check().await?;
     node.check_spool()?;
+    db::production::note_use(node.app.db, node.app.config).await?;
     server::run(node.app, || {}).await
 }
 
 pub async fn dev(node: Node) -> Result<()> {
-    migrations::migrate(node.app.db).await?;
+    node.migrate().await?;
     node.check().await?;
     let settings = &node.app.config.server;
     let folder = node.environment.variables.get("ATOLL_DATA_DIRECTORY").cloned().unwrap_or_default();

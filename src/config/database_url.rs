@@ -21,7 +21,8 @@ impl Setting for DatabaseUrl {
             match url::form_urlencoded::parse(pair.as_bytes()).next() {
                 Some((name, value)) if name == "sslmode" => mode = Some(value),
                 Some((name, value)) if name == "sslrootcert" => {
-                    root_certificates = (value != "system").then(|| PathBuf::from(&*value));
+                    let file = (value != "system").then(|| PathBuf::parse(&value)).transpose();
+                    root_certificates = file.map_err(|problem| format!("has an sslrootcert that {problem}"))?;
                 }
                 _ => rest.push(pair),
             }

@@ -27,7 +27,7 @@ macro_rules! from_str {
 
 from_str! {
     "a whole number, 0 or more": u16, u32, u64, usize;
-    "text": String, PathBuf;
+    "text": String;
     "an IP address": IpAddr;
     "an IP address and port, such as 192.0.2.1:53": std::net::SocketAddr;
     "an absolute URL": Url;
@@ -38,6 +38,18 @@ from_str! {
 impl Setting for bool {
     fn parse(text: &str) -> Result<Self, String> {
         text.to_ascii_lowercase().parse().map_err(|_| "must be true or false".to_owned())
+    }
+}
+
+/// A URL is refused: `s3://bucket` would otherwise name a local folder `s3:`.
+impl Setting for PathBuf {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.split_once(":/") {
+            Some((scheme, _)) if !scheme.contains('/') && Url::parse(&format!("{scheme}://host")).is_ok() => {
+                Err("must be a path on this machine, not a URL".to_owned())
+            }
+            _ => Ok(text.into()),
+        }
     }
 }
 

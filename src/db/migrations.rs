@@ -34,6 +34,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0011_rate_limits",
     "0012_function_sets",
     "0013_crash_recovery",
+    "0014_production_mark",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

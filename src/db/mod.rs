@@ -3,11 +3,13 @@
 mod connect;
 mod errors;
 mod functions;
+pub mod installed;
 pub mod key_check;
 mod lookup;
 pub mod migrations;
 mod pipeline;
 mod pool;
+pub mod production;
 pub mod server;
 
 pub use functions::Functions;

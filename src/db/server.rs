@@ -27,6 +27,11 @@ pub async fn connection_limit(db: &Db) -> Result<usize> {
     Ok(db.query_one(sql, &[]).await?.get::<_, i32>(0).try_into().unwrap_or(0))
 }
 
+pub async fn major_version(conn: &Conn) -> Result<u32> {
+    let row = conn.query_one("SELECT current_setting('server_version_num')::int / 10000", &[]).await?;
+    Ok(row.get::<_, i32>(0).unsigned_abs())
+}
+
 /// Those that are off, of the settings that a session cannot turn on for itself.
 pub async fn safeguards_off(db: &Db) -> Result<Vec<String>> {
     let sql =

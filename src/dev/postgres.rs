@@ -16,6 +16,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{Signal, geteuid, getpid, getppid, set_parent_process_death_signal};
 
 use super::{acquired, at, open_private};
+use crate::db::installed;
 
 const OLDEST_VERSION: u32 = 15;
 const SUPERUSER: &str = "atoll";
@@ -86,7 +87,7 @@ impl Postgres {
     pub fn prepare(home: &Home, log: PathBuf, parameters: Vec<String>) -> io::Result<Self> {
         let data = home.path.join("data");
         let version = unless_missing(fs::read_to_string(data.join("PG_VERSION")))?;
-        let programs = find_programs(version.as_deref().and_then(leading_number))?;
+        let programs = find_programs(version.as_deref().and_then(installed::major))?;
         home.folder.set_permissions(Permissions::from_mode(0o700))?;
         let account = geteuid().is_root().then(|| hand_over(home)).transpose()?;
         open_private(&log)?.set_len(0)?;
@@ -181,30 +182,15 @@ fn give(path: &Path, (user, group): (u32, u32)) -> io::Result<()> {
 
 /// The folder with the programs of the `wanted` major version, or of the newest one.
 fn find_programs(wanted: Option<u32>) -> io::Result<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    // Debian keeps the server's programs off PATH.
-    let packaged = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-    std::env::split_paths(&path)
-        .chain(packaged.map(|version| version.path().join("bin")))
-        .filter(|folder| folder.is_absolute() && folder.join("initdb").is_file())
-        .filter_map(|folder| Some((major_version(&folder)?, folder)))
+    installed::copies("initdb", |path| Command::new(path.with_file_name("postgres")))
         .filter(|&(version, _)| wanted.map_or(version >= OLDEST_VERSION, |wanted| version == wanted))
         .max_by_key(|&(version, _)| version)
-        .map(|(_, folder)| folder)
+        .map(|(_, initdb)| initdb.with_file_name(""))
         .ok_or_else(|| {
             let version = wanted.map_or(format!("{OLDEST_VERSION} or later"), |wanted| wanted.to_string());
             let advice = "install it (`apt install postgresql`), put its `initdb` on PATH, or set DATABASE_URL";
             io::Error::new(ErrorKind::NotFound, format!("this instance needs PostgreSQL {version}: {advice}"))
         })
-}
-
-fn major_version(programs: &Path) -> Option<u32> {
-    let output = Command::new(programs.join("postgres")).arg("--version").output().ok()?;
-    String::from_utf8_lossy(&output.stdout).split_whitespace().find_map(leading_number)
-}
-
-fn leading_number(text: &str) -> Option<u32> {
-    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {

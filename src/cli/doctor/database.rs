@@ -1,7 +1,9 @@
 use super::Diagnosis;
 use crate::{
     app::App,
-    db::{key_check, migrations, server},
+    backup::{Programs, Versions},
+    db::{key_check, migrations, production, server},
+    error::Result,
 };
 
 const CHECK_DATABASE: &str = "Check that PostgreSQL 15 or later is running, and that DATABASE_URL names a UTF8 database \
@@ -10,6 +12,9 @@ const CHECK_DATABASE: &str = "Check that PostgreSQL 15 or later is running, and 
 pub async fn reach(app: &App) -> Diagnosis {
     if let Err(error) = app.db.conn().await {
         return Diagnosis::failed(error, CHECK_DATABASE);
+    }
+    if let Err(error) = production::refuse_development(app.db, app.config).await {
+        return Diagnosis::failed(error, "Leave out --data-dir.");
     }
     let detail = format!("It has schema version {}.", migrations::LATEST);
     Diagnosis::of(migrations::check(app.db).await, detail, "Run `atoll migrate`, with the release that serves.")
@@ -46,4 +51,16 @@ pub async fn durability(app: &App) -> Diagnosis {
 pub async fn keys(app: &App) -> Diagnosis {
     let fix = "Restore ATOLL_KEY_ENCRYPTION_KEY from the backup of this host's settings.";
     Diagnosis::of(key_check::verify(app.db, &app.vault).await, "The key-encryption key fits the database.", fix)
+}
+
+/// Only a warning, as the host may be backed up from another machine or by other means.
+pub async fn backups(app: &App) -> Diagnosis {
+    let find = async || -> Result<String> {
+        let programs = Programs::of(app, &app.db.conn().await?).await?;
+        let (server, dumper) = (programs.server, programs.dumper()?);
+        let loader = programs.loader(Versions { server, pg_dump: dumper.version })?;
+        Ok(format!("pg_dump {} and pg_restore {} suit PostgreSQL {server}.", dumper.version, loader.version))
+    };
+    let fix = "Install the client programs of the server's major version. `atoll backup` needs them.";
+    find().await.map_or_else(|problem| Diagnosis::warning(problem, fix), Diagnosis::ok)
 }

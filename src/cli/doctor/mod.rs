@@ -94,6 +94,7 @@ async fn examine(app: &'static App) -> Vec<Check> {
     let rest = join_all([
         attempt("connections", with_database(Box::pin(database::connections(app)))),
         attempt("durability", with_database(Box::pin(database::durability(app)))),
+        attempt("backups", with_database(Box::pin(database::backups(app)))),
         attempt("keys", with_database(Box::pin(database::keys(app)))),
         attempt("blobs", with_database(Box::pin(blobs(app)))),
         attempt("spool", Box::pin(spool(app))),

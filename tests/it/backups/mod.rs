@@ -3,6 +3,7 @@
 mod drill;
 mod recovery;
 mod refusals;
+mod versions;
 
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
 
@@ -40,6 +41,7 @@ impl Gate {
     fn before(program: &str, command: &mut Command) -> Self {
         let (folder, path) = (scratch(), std::env::var("PATH").unwrap());
         let script = r#"#!/bin/sh
+            [ "$1" = --version ] && PATH=${PATH#*:} exec "$(basename "$0")" "$@"
             here=$(dirname "$0"); echo "$*" > "$here/draft"; mv "$here/draft" "$here/arguments"
             while [ -e "$here/closed" ]; do sleep 0.05; done
             [ -e "$here/arguments" ] && PATH=${PATH#*:} exec "$(basename "$0")" "$@""#;

@@ -72,3 +72,43 @@ fn systemd_accepts_the_unit() {
     // A misspelt directive is only a warning.
     assert!(!output.stderr.contains("atoll.service"), "{}", output.stderr);
 }
+
+#[test]
+fn a_url_is_never_taken_for_a_path() {
+    const URL: &str = "s3://bucket/x";
+    let (mut pds, folder) = (Pds::builder().production().stopped(), scratch());
+    pds.cli(&["migrate"]).ok();
+    let in_folder = |pds: &Pds, line: &str| {
+        let mut command = pds.command(&Vec::from_iter(line.split(' ')));
+        command.current_dir(&folder);
+        run(command, "")
+    };
+    for start in [
+        "backup create",
+        "backup verify",
+        "backup restore",
+        "dev --data-dir",
+        "init --hostname pds.example.com --env-file",
+        "import reference --from",
+        "import reference --from . --pds-env",
+    ] {
+        in_folder(&pds, &format!("{start} {URL}")).fails("not a URL");
+    }
+    for name in ["ATOLL_DATA_DIRECTORY", "ATOLL_BLOB_DIRECTORY", "ATOLL_LEXICON_DIRECTORY"] {
+        in_folder(pds.set(name, URL), "migrate").fails(&format!("{name} must be a path"));
+        pds.unset(name);
+    }
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    for name in ["2027-01-02T10:30", "daily:1", "./s3:/x"] {
+        in_folder(&pds, &format!("backup create {name}")).ok();
+    }
+    let url = format!("{}?sslrootcert=https://example.com/ca.pem", pds.database().url());
+    in_folder(pds.set("DATABASE_URL", url), "migrate").fails("not a URL");
+}
+
+#[test]
+fn the_guide_has_a_relay_following_before_the_first_sign_up() {
+    let guide = include_str!("../../../docs/deployment.md");
+    let steps = ["atoll relays request-crawl", "atoll relays status", "atoll invites create"];
+    assert!(steps.map(|step| guide.find(step).unwrap()).is_sorted());
+}

@@ -1,6 +1,7 @@
 //! `atoll dev` and `--data-dir`, on instances with clusters of their own.
 
 mod instance;
+mod production;
 
 use std::path::Path;
 use std::process::Command;
