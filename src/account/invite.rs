@@ -26,9 +26,11 @@ macro_rules! select {
     };
     ($rest:literal, $uses:literal) => {
         concat!(
-            "SELECT c.*, u.* FROM invite_codes c, LATERAL (
+            "SELECT c.id, c.code, c.available, c.used, c.disabled, c.for_account, c.created_by, c.created_at,
+                u.used_by, u.used_at
+            FROM invite_codes c, LATERAL (
                 SELECT coalesce(array_agg(used_by), '{}') AS used_by, coalesce(array_agg(used_at), '{}') AS used_at
-                FROM (SELECT * FROM invite_uses WHERE code = c.code ORDER BY used_at DESC, used_by LIMIT ",
+                FROM (SELECT used_by, used_at FROM invite_uses WHERE code = c.code ORDER BY used_at DESC, used_by LIMIT ",
             $uses,
             ") newest) u WHERE ",
             $rest

@@ -45,28 +45,13 @@ pub(crate) use columns;
 macro_rules! words {
     ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant),+ }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, postgres_types::FromSql)]
+        #[postgres(name = "text", allow_mismatch)]
+        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] #[postgres(name = $word)] $variant),+ }
 
         impl $name {
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
-            }
-        }
-
-        impl tokio_postgres::types::FromSql<'_> for $name {
-            fn from_sql(
-                kind: &tokio_postgres::types::Type,
-                raw: &[u8],
-            ) -> std::result::Result<Self, Box<dyn std::error::Error + Send + Sync>> {
-                match <&str>::from_sql(kind, raw)? {
-                    $($word => Ok(Self::$variant),)+
-                    other => Err(format!("{other} is no {}", stringify!($name)).into()),
-                }
-            }
-
-            fn accepts(kind: &tokio_postgres::types::Type) -> bool {
-                <&str as tokio_postgres::types::FromSql>::accepts(kind)
             }
         }
     };

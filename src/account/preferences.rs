@@ -78,7 +78,8 @@ pub async fn put(app: &App, account_id: i64, offered: &[&RawValue], personal: bo
 /// Without `personal`, the stored personal entries stay, in front.
 pub(super) async fn store(conn: &Conn, account_id: i64, entries: &[&str], personal: bool) -> Result<()> {
     let private: Option<Vec<_>> = personal.then(|| entries.iter().filter(|entry| is_personal(entry)).collect());
-    let sql = "INSERT INTO preferences AS old VALUES ($1, $2, coalesce($3::text[], '{}'))
+    let sql =
+        "INSERT INTO preferences AS old (account_id, entries, personal) VALUES ($1, $2, coalesce($3::text[], '{}'))
         ON CONFLICT (account_id) DO UPDATE
         SET entries = CASE WHEN $3 IS NULL THEN old.personal || $2 ELSE $2 END, personal = coalesce($3, old.personal)";
     conn.execute(sql, &[&account_id, &entries, &private]).await.map(drop)

@@ -33,6 +33,7 @@ use crate::{
 
 /// The SQL functions of this module, each after those that it calls.
 pub const FUNCTIONS: &[&str] = &[
+    include_str!("functions/types.sql"),
     include_str!("functions/blob_fault.sql"),
     include_str!("functions/owned_blobs.sql"),
     include_str!("functions/replace_blob_refs.sql"),

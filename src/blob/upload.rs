@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use codec::Cid;
 use futures_util::{Stream, StreamExt};
+use postgres_types::FromSql;
 
 use super::{lease, media, store::Store};
 use crate::{
@@ -53,7 +54,7 @@ pub async fn upload(
         None => store.put_leased(staged).await?,
     };
 
-    let sql = "SELECT * FROM own_blob($1, $2, $3::text::uuid, $4, $5, $6, $7)";
+    let sql = "SELECT refusal, stored_type, awaited FROM own_blob($1, $2, $3::text::uuid, $4, $5, $6, $7)";
     let owned = app
         .db
         .query_one(sql, &[&account_id, &lease.cid, &lease.token, &mime_type, &length, &max_count, &max_bytes])
@@ -66,16 +67,26 @@ fn bigint(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-fn refuse(refusal: Option<&str>, settings: &Blobs) -> Result<()> {
+#[derive(FromSql)]
+#[postgres(name = "upload_refusal", rename_all = "snake_case")]
+enum UploadRefusal {
+    NoAccount,
+    AccountTakenDown,
+    BlobTakenDown,
+    Quota,
+    NoLease,
+}
+
+fn refuse(refusal: Option<UploadRefusal>, settings: &Blobs) -> Result<()> {
     Err(match refusal {
         None => return Ok(()),
-        Some("no account") => Kind::AccountNotFound.because("Account not found"),
-        Some("account taken down") => Kind::AccountTakedown.because("Account has been taken down"),
-        Some("blob taken down") => Error::invalid("Blob has been taken down, and cannot be uploaded again"),
-        Some("quota") => Kind::BlobQuotaExceeded.because(format!(
+        Some(UploadRefusal::NoAccount) => Kind::AccountNotFound.because("Account not found"),
+        Some(UploadRefusal::AccountTakenDown) => Kind::AccountTakedown.because("Account has been taken down"),
+        Some(UploadRefusal::BlobTakenDown) => Error::invalid("Blob has been taken down, and cannot be uploaded again"),
+        Some(UploadRefusal::Quota) => Kind::BlobQuotaExceeded.because(format!(
             "An account may hold {} blobs and {} bytes of them; delete records with media, or ask the operator for more",
             settings.max_account_count, settings.max_account_bytes
         )),
-        Some(_) => lease::lost(),
+        Some(UploadRefusal::NoLease) => lease::lost(),
     })
 }

@@ -27,10 +27,22 @@ pub fn column<'a, R, T>(rows: &'a [R], field: impl FnMut(&'a R) -> T) -> Vec<T> 
 
 /// The statement that deletes up to `$1` rows whose `expires_at` has come, the oldest first. It waits for no lock.
 macro_rules! delete_expired {
-    ($table:literal, $key:literal $(, $condition:literal)?) => {
+    ($table:literal, $key:literal) => {
+        delete_expired!($table, $key, "true")
+    };
+    ($table:literal, $key:literal, $condition:literal) => {
         concat!(
-            "DELETE FROM ", $table, " WHERE ", $key, " = ANY (ARRAY(SELECT ", $key, " FROM ", $table,
-            " WHERE expires_at <= now()", $(" AND ", $condition,)? " ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))"
+            "DELETE FROM ",
+            $table,
+            " WHERE ",
+            $key,
+            " = ANY (ARRAY(SELECT ",
+            $key,
+            " FROM ",
+            $table,
+            " WHERE expires_at <= now() AND ",
+            $condition,
+            " ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))"
         )
     };
 }

@@ -36,7 +36,7 @@ pub async fn insert(conn: &Conn, events: &[Event]) -> Result<()> {
         SELECT seq, coalesce(a.id, 0), time, kind, body
         FROM unnest($1::int8[], $2::text[], $3::timestamptz[], $4::int2[], $5::bytea[]) e (seq, did, time, kind, body)
         LEFT JOIN LATERAL (SELECT id FROM accounts WHERE did = e.did COLLATE \"C\" OFFSET 0) a ON true
-        WHERE a.id IS NOT NULL OR kind > 2";
+        WHERE a.id IS NOT NULL OR NOT carries_content(kind)";
     let columns: &Params = &[
         &column(events, |event| event.seq),
         &column(events, |event| &event.did),
@@ -49,5 +49,5 @@ pub async fn insert(conn: &Conn, events: &[Event]) -> Result<()> {
 
 /// Leaves the commits of a taken-down account out of replay.
 pub async fn withhold(tx: &Tx, account_id: i64) -> Result<()> {
-    tx.execute("INSERT INTO withheld_accounts VALUES ($1)", &[&account_id]).await.map(drop)
+    tx.execute("INSERT INTO withheld_accounts (account_id) VALUES ($1)", &[&account_id]).await.map(drop)
 }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use crate::runtime;
 
+/// The numbers are stored. SQL names them through `kind_code`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i16)]
 pub enum EventKind {

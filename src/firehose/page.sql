@@ -2,7 +2,8 @@
 -- A withheld event comes without its body, so that the cursor still passes it.
 -- `OFFSET 0` keeps the planner from hashing every withheld account for each page.
 SELECT firehose.floor, page.seq, page.kind,
-       CASE WHEN page.kind > 2 OR NOT EXISTS (SELECT FROM withheld_accounts w WHERE w.account_id = page.account_id OFFSET 0)
+       CASE WHEN NOT carries_content(page.kind)
+                OR NOT EXISTS (SELECT FROM withheld_accounts w WHERE w.account_id = page.account_id OFFSET 0)
             THEN page.body END
 FROM firehose
 LEFT JOIN (

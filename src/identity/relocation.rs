@@ -26,7 +26,7 @@ pub async fn check_public_url(app: &App) -> Result<()> {
     }
     if !app.config.operations.read_only {
         let sql = "WITH unused AS (DELETE FROM public_urls WHERE url <> $1 AND NOT EXISTS (SELECT FROM accounts))
-                   INSERT INTO public_urls VALUES ($1) ON CONFLICT DO NOTHING";
+                   INSERT INTO public_urls (url) VALUES ($1) ON CONFLICT DO NOTHING";
         app.db.execute(sql, &[&current]).await?;
     }
     Ok(())

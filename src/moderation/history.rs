@@ -26,10 +26,15 @@ pub struct Entry {
 pub async fn page(conn: &Conn, did: Option<&Did>, after: i64, limit: i64) -> Result<Vec<Entry>> {
     let rows = match did {
         Some(did) => {
-            let sql = "SELECT * FROM audit_log WHERE did = $3 AND id > $1 ORDER BY id LIMIT $2";
+            let sql = "SELECT id, created_at, actor, operation, did, details FROM audit_log
+                       WHERE did = $3 AND id > $1 ORDER BY id LIMIT $2";
             conn.query(sql, &[&after, &limit, &did.as_str()]).await?
         }
-        None => conn.query("SELECT * FROM audit_log WHERE id > $1 ORDER BY id LIMIT $2", &[&after, &limit]).await?,
+        None => {
+            let sql = "SELECT id, created_at, actor, operation, did, details FROM audit_log
+                       WHERE id > $1 ORDER BY id LIMIT $2";
+            conn.query(sql, &[&after, &limit]).await?
+        }
     };
     let entry = |row: &Row| Entry {
         id: row.get("id"),

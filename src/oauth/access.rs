@@ -76,7 +76,7 @@ static PROBE: Lookup<(String, i16, i64)> = Lookup::new(concat!(
         SELECT *, row_number() OVER (PARTITION BY marker ORDER BY n) = 1 AS earliest
         FROM unnest($1::text[], $2::int2[], $3::int8[]) WITH ORDINALITY k(token_id, slot, marker, n)
      ), marked AS (
-        INSERT INTO dpop_markers SELECT slot, marker FROM k WHERE earliest ORDER BY marker
+        INSERT INTO dpop_markers (slot, marker) SELECT slot, marker FROM k WHERE earliest ORDER BY marker
         ON CONFLICT DO NOTHING RETURNING marker
      )
      SELECT k.n, k.earliest AND k.marker IN (SELECT marker FROM marked), (SELECT epoch FROM dpop_epoch WHERE single),

@@ -10,7 +10,7 @@ use crate::{
 
 /// Whether this is the first use of `value` within `memory`. The value's text starts with what it is.
 pub async fn spend(conn: &Conn, value: &str, memory: Duration) -> Result<bool> {
-    let sql = "INSERT INTO spent_values AS s VALUES ($1, now() + make_interval(secs => $2))
+    let sql = "INSERT INTO spent_values AS s (digest, expires_at) VALUES ($1, now() + make_interval(secs => $2))
                ON CONFLICT (digest) DO UPDATE SET expires_at = excluded.expires_at WHERE s.expires_at < now()";
     Ok(conn.execute(sql, &[&hash(value), &memory.as_secs_f64()]).await? == 1)
 }

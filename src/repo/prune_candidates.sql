@@ -5,7 +5,8 @@
 SELECT r.id, CASE
     WHEN oldest.rev < r.rev AND oldest.created_at < now() - make_interval(secs => $3)
         AND (
-            (SELECT created_at FROM events WHERE account_id = r.id AND kind <= 2 ORDER BY account_id, seq LIMIT 1)
+            (SELECT created_at FROM events WHERE account_id = r.id AND carries_content(kind)
+             ORDER BY account_id, seq LIMIT 1)
             < coalesce((SELECT created_at FROM commits WHERE repo_id = r.id ORDER BY rev OFFSET 2 LIMIT 1), 'infinity')
         ) IS NOT TRUE
         OR (

@@ -1,12 +1,12 @@
 -- Why an account may not upload a blob, or NULL if it may. What it already owns is free.
-CREATE FUNCTION blob_refusal(account bigint, blob text, new_size bigint, max_count bigint, max_bytes bigint) RETURNS text
-LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+CREATE FUNCTION blob_refusal(account bigint, blob text, new_size bigint, max_count bigint, max_bytes bigint)
+RETURNS upload_refusal LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
 BEGIN
     RETURN (
         SELECT CASE
-            WHEN a.id IS NULL THEN 'no account'
-            WHEN a.status = 'takendown' THEN 'account taken down'
-            WHEN b.takedown_ref IS NOT NULL THEN 'blob taken down'
+            WHEN a.id IS NULL THEN 'no_account'::upload_refusal
+            WHEN a.status = 'takendown' THEN 'account_taken_down'
+            WHEN b.takedown_ref IS NOT NULL THEN 'blob_taken_down'
             WHEN b.cid IS NOT NULL THEN NULL
             WHEN coalesce(u.count, 0) >= max_count OR coalesce(u.bytes, 0) + new_size > max_bytes THEN 'quota'
         END

@@ -1,4 +1,4 @@
--- Ends a lease in every other case: bytes that found no owner are queued. False if the lease had run out.
+-- Ends a lease, and queues its bytes for cleanup unless they have an owner. False if the lease had run out.
 CREATE FUNCTION end_blob_lease(blob text, lease uuid) RETURNS bool LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     store text;

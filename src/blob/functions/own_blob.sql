@@ -1,17 +1,18 @@
 -- The second step of an upload: the stored bytes become the account's, or are queued for cleanup, and the lease ends.
 CREATE FUNCTION own_blob(
     account bigint, blob text, lease uuid, new_type text, new_size bigint, max_count bigint, max_bytes bigint,
-    OUT refusal text, OUT stored_type text, OUT awaited bool
+    OUT refusal upload_refusal, OUT stored_type text, OUT awaited bool
 ) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     store text;
     old record;
 BEGIN
     PERFORM FROM repos WHERE id = account FOR NO KEY UPDATE;
-    DELETE FROM blob_leases WHERE cid = blob COLLATE "C" AND token = lease RETURNING backend INTO store;
-    refusal := CASE WHEN FOUND THEN blob_refusal(account, blob, new_size, max_count, max_bytes) ELSE 'no lease' END;
+    -- The lock keeps the collector from ending the lease meanwhile.
+    SELECT backend INTO store FROM blob_leases WHERE cid = blob COLLATE "C" AND token = lease FOR UPDATE;
+    refusal := CASE WHEN FOUND THEN blob_refusal(account, blob, new_size, max_count, max_bytes) ELSE 'no_lease' END;
     IF refusal IS NOT NULL THEN
-        INSERT INTO blob_cleanup (cid, backend) SELECT blob, store WHERE store IS NOT NULL;
+        PERFORM end_blob_lease(blob, lease);
         RETURN;
     END IF;
 
@@ -31,4 +32,5 @@ BEGIN
         INSERT INTO blob_usage AS u (account_id, count, bytes) VALUES (account, 1, new_size)
         ON CONFLICT (account_id) DO UPDATE SET count = u.count + 1, bytes = u.bytes + new_size;
     END IF;
+    PERFORM end_blob_lease(blob, lease);
 END $$;

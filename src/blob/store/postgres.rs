@@ -32,7 +32,7 @@ impl<C> AsRef<[u8]> for Piece<C> {
 /// Each of `windows` but the last is a whole number of chunks.
 pub(super) async fn put(db: &Db, cid: &Cid, mut windows: Chunks) -> Result<()> {
     // An update that changes nothing would still write the chunk again.
-    let sql = "INSERT INTO blob_chunks AS c VALUES ($1, $2, $3)
+    let sql = "INSERT INTO blob_chunks AS c (cid, position, bytes) VALUES ($1, $2, $3)
                ON CONFLICT (cid, position) DO UPDATE SET bytes = excluded.bytes WHERE c.bytes <> excluded.bytes";
     let (cid, mut position) = (cid.to_string(), 0_i32);
     while let Some(window) = windows.try_next().await? {

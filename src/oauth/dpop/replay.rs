@@ -24,7 +24,8 @@ impl Proof {
 
     /// Records the proof by itself, where no other statement can carry it.
     pub async fn spend(&self, app: &App) -> Result<()> {
-        let sql = "WITH marked AS (INSERT INTO dpop_markers VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING marker)
+        let sql = "WITH marked AS (
+                       INSERT INTO dpop_markers (slot, marker) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING marker)
                    SELECT EXISTS (SELECT FROM marked), (SELECT epoch FROM dpop_epoch)";
         let row = app.db.query_one(sql, &[&self.slot(), &self.marker]).await?;
         self.judge(app, row.get(0), row.get(1)).await

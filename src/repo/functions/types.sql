@@ -1,4 +1,4 @@
--- The rows that `write_batch` and its helpers take. `rows.rs` has the same fields in the same order.
+-- The rows that `write_batch` and its helpers take. `rows.rs` has the same fields.
 
 -- What one repository's writes assumed, and where they take it. The counts are differences.
 CREATE TYPE head_write AS (

@@ -85,6 +85,14 @@ impl Sql {
         finish(statement, self.0.query(statement, params))
     }
 
+    /// The names and types of the columns that a statement would return, or why PostgreSQL refuses it.
+    pub fn describe(&self, statement: &str) -> Result<Vec<String>, String> {
+        let prepared = RUNTIME.block_on(self.0.prepare(statement));
+        let prepared =
+            prepared.map_err(|error| error.as_db_error().expect("the session ended").message().to_owned())?;
+        Ok(prepared.columns().iter().map(|column| format!("{} {}", column.name(), column.type_())).collect())
+    }
+
     /// The first column of the only row.
     #[track_caller]
     pub fn value<T: FromSqlOwned>(&self, statement: &str, params: Params) -> T {

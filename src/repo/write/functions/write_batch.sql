@@ -116,5 +116,5 @@ BEGIN
         ));
     END IF;
 
-    PERFORM append_events(array_agg(repo), array_agg(1::smallint), array_agg(event)) FROM unnest(new_commits);
+    PERFORM append_events(array_agg(repo), array_agg(kind_code('commit')), array_agg(event)) FROM unnest(new_commits);
 END $$;
