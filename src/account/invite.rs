@@ -18,6 +18,8 @@ pub const USES_MAX: u32 = 10_000;
 const BATCH_MAX: usize = 10_000;
 /// Stands in for a DID where a code is the operator's.
 const ADMIN: &str = "admin";
+/// Stands in for the DID of a deleted account, on the codes with which others came in.
+const DELETED: &str = "deleted";
 
 /// What `Invite::from` reads, with the newest `$uses` of each code's uses.
 macro_rules! select {
@@ -211,6 +213,32 @@ pub(super) async fn disable_in(tx: &Tx, codes: &[&str], owners: &[&str]) -> Resu
     let sql =
         "UPDATE invite_codes SET disabled = true WHERE (code = ANY($1) OR for_account = ANY($2)) AND NOT disabled";
     tx.execute(sql, &[&codes, &owners]).await
+}
+
+/// Takes a deleted account's DID out of its own codes, which must be disabled, and out of the code that admitted it.
+pub(super) async fn forget(tx: &Tx, did: &str) -> Result<()> {
+    let disown =
+        "UPDATE invite_codes SET for_account = $2, created_by = CASE created_by WHEN $1 THEN $2 ELSE created_by END
+        WHERE for_account = $1 AND disabled RETURNING code";
+    // Clients take the uses from `available` to see what is left, so both fall, and no use is given back.
+    let unlist = "WITH gone AS (DELETE FROM invite_uses WHERE used_by = $1 RETURNING code)
+        UPDATE invite_codes SET used = used - 1, available = available - 1
+        WHERE code = ANY (ARRAY(SELECT code FROM gone)) RETURNING code";
+    let (own, used) = (tx.query(disown, &[&did, &DELETED]).await?, tx.query(unlist, &[&did]).await?);
+    let codes: Vec<&str> = own.iter().chain(&used).map(|row| row.get(0)).collect();
+    // A code that a living account earned stays, or it would be earned again.
+    let sql = "DELETE FROM invite_codes c WHERE code = ANY ($1) AND (for_account = $2 OR created_by = $3 AND used >= available)
+        AND NOT EXISTS (SELECT FROM invite_uses WHERE code = c.code OFFSET 0)";
+    tx.execute(sql, &[&codes, &DELETED, &ADMIN]).await.map(drop)
+}
+
+/// Up to `limit` deleted accounts that `forget` has yet to be called for. It reads every code and use.
+pub(super) async fn unforgotten(tx: &Tx, limit: u32) -> Result<Vec<String>> {
+    let sql = "SELECT did FROM (
+            SELECT for_account FROM invite_codes WHERE disabled AND for_account LIKE 'did:%'
+            UNION SELECT used_by FROM invite_uses
+        ) named (did) WHERE NOT EXISTS (SELECT FROM accounts WHERE did = named.did) LIMIT $1";
+    Ok(tx.query(sql, &[&i64::from(limit)]).await?.iter().map(|row| row.get(0)).collect())
 }
 
 /// Stops or resumes an account's earning of invites. The codes that it has stay as they are.

@@ -5,7 +5,7 @@ use codec::Did;
 use crate::{
     app::App,
     crypto::{Curve, PublicKey, SigningKey},
-    db::{Row, Tx},
+    db::{Row, Tx, delete_expired},
     error::{Error, Result},
 };
 
@@ -34,6 +34,11 @@ pub async fn take(app: &App, tx: &Tx, public: &PublicKey) -> Result<Option<Signi
 pub(super) async fn take_for(app: &App, tx: &Tx, did: &Did) -> Result<Option<SigningKey>> {
     let sql = "DELETE FROM reserved_keys WHERE did = $1 RETURNING public_key, sealed_key";
     open(app, tx.query_opt(sql, &[&did.as_str()]).await?)
+}
+
+/// Forgets up to `limit` keys that nobody came for.
+pub async fn prune(app: &App, limit: u32) -> Result<u64> {
+    app.db.execute(delete_expired!("reserved_keys", "public_key"), &[&i64::from(limit)]).await
 }
 
 fn open(app: &App, row: Option<Row>) -> Result<Option<SigningKey>> {

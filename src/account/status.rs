@@ -8,16 +8,17 @@ use serde_json::json;
 use super::{
     Account, app_password, audit,
     code::{self, Purpose},
+    invite,
     password::SignedIn,
     session, words,
 };
 use crate::{
     app::App,
-    db::Tx,
+    db::{Tx, upgrade},
     error::{Kind, Result},
     firehose::{self, Event, Hosting},
     identity,
-    moderation::audit::Actor,
+    moderation::{self, audit::Actor},
     repo,
 };
 
@@ -151,11 +152,39 @@ pub(super) async fn begin_deletion(app: &App) -> Result<Tx> {
     app.db.begin_within(DELETE_LOCK_TIMEOUT, DELETE_STATEMENT_TIMEOUT).await
 }
 
-/// The DID stays in its directory, and one `#account` event stays in the firehose.
+/// The DID stays in its directory, and one `#account` event stays in the firehose until it expires.
 async fn erase(app: &App, tx: Tx, account: &Account) -> Result<()> {
-    super::invite::disable_in(&tx, &[], &[account.did.as_str()]).await?;
     delete_rows(&tx, account.id).await?;
+    // Sign-ups with the same invite wait for these rows, so they come after the slow part.
+    invite::disable_in(&tx, &[], &[account.did.as_str()]).await?;
+    forget(&tx, account.did.as_str()).await?;
     firehose::commit(app, tx, &[Event::account(account.id, &account.did, Hosting::Deleted)]).await
+}
+
+/// Deletes the rows that name an account by its DID, and so would outlive it.
+async fn forget(tx: &Tx, did: &str) -> Result<()> {
+    moderation::audit::forget(tx, did).await?;
+    invite::forget(tx, did).await
+}
+
+/// Finishes the erasure of some accounts that release 0.1.0 deleted, and says how many. Once none is left, it is free.
+pub async fn sweep_erased(app: &App, limit: u32) -> Result<u64> {
+    let tx = app.db.begin_batch().await?;
+    let mut dids = Vec::new();
+    if upgrade::claim_sweep(&tx).await? {
+        dids = moderation::audit::unforgotten(&tx, limit).await?;
+        if dids.is_empty() {
+            dids = invite::unforgotten(&tx, limit).await?;
+        }
+        for did in &dids {
+            forget(&tx, did).await?;
+        }
+        if dids.is_empty() {
+            firehose::retention::forget_deleted(&tx).await?;
+            upgrade::finish_sweep(&tx).await?;
+        }
+    }
+    tx.commit().await.map(|()| dids.len() as u64)
 }
 
 pub(super) async fn delete_rows(tx: &Tx, id: i64) -> Result<()> {

@@ -3,13 +3,14 @@
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Backend, backend_of, cid_of, store::Store};
 use crate::{
     app::App,
-    db::{AdvisoryLock, Conn, Row, Tx},
+    db::{AdvisoryLock, Conn, Row, Tx, upgrade},
     error::Result,
     moderation::audit::{self, Actor},
 };
@@ -42,7 +43,7 @@ pub struct Expired {
 pub async fn expire(app: &App, actor: &Actor, limit: u32, grace: Duration) -> Result<Expired> {
     let tx = app.db.begin_batch().await?;
     let expired = tx.execute(include_str!("expire.sql"), &[&i64::from(limit), &grace.as_secs_f64()]).await?;
-    if expired > 0 || *actor != Actor::Worker {
+    if actor.records_each_batch() {
         let details = json!({ "limit": limit, "graceSeconds": grace.as_secs(), "expired": expired });
         audit::record(&tx, actor, "atoll.blobs.expire", None, details).await?;
     }
@@ -69,7 +70,7 @@ pub async fn collect(app: &'static App, actor: &Actor, limit: u32) -> Result<Col
         return Ok(Collected { held: true, ..Collected::default() });
     }
     let (doomed, retained) = lay_tombstones(app, &tx, limit).await?;
-    if !doomed.is_empty() || *actor != Actor::Worker {
+    if actor.records_each_batch() {
         let cids: Vec<&str> = doomed.iter().map(|job| job.get("cid")).collect();
         let details = json!({ "limit": limit, "retained": retained, "deleting": cids });
         audit::record(&tx, actor, "atoll.blobs.collect", None, details).await?;
@@ -113,6 +114,14 @@ async fn delete(app: &'static App, job: &Row, started: Instant) -> Result<bool> 
     Store::of(app, backend_of(job)?)?.delete(cid_of(job)?).await?;
     app.db.execute("DELETE FROM blob_cleanup WHERE id = $1", &[&id]).await?;
     Ok(true)
+}
+
+/// How long the bytes of a blob that is deleted now will stay, or `None` if no worker deletes them.
+pub async fn stay(app: &App, conn: &Conn) -> Result<Option<Duration>> {
+    let settings = &app.config.blobs;
+    let start = upgrade::waits_until(conn, settings.cleanup_enabled).await?;
+    let wait = start.and_then(|start| Timestamp::now().duration_until(start).try_into().ok()).unwrap_or_default();
+    Ok(settings.cleanup_enabled.is_on().then(|| settings.delete_delay.max(wait)))
 }
 
 pub struct Backlog {

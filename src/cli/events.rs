@@ -15,9 +15,9 @@ pub enum Command {
         /// The most events to delete.
         #[arg(long, default_value_t = PRUNE_LIMIT, value_parser = limit(PRUNE_LIMIT))]
         limit: u32,
-        /// Keep events younger than this.
-        #[arg(long, default_value = "604800", value_parser = period())]
-        retention_seconds: Duration,
+        /// Keep events younger than this. Unset, it is seven days, or the host's retention or replay window if longer.
+        #[arg(long, value_parser = period())]
+        retention_seconds: Option<Duration>,
     },
     /// Move the sequence forward, past a relay's cursor. It never moves back.
     Advance {
@@ -31,7 +31,9 @@ impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         match self {
             Self::Prune { limit, retention_seconds } => {
-                print(&retention::prune(app, &Actor::Operator, limit, retention_seconds).await?)
+                let settings = &app.config.firehose;
+                let age = retention_seconds.unwrap_or(settings.retention().max(settings.default_retention()));
+                print(&retention::prune(app, &Actor::Operator, limit, age).await?)
             }
             Self::Advance { to } => print(&retention::advance(app, &Actor::Operator, to).await?),
         }

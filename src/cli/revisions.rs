@@ -20,16 +20,17 @@ pub enum Command {
         /// The most revisions to drop.
         #[arg(long, default_value_t = REVISIONS_LIMIT, value_parser = limit(REVISIONS_LIMIT))]
         limit: u32,
-        /// Keep revisions younger than this.
-        #[arg(long, default_value = "604800", value_parser = period())]
-        retention_seconds: Duration,
+        /// Keep revisions younger than this. Unset, it is seven days, or the host's history retention if longer.
+        #[arg(long, value_parser = period())]
+        retention_seconds: Option<Duration>,
     },
 }
 
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         let Self::Prune { did, limit, retention_seconds } = self;
+        let age = retention_seconds.unwrap_or(app.config.repos.history_retention.max(Duration::from_hours(7 * 24)));
         let id = account::get(&app.db.conn().await?, did.as_str()).await?.id;
-        print(&history::prune_revisions(app, &Actor::Operator, (id, &did), limit, retention_seconds).await?)
+        print(&history::prune_revisions(app, &Actor::Operator, (id, &did), limit, age).await?)
     }
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::Reader;
+use super::{Reader, upkeep::Switch};
 
 settings! {
     /// Accounts
@@ -22,8 +22,9 @@ settings! {
         session_max_count: u32 = "ATOLL_SESSION_MAX_COUNT", default "100", in 0..=1000;
         /// Signing keys that `reserveSigningKey` may hold at once.
         reserved_key_limit: u32 = "ATOLL_RESERVED_SIGNING_KEY_LIMIT", default "10000", in 1..=10_000;
-        /// Runs the worker that deletes expired sessions, and the marks of used service tokens once they expire.
-        cleanup_enabled: bool = "ATOLL_ACCOUNT_CLEANUP_ENABLED", default "false";
+        /// Runs the worker that deletes sessions, reserved keys and the marks of used service tokens once they expire.
+        /// `auto` is on, after a week's notice on a database from 0.1.0.
+        cleanup_enabled: Switch = "ATOLL_ACCOUNT_CLEANUP_ENABLED", default "auto";
         /// The privacy policy that apps show at sign-up, as an HTTPS URL.
         privacy_policy: Option<Url> = "ATOLL_PRIVACY_POLICY_URL";
         /// The terms of service that apps show at sign-up, as an HTTPS URL.

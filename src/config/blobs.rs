@@ -2,7 +2,7 @@ use std::{path::PathBuf, time::Duration};
 
 use url::Url;
 
-use super::Reader;
+use super::{Reader, upkeep::Switch};
 
 choice! {
     /// Where a blob's bytes are kept.
@@ -33,11 +33,12 @@ settings! {
         /// The most pixels that a validated image may declare.
         media_max_pixels: u64 = "ATOLL_MEDIA_MAX_PIXELS", default "268435456", in 1..=1_000_000_000_000;
         /// Runs the worker that expires unused uploads and deletes bytes without an owner.
-        cleanup_enabled: bool = "ATOLL_BLOB_CLEANUP_ENABLED", default "false";
+        /// `auto` is on, after a week's notice on a database from 0.1.0.
+        cleanup_enabled: Switch = "ATOLL_BLOB_CLEANUP_ENABLED", default "auto";
         /// How long that worker keeps an upload that no record cites.
         grace: Duration = "ATOLL_BLOB_GRACE_SECONDS", default "86400", in 3600..=31_536_000;
         /// How long bytes stay in their store after their last owner is gone. Set it to your backup window.
-        delete_delay: Duration = "ATOLL_BLOB_DELETE_DELAY_SECONDS", default "0", in 0..=31_536_000;
+        delete_delay: Duration = "ATOLL_BLOB_DELETE_DELAY_SECONDS", default "7d", in 0..=31_536_000;
         /// The address of the S3 service. The `s3` backend needs it, the bucket and both keys.
         s3_endpoint: Option<Url> = "ATOLL_S3_ENDPOINT";
         /// The bucket, in which Atoll uses the prefix `blobs/`. Give each Atoll database its own.

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use super::upkeep::Switch;
+
 settings! {
     /// Firehose
     pub struct Firehose {
@@ -12,8 +14,20 @@ settings! {
         /// Memory for recent frames. Subscribers further behind are served from the database.
         buffer_bytes: usize = "ATOLL_FIREHOSE_BUFFER_BYTES", default "33554432", in 1024..=1 << 40;
         /// Runs the worker that deletes old events.
-        retention_enabled: bool = "ATOLL_EVENT_RETENTION_ENABLED", default "false";
-        /// The age at which that worker deletes an event.
-        retention: Duration = "ATOLL_EVENT_RETENTION_SECONDS", default "604800", in 3600..=31_536_000;
+        /// `auto` is on, after a week's notice on a database from 0.1.0.
+        retention_enabled: Switch = "ATOLL_EVENT_RETENTION_ENABLED", default "auto";
+        /// The age at which that worker deletes an event. Unset, it is seven days, or the replay window if that is longer.
+        given_retention: Option<Duration> = "ATOLL_EVENT_RETENTION_SECONDS", in 3600..=31_536_000;
+    }
+}
+
+impl Firehose {
+    /// Keeps a week of events, and all that can be replayed.
+    pub fn default_retention(&self) -> Duration {
+        self.replay.max(Duration::from_hours(7 * 24))
+    }
+
+    pub fn retention(&self) -> Duration {
+        self.given_retention.unwrap_or_else(|| self.default_retention())
     }
 }

@@ -4,7 +4,7 @@ use codec::{Did, Handle};
 use serde::Serialize;
 use url::Url;
 
-use super::{Key, Mode, Reader, Setting};
+use super::{Key, Mode, Reader, Setting, upkeep::Switch};
 use crate::crypto::{Curve, PublicKey, SigningKey};
 
 settings! {
@@ -45,7 +45,8 @@ settings! {
         /// How long that worker leaves a sign-up alone after an attempt.
         signup_retry_delay: Duration = "ATOLL_SIGNUP_RETRY_DELAY_SECONDS", default "300", in 60..=86_400;
         /// Runs the worker that drops old sign-ups which the directory never took, freeing their handles and addresses.
-        signup_cleanup_enabled: bool = "ATOLL_SIGNUP_CLEANUP_ENABLED", default "false";
+        /// `auto` is on, after a week's notice on a database from 0.1.0.
+        signup_cleanup_enabled: Switch = "ATOLL_SIGNUP_CLEANUP_ENABLED", default "auto";
         /// The age at which that worker drops a sign-up.
         signup_cleanup_age_days: u32 = "ATOLL_SIGNUP_CLEANUP_AGE_DAYS", default "7", in 1..=3650;
         /// Sign-ups in one of its batches.

@@ -22,6 +22,7 @@ pub mod relays;
 pub mod repos;
 pub mod secrets;
 pub mod server;
+pub mod upkeep;
 
 use std::{collections::HashMap, fmt::Write};
 
@@ -72,6 +73,7 @@ groups! {
     proxy: proxy::Proxy,
     relays: relays::Relays,
     limits: limits::Limits,
+    audit: upkeep::Audit,
     operations: server::Operations,
 }
 

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use super::upkeep::Switch;
+
 settings! {
     /// Repositories
     pub struct Repos {
@@ -14,7 +16,8 @@ settings! {
         /// Memory for the trees of recently written repositories, shared out among the threads.
         cache_bytes: usize = "ATOLL_REPO_CACHE_BYTES", default "50331648", in 0..=1 << 40;
         /// Runs the worker that prunes old revisions of every repository, and then the blocks that they released.
-        compaction_enabled: bool = "ATOLL_HISTORY_COMPACTION_ENABLED", default "false";
+        /// `auto` is on, after a week's notice on a database from 0.1.0.
+        compaction_enabled: Switch = "ATOLL_HISTORY_COMPACTION_ENABLED", default "auto";
         /// The age at which that worker prunes a revision.
         history_retention: Duration = "ATOLL_HISTORY_RETENTION_SECONDS", default "604800", in 3600..=31_536_000;
     }

@@ -101,8 +101,8 @@ settings! {
         metrics_enabled: bool = "ATOLL_METRICS_ENABLED", default "false";
         /// Samples queues in the database every ten seconds while metrics are on.
         metrics_database_polling: bool = "ATOLL_METRICS_DATABASE_POLLING_ENABLED", default "true";
-        /// How many full batches a worker may do in one run, within its deadline.
-        worker_max_batches: u32 = "ATOLL_WORKER_MAX_BATCHES", default "1", in 1..=1_000_000;
+        /// How many full batches a worker may do in one run, within its deadline. Unset, it does as many as fit.
+        worker_max_batches: Option<u32> = "ATOLL_WORKER_MAX_BATCHES", in 1..=1_000_000;
         /// How long maintenance workers wait before their first run.
         worker_start_delay: Duration = "ATOLL_WORKER_START_DELAY_SECONDS", default "60", in 0..=3600;
         /// `error`, `warn`, `info`, `debug` (which logs each request) or `trace`.

@@ -35,6 +35,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0012_function_sets",
     "0013_crash_recovery",
     "0014_production_mark",
+    "0015_upkeep",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

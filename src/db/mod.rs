@@ -11,6 +11,7 @@ mod pipeline;
 mod pool;
 pub mod production;
 pub mod server;
+pub mod upgrade;
 
 pub use functions::Functions;
 pub use lookup::{Lookup, LookupKey, Reads, Rows};

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::{
     app::App,
+    db::Tx,
     error::{Error, Result},
     moderation::audit::{self, Actor},
 };
@@ -32,7 +33,7 @@ pub async fn prune(app: &App, actor: &Actor, limit: u32, retention: Duration) ->
     if deleted > 0 {
         tx.execute("UPDATE firehose SET floor = $1", &[&floor]).await?;
     }
-    if deleted > 0 || *actor != Actor::Worker {
+    if actor.records_each_batch() {
         let details = json!({
             "limit": limit, "retentionSeconds": retention.as_secs(), "deleted": deleted,
             "previousCursorFloor": before.to_string(), "cursorFloor": floor.to_string(),
@@ -41,6 +42,12 @@ pub async fn prune(app: &App, actor: &Actor, limit: u32, retention: Duration) ->
     }
     tx.commit().await?;
     Ok(Pruned { deleted, cursor_floor: floor.to_string() })
+}
+
+/// Stops withholding every account that is deleted, as their commits went with them. It reads the whole list.
+pub async fn forget_deleted(tx: &Tx) -> Result<()> {
+    let sql = "DELETE FROM withheld_accounts WHERE NOT EXISTS (SELECT FROM accounts WHERE id = account_id)";
+    tx.execute(sql, &[]).await.map(drop)
 }
 
 #[derive(Serialize)]

@@ -6,7 +6,6 @@
 use std::time::Duration;
 
 use codec::{Did, Handle};
-use serde_json::json;
 
 use super::{
     effect::Effect,
@@ -20,7 +19,6 @@ use crate::{
     app::App,
     db::{Conn, Tx},
     error::{Error, Result},
-    moderation::audit::{self, Actor},
 };
 
 pub enum Publication {
@@ -128,10 +126,6 @@ impl Pending<'_> {
         if let Some((tx, _)) = self.remove(app).await? {
             if matches!(self.effect, Effect::SignUp(_)) {
                 account::signup::abandon(&tx, self.account_id).await?;
-                if self.expired {
-                    audit::record(&tx, &Actor::Worker, "atoll.accounts.cleanup_signups", Some(&self.did), json!({}))
-                        .await?;
-                }
             }
             tx.commit().await?;
             tracing::warn!(did = %self.did, why, "dropped a PLC operation");

@@ -1,18 +1,26 @@
 use super::{Batch, Worker};
 use crate::{
     account::{
-        arrival,
+        arrival, reserved_key,
         session::{self, PRUNE_LIMIT},
     },
     app::App,
+    mail::outbox,
     moderation::audit::Actor,
 };
 
 pub fn workers(app: &'static App) -> Vec<Worker> {
-    vec![Worker::new("account_cleanup", app.config.accounts.cleanup_enabled, move || async move {
-        let sessions = session::prune(app, &Actor::Worker, PRUNE_LIMIT).await?;
-        let markers = arrival::prune(app, PRUNE_LIMIT).await?;
-        let items = vec![("sessions", sessions), ("replay_markers", markers)];
-        Ok(Batch { full: sessions.max(markers) == u64::from(PRUNE_LIMIT), items, ..Batch::default() })
-    })]
+    let worker = Worker::new("account_cleanup", app.config.accounts.cleanup_enabled, move || async move {
+        let mut items = vec![
+            ("sessions", session::prune(app, &Actor::Worker, PRUNE_LIMIT).await?),
+            ("replay_markers", arrival::prune(app, PRUNE_LIMIT).await?),
+            ("reserved_keys", reserved_key::prune(app, PRUNE_LIMIT).await?),
+        ];
+        // Where mail can be sent, its own worker gives up on old letters.
+        if !app.mail.is_available() {
+            items.push(("letters", outbox::prune(app, PRUNE_LIMIT).await?));
+        }
+        Ok(Batch { full: items.iter().any(|&(_, count)| count == u64::from(PRUNE_LIMIT)), items, ..Batch::default() })
+    });
+    vec![worker.audited_as("atoll.sessions.prune")]
 }

@@ -10,13 +10,16 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
     let worker = Worker::new("blob_cleanup", settings.cleanup_enabled, move || async move {
         let expired = cleanup::expire(app, &Actor::Worker, LIMIT, settings.grace).await?.expired;
         let done = cleanup::collect(app, &Actor::Worker, LIMIT).await?;
+        // A few failures must not slow the rest to one batch a minute, but a store that is down is left alone.
+        let finished = done.deleted + done.retained;
+        let taken = if finished > 0 { finished + done.failed } else { 0 };
         Ok(Batch {
             outcome: if done.held { Outcome::Skipped } else { Outcome::Ok },
-            full: expired.max(done.deleted + done.retained) == u64::from(LIMIT),
+            full: expired.max(taken) == u64::from(LIMIT),
             items: vec![("expired", expired), ("deleted", done.deleted), ("retained", done.retained)],
             failed_items: done.failed,
             next_in: None,
         })
     });
-    vec![worker.deadline(Duration::from_secs(60))]
+    vec![worker.deadline(Duration::from_secs(60)).audited_as("atoll.blobs.collect")]
 }

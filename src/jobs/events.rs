@@ -7,9 +7,10 @@ use crate::{
 
 pub fn workers(app: &'static App) -> Vec<Worker> {
     let settings = &app.config.firehose;
-    vec![Worker::new("event_retention", settings.retention_enabled, move || async move {
-        let deleted = retention::prune(app, &Actor::Worker, PRUNE_LIMIT, settings.retention).await?.deleted as u64;
+    let worker = Worker::new("event_retention", settings.retention_enabled, move || async move {
+        let deleted = retention::prune(app, &Actor::Worker, PRUNE_LIMIT, settings.retention()).await?.deleted as u64;
         let (full, items) = (deleted == u64::from(PRUNE_LIMIT), vec![("deleted", deleted)]);
         Ok(Batch { outcome: Outcome::Completed, full, items, ..Batch::default() })
-    })]
+    });
+    vec![worker.audited_as("atoll.events.prune")]
 }

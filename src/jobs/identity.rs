@@ -7,6 +7,7 @@ use super::{Batch, Outcome, Worker};
 use crate::{
     account,
     app::App,
+    config::upkeep::Switch,
     error::Result,
     identity::{
         journal::{self, Backlog},
@@ -26,17 +27,19 @@ const _: () = assert!(REFRESH_DEADLINE.as_secs() < refresh::LEASE_SECONDS);
 
 pub fn workers(app: &'static App) -> Vec<Worker> {
     let settings = &app.config.identity;
-    let settler = |name, enabled, backlog, limit| {
-        Worker::new(name, enabled, move || settle(app, backlog, limit)).deadline(DIRECTORY_DEADLINE)
+    let settler = |name, switch: Switch, backlog, limit| {
+        Worker::new(name, switch, move || settle(app, backlog, limit)).deadline(DIRECTORY_DEADLINE)
     };
     let idle = Backlog::SignUpsIdle(settings.signup_retry_delay);
     let old = Backlog::SignUpsOlder(Duration::from_hours(24) * settings.signup_cleanup_age_days);
     let cursor: &Mutex<String> = Box::leak(Box::default());
     vec![
-        settler("plc_settlement", true, Backlog::Due, AT_ONCE).every(Duration::from_secs(2)).eager(),
-        settler("signup_retry", settings.signup_retry_enabled, idle, AT_ONCE).every(settings.signup_retry_interval),
+        settler("plc_settlement", Switch::On, Backlog::Due, AT_ONCE).every(Duration::from_secs(2)).eager(),
+        settler("signup_retry", settings.signup_retry_enabled.into(), idle, AT_ONCE)
+            .every(settings.signup_retry_interval),
         settler("signup_cleanup", settings.signup_cleanup_enabled, old, settings.signup_cleanup_batch_size)
-            .every(settings.signup_cleanup_interval),
+            .every(settings.signup_cleanup_interval)
+            .audited_as("atoll.accounts.cleanup_signups"),
         Worker::new("identity_refresh", settings.refresh_enabled, move || refresh_next(app, cursor))
             .every(REFRESH_SPACING)
             .deadline(REFRESH_DEADLINE),

@@ -1,6 +1,7 @@
 //! Background workers. Each is a bounded batch that a command can run too, and a schedule.
 
 mod accounts;
+mod audit;
 mod blobs;
 mod events;
 mod identity;
@@ -9,6 +10,7 @@ mod oauth;
 mod relays;
 mod repos;
 pub mod sampler;
+mod upgrade;
 mod worker;
 
 pub use worker::{Batch, Outcome, Worker};
@@ -19,6 +21,7 @@ use crate::app::App;
 pub fn start(app: &'static App) {
     let areas = [
         accounts::workers,
+        audit::workers,
         blobs::workers,
         events::workers,
         identity::workers,
@@ -26,6 +29,7 @@ pub fn start(app: &'static App) {
         oauth::workers,
         relays::workers,
         repos::workers,
+        upgrade::workers,
     ];
     areas.into_iter().flat_map(|workers| workers(app)).for_each(|worker| worker.start(app));
 }

@@ -8,19 +8,24 @@ use crate::{
     app::App,
     error::Result,
     moderation::audit::Actor,
-    repo::history::{self, BLOCKS_LIMIT, Candidate, REVISIONS_LIMIT},
+    repo::history::{self, Candidate},
 };
 
-/// One batch looks at this many repositories, and prunes this many times among them.
+/// One batch looks at this many repositories, and stops early after this many prunes or revisions.
 const PAGE: usize = 1000;
 const PRUNES: usize = 50;
-const GRACE: Duration = Duration::from_secs(24 * 60 * 60);
+const REVISIONS: u64 = 5000;
+/// One prune holds up its repository's writes, so it is kept to milliseconds.
+const REVISIONS_AT_ONCE: u32 = 500;
+/// More than a batch's revisions release if each replaced one record, so that blocks do not fall behind them.
+const BLOCKS: u32 = 10_000;
 
 /// The id of the last repository that compaction has been through.
 static CURSOR: AtomicI64 = AtomicI64::new(0);
 
 pub fn workers(app: &'static App) -> Vec<Worker> {
-    vec![Worker::new("history_compaction", app.config.repos.compaction_enabled, move || compact(app))]
+    let worker = Worker::new("history_compaction", app.config.repos.compaction_enabled, move || compact(app));
+    vec![worker.audited_as("atoll.revisions.prune")]
 }
 
 /// Goes round all repositories, finishing each before the next.
@@ -31,13 +36,14 @@ async fn compact(app: &App) -> Result<Batch> {
     let mut waiting = page.iter().peekable();
     while let Some(Candidate { id, did }) = waiting.peek()
         && prunes < PRUNES
+        && pruned < REVISIONS
     {
         if let Some(did) = did {
             prunes += 1;
-            match history::prune_revisions(app, &Actor::Worker, (*id, did), REVISIONS_LIMIT, retention).await {
+            match history::prune_revisions(app, &Actor::Worker, (*id, did), REVISIONS_AT_ONCE, retention).await {
                 Ok(batch) => {
                     pruned += batch.pruned as u64;
-                    if batch.incomplete || batch.pruned == REVISIONS_LIMIT as usize {
+                    if batch.incomplete || batch.pruned == REVISIONS_AT_ONCE as usize {
                         continue;
                     }
                 }
@@ -54,10 +60,11 @@ async fn compact(app: &App) -> Result<Batch> {
     if is_round_over {
         CURSOR.store(0, Relaxed);
     }
-    let deleted = history::prune_blocks(app, &Actor::Worker, BLOCKS_LIMIT, GRACE.min(retention)).await?.deleted;
+    // What is released has outlived a retention already, and nothing reads it.
+    let deleted = history::prune_blocks(app, &Actor::Worker, BLOCKS, Duration::ZERO).await?.deleted;
     Ok(Batch {
         outcome: Outcome::Completed,
-        full: !is_round_over || deleted == BLOCKS_LIMIT as usize,
+        full: !is_round_over || deleted == BLOCKS as usize,
         items: vec![("revisions", pruned), ("blocks", deleted as u64)],
         failed_items,
         ..Batch::default()

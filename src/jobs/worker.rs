@@ -1,14 +1,22 @@
 //! The one job mechanism: runs that never overlap, end at a deadline, and survive a failure or a panic.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use futures_util::future::LocalBoxFuture;
-use tokio::sync::Notify;
+use serde_json::json;
+use tokio::{sync::Notify, time::error::Elapsed};
 
 use crate::{
     app::App,
+    config::upkeep::Switch,
+    db::upgrade,
     error::{Error, Result},
-    metrics, runtime,
+    metrics,
+    moderation::audit::{self, Actor},
+    runtime,
 };
 
 macro_rules! outcomes {
@@ -47,11 +55,16 @@ pub struct Batch {
     pub next_in: Option<Duration>,
 }
 
+/// The items of a run's batches, added up by kind.
+type Totals = BTreeMap<&'static str, u64>;
+
 type Step = Box<dyn Fn() -> LocalBoxFuture<'static, Result<Batch>> + Send + Sync>;
 
 pub struct Worker {
     name: &'static str,
-    enabled: bool,
+    switch: Switch,
+    /// The operation under which the audit log gets one entry for each run that did something.
+    operation: Option<&'static str>,
     interval: Duration,
     deadline: Duration,
     /// Whether it serves people who are waiting, and so starts at once and repeats full batches until its deadline.
@@ -62,12 +75,24 @@ pub struct Worker {
 
 impl Worker {
     /// Runs `step` once a minute with a deadline of 15 seconds. It has a thread to itself, so it may block briefly.
-    pub fn new<F>(name: &'static str, enabled: bool, step: impl Fn() -> F + Send + Sync + 'static) -> Self
+    pub fn new<F>(name: &'static str, switch: impl Into<Switch>, step: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Batch>> + 'static,
     {
-        let (interval, deadline) = (Duration::from_secs(60), Duration::from_secs(15));
-        Self { name, enabled, interval, deadline, eager: false, wake: None, step: Box::new(move || Box::pin(step())) }
+        Self {
+            name,
+            switch: switch.into(),
+            operation: None,
+            interval: Duration::from_secs(60),
+            deadline: Duration::from_secs(15),
+            eager: false,
+            wake: None,
+            step: Box::new(move || Box::pin(step())),
+        }
+    }
+
+    pub fn audited_as(self, operation: &'static str) -> Self {
+        Self { operation: Some(operation), ..self }
     }
 
     /// The pause from the end of one run to the start of the next.
@@ -95,7 +120,7 @@ impl Worker {
         }
         counters.worker_items_failed_total.with_label_values(&name);
         gauges.worker_progress_deadline_seconds.with_label_values(&name);
-        let expected = self.enabled && !app.config.operations.read_only;
+        let expected = self.switch.is_on() && !app.config.operations.read_only;
         gauges.worker_expected.with_label_values(&name).set(expected.into());
         let present = gauges.worker_present.with_label_values(&name);
         if expected {
@@ -113,7 +138,7 @@ impl Worker {
         let (mut pause, batches) = if self.eager {
             (Duration::ZERO, u32::MAX)
         } else {
-            (settings.worker_start_delay, settings.worker_max_batches)
+            (settings.worker_start_delay, settings.worker_max_batches.unwrap_or(u32::MAX))
         };
         let never = Notify::new();
         loop {
@@ -123,9 +148,7 @@ impl Worker {
             if app.is_stopping() {
                 return;
             }
-            let run = move || {
-                tokio::runtime::Handle::current().block_on(tokio::time::timeout(self.deadline, self.run(batches)))
-            };
+            let run = move || tokio::runtime::Handle::current().block_on(self.run_and_record(app, batches));
             let (outcome, next_in) = match tokio::task::spawn_blocking(run).await.map_err(Error::internal) {
                 Ok(Ok(Ok(last))) => (last.outcome, last.next_in),
                 Ok(Err(_)) => {
@@ -142,14 +165,31 @@ impl Worker {
         }
     }
 
+    /// The batches before a failure or the deadline have committed, so they are recorded too.
+    async fn run_and_record(&self, app: &App, batches: u32) -> Result<Result<Batch>, Elapsed> {
+        let mut totals = Totals::new();
+        let last = tokio::time::timeout(self.deadline, self.run(app, batches, &mut totals)).await;
+        if let Some(operation) = self.operation
+            && totals.values().any(|&count| count > 0)
+            && let Err(error) = audit::record_alone(app, &Actor::Worker, operation, json!(totals)).await
+        {
+            return Ok(Err(error));
+        }
+        last
+    }
+
     /// Returns the last batch.
-    async fn run(&self, mut batches: u32) -> Result<Batch> {
+    async fn run(&self, app: &App, mut batches: u32, totals: &mut Totals) -> Result<Batch> {
+        if self.switch == Switch::Auto && upgrade::waits_until(&app.db.conn().await?, self.switch).await?.is_some() {
+            return Ok(Batch { outcome: Outcome::Skipped, ..Batch::default() });
+        }
         let (started, counters) = (Instant::now(), metrics::counters());
         loop {
             let (began, batch) = (Instant::now(), (self.step)().await?);
             metrics::gauges().worker_batch_seconds.with_label_values(&[self.name]).set(began.elapsed().as_secs_f64());
             for (item, count) in &batch.items {
                 counters.worker_items_total.with_label_values(&[self.name, item]).inc_by(*count);
+                *totals.entry(item).or_default() += count;
             }
             counters.worker_items_failed_total.with_label_values(&[self.name]).inc_by(batch.failed_items);
             batches -= 1;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Failure, Letter, smtp};
 use crate::{
     app::App,
-    db::{Conn, Row, Tx},
+    db::{Conn, Row, Tx, delete_expired},
     error::{Error, Result},
 };
 
@@ -27,6 +27,11 @@ pub(super) async fn push(app: &App, tx: &Tx, letter: &Letter, lifetime: Duration
 
 pub async fn backlog(conn: &Conn) -> Result<i64> {
     Ok(conn.query_one("SELECT count(*) FROM mail_outbox", &[]).await?.get(0))
+}
+
+/// Drops up to `limit` letters that are too old to matter.
+pub async fn prune(app: &App, limit: u32) -> Result<u64> {
+    app.db.execute(delete_expired!("mail_outbox", "id"), &[&i64::from(limit)]).await
 }
 
 #[derive(Default)]

@@ -1,9 +1,16 @@
-//! The audit log. An entry commits with the change that it describes, or neither does.
+//! The audit log. A person's entry commits with the change that it describes, or neither does. A worker writes one
+//! after each run, which names no account and expires.
+
+use std::time::Duration;
 
 use codec::Did;
 use serde_json::Value;
 
 use crate::{app::App, db::Tx, error::Result};
+
+/// True of an entry about what a person did to an account, its content or its invites. The rest is upkeep.
+const IS_MODERATION: &str =
+    "actor <> 'worker' AND split_part(operation, '.', 2) IN ('accounts', 'records', 'blobs', 'invites')";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Actor {
@@ -17,6 +24,11 @@ pub enum Actor {
 }
 
 impl Actor {
+    /// Whether a batch of upkeep gets an entry of its own. A worker's batches share the entry of their run.
+    pub fn records_each_batch(&self) -> bool {
+        *self != Self::Worker
+    }
+
     fn as_str(&self) -> &str {
         match self {
             Self::Operator => "operator",
@@ -38,4 +50,28 @@ pub async fn record_alone(app: &App, actor: &Actor, operation: &str, details: Va
     let tx = app.db.begin().await?;
     let id = record(&tx, actor, operation, None, details).await?;
     tx.commit().await.map(|()| id)
+}
+
+/// Deletes up to `limit` of the workers' entries that are older than `retention`.
+pub async fn expire(app: &App, limit: u32, retention: Duration) -> Result<u64> {
+    let tx = app.db.begin_batch().await?;
+    let sql = "DELETE FROM audit_log WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM audit_log WHERE actor = 'worker' AND created_at < now() - make_interval(secs => $2)
+        ORDER BY created_at LIMIT $1 FOR UPDATE SKIP LOCKED))";
+    let deleted = tx.execute(sql, &[&i64::from(limit), &retention.as_secs_f64()]).await?;
+    tx.commit().await.map(|()| deleted)
+}
+
+/// Leaves only what moderators did to a deleted account. Upkeep entries would tell when it wrote.
+pub async fn forget(tx: &Tx, did: &str) -> Result<()> {
+    tx.execute(&format!("DELETE FROM audit_log WHERE did = $1 AND NOT ({IS_MODERATION})"), &[&did]).await.map(drop)
+}
+
+/// Up to `limit` deleted accounts that `forget` has yet to be called for. It reads the whole log.
+pub async fn unforgotten(tx: &Tx, limit: u32) -> Result<Vec<String>> {
+    let sql = format!(
+        "SELECT DISTINCT did FROM audit_log l WHERE did IS NOT NULL AND NOT ({IS_MODERATION})
+             AND NOT EXISTS (SELECT FROM accounts WHERE did = l.did) LIMIT $1"
+    );
+    Ok(tx.query(&sql, &[&i64::from(limit)]).await?.iter().map(|row| row.get(0)).collect())
 }

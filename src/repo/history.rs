@@ -22,7 +22,7 @@ use crate::{
 /// The most that one command prunes, which is also the most that an audit entry lists.
 pub const REVISIONS_LIMIT: u32 = 100;
 pub const BLOCKS_LIMIT: u32 = 1000;
-/// What the most revisions of the most operations replace. Only an import replaces more.
+/// What a command's most revisions of the most operations replace. Beyond it, a later batch releases the rest.
 const RELEASE_LIMIT: i64 = REVISIONS_LIMIT as i64 * super::write::MAX_OPS as i64;
 
 #[derive(Serialize)]
@@ -52,7 +52,7 @@ pub async fn prune_revisions(
     let released: i64 = tx.query_one(include_str!("release_versions.sql"), params).await?.get(0);
 
     let outcome = PrunedRevisions { pruned: dropped.len(), indexed: 0, incomplete: released == RELEASE_LIMIT };
-    if outcome.pruned > 0 || released > 0 || *actor != Actor::Worker {
+    if actor.records_each_batch() {
         let mut revisions = dropped.iter().map(|row| rev_at(row, 0)).collect::<Result<Vec<_>>>()?;
         revisions.sort_unstable();
         let details = json!({
@@ -107,7 +107,7 @@ pub async fn prune_blocks(app: &App, actor: &Actor, limit: u32, grace: Duration)
             SELECT ctid FROM record_versions WHERE released AND rev < $1 ORDER BY rev LIMIT $2 FOR UPDATE SKIP LOCKED
         )) RETURNING cid";
     let rows = tx.query(sql, &[&stored(Tid::new(cutoff, 0)), &i64::from(limit)]).await?;
-    if !rows.is_empty() || *actor != Actor::Worker {
+    if actor.records_each_batch() {
         let cids = rows.iter().map(|row| cid_at(row, 0)).collect::<Result<Vec<_>>>()?;
         let details = json!({
             "limit": limit, "graceSeconds": grace.as_secs(),

@@ -198,7 +198,8 @@ impl Takeover {
         if let Some(app) = self.target {
             // The reference keeps every event for ever, and what retention would delete at once need not be copied.
             let settings = &app.config.firehose;
-            let floor = settings.retention_enabled.then(|| events.last_before(Timestamp::now() - settings.retention));
+            let floor =
+                settings.retention_enabled.is_on().then(|| events.last_before(Timestamp::now() - settings.retention()));
             cursor = firehose::adopt::resume(&app.db.conn().await?, floor.unwrap_or(Ok(0))?, last_seq).await?;
         }
         let (sender, mut pages) = mpsc::channel(1);

@@ -24,3 +24,4 @@ mod repos;
 mod server;
 mod takeover;
 mod upgrades;
+mod upkeep;

@@ -161,8 +161,7 @@ pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<Session>> {
 pub async fn prune(app: &App, actor: &Actor, limit: u32) -> Result<u64> {
     let tx = app.db.begin_batch().await?;
     let deleted = tx.execute(delete_expired!("sessions", "id"), &[&i64::from(limit)]).await?;
-    // An idle worker would fill the log.
-    let actor = Some(actor).filter(|&actor| deleted > 0 || *actor != Actor::Worker);
+    let actor = Some(actor).filter(|actor| actor.records_each_batch());
     audit(&tx, actor, "atoll.sessions.prune", None, json!({ "limit": limit, "deleted": deleted })).await?;
     tx.commit().await?;
     Ok(deleted)

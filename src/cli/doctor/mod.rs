@@ -2,6 +2,7 @@
 
 mod database;
 mod network;
+mod upkeep;
 
 use std::time::Duration;
 
@@ -97,6 +98,7 @@ async fn examine(app: &'static App) -> Vec<Check> {
         attempt("backups", with_database(Box::pin(database::backups(app)))),
         attempt("keys", with_database(Box::pin(database::keys(app)))),
         attempt("blobs", with_database(Box::pin(blobs(app)))),
+        attempt("upkeep", with_database(Box::pin(upkeep::check(app)))),
         attempt("spool", Box::pin(spool(app))),
         attempt("rate_limits", with_database(Box::pin(rate_limits(app)))),
         attempt("mail", Box::pin(network::mail(app))),
@@ -122,10 +124,6 @@ fn settings(config: &Config) -> Diagnosis {
         ),
         (config.keys.admin_password.is_none(), "ATOLL_ADMIN_PASSWORD", "Operator endpoints are off."),
         (config.proxy.appview.is_none(), "ATOLL_APPVIEW_PROXY", "There is no default AppView."),
-        (!config.firehose.retention_enabled, "ATOLL_EVENT_RETENTION_ENABLED", "The event log grows for ever."),
-        (!config.repos.compaction_enabled, "ATOLL_HISTORY_COMPACTION_ENABLED", "History fills each account's quota."),
-        (!config.blobs.cleanup_enabled, "ATOLL_BLOB_CLEANUP_ENABLED", "Deleted blobs keep their space."),
-        (!config.accounts.cleanup_enabled, "ATOLL_ACCOUNT_CLEANUP_ENABLED", "Expired sessions pile up."),
     ];
     let found = gaps.into_iter().filter(|(applies, ..)| *applies && !config.is_dev());
     let (names, problems): (Vec<_>, Vec<_>) = found.map(|(_, name, problem)| (name, problem)).unzip();

@@ -41,6 +41,8 @@ struct Data<'a> {
     frame: &'a Frame<'a>,
     page: &'a Page<'a>,
     gauges: [Gauge; 2],
+    /// For how many days the files of a deleted account stay, rounded up. `None` leaves it to the operator.
+    files_stay_days: Option<u64>,
 }
 
 struct Gauge {
@@ -70,7 +72,9 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
             quota: config.blobs.max_account_bytes,
         },
     ];
-    render(&frame.page, &Data { frame, page: &frame.page, gauges })
+    let stay = blob::cleanup::stay(owner.visit.app, &conn).await?;
+    let files_stay_days = stay.map(|stay| stay.as_secs().div_ceil(24 * 60 * 60));
+    render(&frame.page, &Data { frame, page: &frame.page, gauges, files_stay_days })
 }
 
 async fn download(owner: &Owner<'_>) -> Result<Response> {

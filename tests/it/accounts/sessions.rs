@@ -210,8 +210,9 @@ fn only_expired_sessions_are_pruned_by_the_command_and_by_the_worker() {
     assert_eq!(sql.count("sessions WHERE id IN (503, 504)"), 0);
     busy.execute("COMMIT");
 
-    pds.set("ATOLL_ACCOUNT_CLEANUP_ENABLED", true).set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
-    eventually("one batch", || sql.count("spent_service_tokens") == 1);
+    pds.set("ATOLL_WORKER_MAX_BATCHES", 1).set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
+    eventually("one batch", || sql.count("audit_log WHERE actor = 'worker'") == 1);
+    assert_eq!(sql.count("spent_service_tokens"), 1);
     assert_eq!((sql.count("sessions"), sql.count("spent_service_tokens WHERE digest = 'live'")), (4, 1));
     assert_eq!(sql.count("sessions WHERE id <= 3"), 3);
     assert_eq!(sql.count("audit_log WHERE operation = 'atoll.sessions.prune'"), 2);

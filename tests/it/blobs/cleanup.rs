@@ -118,14 +118,15 @@ fn uploads_without_a_record_expire_in_audited_batches() {
     eventually("the queue to be sampled", || {
         scrape(&host.pds).contains("atoll_blob_cleanup_pending{backend=\"disk\"} 2")
     });
-    host.pds.set("ATOLL_BLOB_CLEANUP_ENABLED", true).set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
-    eventually("the worker to finish", || stale[..3].iter().all(|blob| !host.file(blob).exists()));
+    host.pds.set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
+    eventually("the worker to finish", || sql.count("audit_log WHERE actor = 'worker'") > 0);
+    assert!(stale[..3].iter().all(|blob| !host.file(blob).exists()));
     alice.put("b", note(&[&stale[3]])).ok();
     assert_eq!(fetch(&host.pds, &alice, &cited).bytes(), b"cited");
     assert_eq!(sql.value::<i64>("SELECT bytes FROM blob_usage", &[]), 25);
 
     let history = host.pds.cli(&["moderation", "history"]).ok();
     let entries = Vec::from_iter(history["entries"].as_array().unwrap().iter().filter(|entry| entry["did"].is_null()));
-    assert_eq!(pluck(&json!(entries), "actor"), ["operator", "operator", "worker", "worker"]);
+    assert_eq!(pluck(&json!(entries), "actor"), ["operator", "operator", "worker"]);
     assert_eq!(entries[1]["details"], json!({ "limit": 2, "graceSeconds": 86400, "expired": 2 }));
 }

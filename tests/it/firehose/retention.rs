@@ -69,8 +69,8 @@ fn a_subscriber_overtaken_while_connected_is_told_before_it_goes_on() {
 }
 
 #[test]
-fn the_worker_prunes_one_batch_a_run_unless_allowed_more() {
-    let mut pds = Pds::builder().env("ATOLL_WORKER_START_DELAY_SECONDS", 0).env("ATOLL_METRICS_ENABLED", true).start();
+fn the_worker_repeats_full_batches_unless_limited_and_records_each_run_once() {
+    let mut pds = Pds::builder().env("ATOLL_METRICS_ENABLED", true).start();
     pad(&pds, 3500, 10);
     age(&pds, "true");
     let has_run = |pds: &Pds| {
@@ -81,12 +81,13 @@ fn the_worker_prunes_one_batch_a_run_unless_allowed_more() {
             audited(pds, "atoll.events.prune").iter().filter(|(actor, _)| actor == "worker").count(),
         )
     };
-    pds.set("ATOLL_EVENT_RETENTION_ENABLED", true).restart();
+    pds.set("ATOLL_WORKER_START_DELAY_SECONDS", 0).set("ATOLL_WORKER_MAX_BATCHES", 1).restart();
     assert_eq!(has_run(&pds), (2500, 1));
-    pds.set("ATOLL_WORKER_MAX_BATCHES", 10).restart();
-    assert_eq!(has_run(&pds), (0, 4));
+    pds.unset("ATOLL_WORKER_MAX_BATCHES").restart();
+    assert_eq!(has_run(&pds), (0, 2));
+    assert_eq!(audited(&pds, "atoll.events.prune")[1].1, json!({ "deleted": 2500 }));
     pds.restart();
-    assert_eq!(has_run(&pds), (0, 4));
+    assert_eq!(has_run(&pds), (0, 2));
 }
 
 #[test]

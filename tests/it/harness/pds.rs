@@ -116,7 +116,11 @@ impl Pds {
 
     /// A server on a database that the test runs itself.
     pub fn on(url: &str) -> Builder {
-        SECRETS.iter().fold(Self::private().env("DATABASE_URL", url), |builder, (name, value)| builder.env(name, value))
+        let builder = SECRETS
+            .iter()
+            .fold(Self::private().env("DATABASE_URL", url), |builder, (name, value)| builder.env(name, value));
+        // Tests delete by command and look at once. No worker may get there first, however slow the machine.
+        builder.env("ATOLL_BLOB_DELETE_DELAY_SECONDS", 0).env("ATOLL_WORKER_START_DELAY_SECONDS", 3600)
     }
 
     /// `atoll dev` with its own cluster and generated keys, as a user would run it. It takes longer to start.

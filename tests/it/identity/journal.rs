@@ -177,10 +177,11 @@ fn the_cleanup_worker_drops_only_old_sign_ups_that_the_directory_lacks() {
     sql.execute(park);
 
     plc.fail(Fault::None);
-    pds.set("ATOLL_SIGNUP_CLEANUP_ENABLED", true).set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
+    pds.set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
     eventually("the old sign-ups to go", || sql.count("plc_operations") == 1);
     resolve_handle(&pds, "taken.test").ok();
     assert_eq!(sql.value::<String>("SELECT handle FROM plc_operations", &[]), "recent.test");
-    assert_eq!(sql.count("audit_log WHERE actor = 'worker'"), 1);
+    eventually("the run's entry", || sql.count("audit_log WHERE actor = 'worker'") == 1);
+    assert_eq!(sql.count("audit_log WHERE did IS NOT NULL"), 0);
     pds.sign_up("old.test");
 }

@@ -35,7 +35,7 @@ fn metrics_are_off_by_default_and_then_need_a_password() {
 
 #[test]
 fn counters_add_up_across_cores_and_labels_hold_nothing_of_users() {
-    let pds = monitored().env("ATOLL_ACCOUNT_CLEANUP_ENABLED", true).start();
+    let pds = monitored().unset("ATOLL_WORKER_START_DELAY_SECONDS").start();
     let alice = pds.sign_up("alice.test");
     alice.create(post("counted")).ok();
     let before = series(&pds);

@@ -149,19 +149,20 @@ fn a_prune_that_cannot_lock_or_audit_changes_nothing() {
 }
 
 #[test]
-fn the_compaction_worker_prunes_every_repository_once_it_is_enabled() {
-    let mut pds = Pds::builder().env("ATOLL_WORKER_START_DELAY_SECONDS", 0).start();
+fn the_compaction_worker_prunes_every_repository_under_one_entry_that_names_none() {
+    let mut pds = Pds::start();
     let (accounts, sql) = (["alice.test", "bob.test"].map(|handle| pds.sign_up(handle)), pds.sql());
     fill(&accounts[0], 10);
     (0..110).for_each(|n| drop(accounts[1].put("key", note(n)).ok()));
     sql.execute(AGE);
-    sql.execute("UPDATE record_versions SET rev = 0");
     pds.cli(&["events", "prune"]).ok();
     assert_eq!(sql.count("commits"), 113);
 
-    pds.set("ATOLL_HISTORY_COMPACTION_ENABLED", true).restart();
+    pds.set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
     eventually("history to be pruned", || sql.count("commits") == 2 && sql.count("record_versions") == 0);
-    assert_eq!(sql.count("audit_log WHERE actor = 'worker' AND operation = 'atoll.revisions.prune'"), 3);
+    eventually("the run's entry", || sql.count("audit_log WHERE actor = 'worker' AND did IS NULL") == 1);
+    assert_eq!(last_audit(&pds, "atoll.revisions.prune"), json!({ "revisions": 111, "blocks": 109 }));
+    assert_eq!(sql.count("audit_log WHERE did IS NOT NULL"), 0);
     accounts[1].put("key", note("on")).ok();
     let mut follower = Follower::new(&pds, &accounts[1]);
     accounts[1].delete(NOTE, "key").ok();
@@ -171,7 +172,7 @@ fn the_compaction_worker_prunes_every_repository_once_it_is_enabled() {
 
 #[test]
 fn compaction_does_not_lock_a_repository_whose_history_is_pinned() {
-    let mut pds = Pds::builder().env("ATOLL_WORKER_START_DELAY_SECONDS", 0).env("ATOLL_METRICS_ENABLED", true).start();
+    let mut pds = Pds::builder().env("ATOLL_METRICS_ENABLED", true).start();
     let ([alice, bob], sql) = (["alice.test", "bob.test"].map(|handle| pds.sign_up(handle)), pds.sql());
     bob.put("key", note(0)).ok();
     sql.execute(AGE);
@@ -182,7 +183,7 @@ fn compaction_does_not_lock_a_repository_whose_history_is_pinned() {
     let writer = pds.sql();
     writer.execute("BEGIN; SELECT FROM repos ORDER BY id LIMIT 1 FOR NO KEY UPDATE");
 
-    pds.set("ATOLL_HISTORY_COMPACTION_ENABLED", true).restart();
+    pds.set("ATOLL_WORKER_START_DELAY_SECONDS", 0).restart();
     let scrape = || pds.admin().get("/metrics").send().text();
     eventually("a run", || scrape().contains(r#"runs_total{result="completed",worker="history_compaction"} 1"#));
     assert!(scrape().contains(r#"items_failed_total{worker="history_compaction"} 0"#));

@@ -37,20 +37,20 @@ const KEEPS_UP: Bound = Bound {
 };
 
 macro_rules! workers {
-    ($($switch:literal),+) => {
+    ($compaction:literal) => {
         &[
             ROOM,
-            ("ATOLL_WORKER_MAX_BATCHES", "1000000"),
             ("ATOLL_WORKER_START_DELAY_SECONDS", "5"),
             ("ATOLL_EVENT_RETENTION_SECONDS", "3600"),
             ("ATOLL_HISTORY_RETENTION_SECONDS", "3600"),
-            $(($switch, "true")),+
+            ("ATOLL_HISTORY_COMPACTION_ENABLED", $compaction),
         ]
     };
 }
 
-const RETENTION: Settings = workers!("ATOLL_EVENT_RETENTION_ENABLED");
-const COMPACTION: Settings = workers!("ATOLL_EVENT_RETENTION_ENABLED", "ATOLL_HISTORY_COMPACTION_ENABLED");
+/// Compaction is off, so that its backlog is left for the next workload.
+const RETENTION: Settings = workers!("false");
+const COMPACTION: Settings = workers!("true");
 
 workloads! {
     start_up: start_up, bounds = &[QUICK];
