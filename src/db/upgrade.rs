@@ -10,12 +10,17 @@ use crate::{
 
 /// When the notice would end if it began now. A database that 0.1.0 made got its first 11 migrations before the
 /// twelfth. Any other got them all in one transaction, and has no row here.
-const NEW_END: &str = "SELECT now() + interval '7 days' FROM schema_migrations old, schema_migrations new
-    WHERE old.version = 11 AND new.version = 12 AND old.applied_at <> new.applied_at";
+macro_rules! new_end {
+    () => {
+        "SELECT now() + interval '7 days' FROM schema_migrations old, schema_migrations new
+         WHERE old.version = 11 AND new.version = 12 AND old.applied_at <> new.applied_at"
+    };
+}
 
 /// Starts the week, unless it has started before or the database needs none.
 pub async fn begin_notice(conn: &Conn) -> Result<()> {
-    conn.execute(&format!("INSERT INTO upgrade_notice (ends_at) {NEW_END} ON CONFLICT DO NOTHING"), &[]).await.map(drop)
+    let sql = concat!("INSERT INTO upgrade_notice (ends_at) ", new_end!(), " ON CONFLICT DO NOTHING");
+    conn.execute(sql, &[]).await.map(drop)
 }
 
 /// The time until which a worker with this switch must delete nothing, if that is still to come.
@@ -23,10 +28,12 @@ pub async fn waits_until(conn: &Conn, switch: Switch) -> Result<Option<Timestamp
     if switch != Switch::Auto {
         return Ok(None);
     }
-    let sql = format!(
-        "SELECT ends_at FROM coalesce((SELECT ends_at FROM upgrade_notice), ({NEW_END})) ends_at WHERE ends_at > now()"
+    let sql = concat!(
+        "SELECT ends_at FROM coalesce((SELECT ends_at FROM upgrade_notice), (",
+        new_end!(),
+        ")) ends_at WHERE ends_at > now()"
     );
-    Ok(conn.query_opt(&sql, &[]).await?.map(|row| row.get(0)))
+    Ok(conn.query_opt(sql, &[]).await?.map(|row| row.get(0)))
 }
 
 /// What the log and `doctor` say during the week.

@@ -9,7 +9,7 @@ WITH oldest AS (
     -- A deleted account's last event says that it is gone. After that there is nothing left to withhold.
     DELETE FROM withheld_accounts WHERE account_id = ANY (ARRAY(
         SELECT account_id FROM deleted
-        WHERE kind = 5 AND NOT EXISTS (SELECT FROM accounts WHERE id = deleted.account_id OFFSET 0)
+        WHERE kind = kind_code('withdrawal') AND NOT EXISTS (SELECT FROM accounts WHERE id = deleted.account_id OFFSET 0)
     ))
 )
 SELECT count(*), coalesce(max(seq), $1) FROM deleted

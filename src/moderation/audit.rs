@@ -9,8 +9,11 @@ use serde_json::Value;
 use crate::{app::App, db::Tx, error::Result};
 
 /// True of an entry about what a person did to an account, its content or its invites. The rest is upkeep.
-const IS_MODERATION: &str =
-    "actor <> 'worker' AND split_part(operation, '.', 2) IN ('accounts', 'records', 'blobs', 'invites')";
+macro_rules! is_moderation {
+    () => {
+        "(actor <> 'worker' AND split_part(operation, '.', 2) IN ('accounts', 'records', 'blobs', 'invites'))"
+    };
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Actor {
@@ -64,14 +67,15 @@ pub async fn expire(app: &App, limit: u32, retention: Duration) -> Result<u64> {
 
 /// Leaves only what moderators did to a deleted account. Upkeep entries would tell when it wrote.
 pub async fn forget(tx: &Tx, did: &str) -> Result<()> {
-    tx.execute(&format!("DELETE FROM audit_log WHERE did = $1 AND NOT ({IS_MODERATION})"), &[&did]).await.map(drop)
+    tx.execute(concat!("DELETE FROM audit_log WHERE did = $1 AND NOT ", is_moderation!()), &[&did]).await.map(drop)
 }
 
 /// Up to `limit` deleted accounts that `forget` has yet to be called for. It reads the whole log.
 pub async fn unforgotten(tx: &Tx, limit: u32) -> Result<Vec<String>> {
-    let sql = format!(
-        "SELECT DISTINCT did FROM audit_log l WHERE did IS NOT NULL AND NOT ({IS_MODERATION})
-             AND NOT EXISTS (SELECT FROM accounts WHERE did = l.did) LIMIT $1"
+    let sql = concat!(
+        "SELECT DISTINCT did FROM audit_log l WHERE did IS NOT NULL AND NOT ",
+        is_moderation!(),
+        " AND NOT EXISTS (SELECT FROM accounts WHERE did = l.did) LIMIT $1"
     );
-    Ok(tx.query(&sql, &[&i64::from(limit)]).await?.iter().map(|row| row.get(0)).collect())
+    Ok(tx.query(sql, &[&i64::from(limit)]).await?.iter().map(|row| row.get(0)).collect())
 }

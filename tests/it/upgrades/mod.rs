@@ -20,6 +20,7 @@ use crate::{
         run, text,
     },
     identity::stage::Plc,
+    upkeep::{pass, tables_with, verdict},
 };
 
 /// Tables whose rows rightly change at the first connection to another cluster.
@@ -124,6 +125,25 @@ impl Upgrade {
         self.make_recent();
         self.pds.restart();
         self.find_everything();
+        self.wait_out_the_notice();
+    }
+
+    /// The workers that the release left off delete nothing for a week, and then what they said they would.
+    fn wait_out_the_notice(mut self) {
+        let (sql, gone) = (self.pds.sql(), text(&self.facts["accounts"]["gone"]["did"]));
+        self.pds.wait_for_log("workers will delete");
+        self.pds.set("ATOLL_WORKER_START_DELAY_SECONDS", 0).set("ATOLL_METRICS_ENABLED", true);
+        let aged = "events WHERE created_at < now() - interval '1 year'";
+        sql.execute("UPDATE events SET created_at = created_at - interval '1 year'");
+        let events = sql.count(aged);
+        pass(&mut self.pds, 6);
+        assert_eq!((sql.count(aged), &verdict(&self.pds)["status"]), (events, &Value::from("warning")));
+        assert_eq!(tables_with(&sql, &gone), ["audit_log", "events", "invite_uses"]);
+
+        pass(&mut self.pds, 2);
+        assert_eq!((sql.count(aged), &verdict(&self.pds)["status"]), (0, &Value::from("ok")));
+        assert_eq!(tables_with(&sql, &gone), ["audit_log"]);
+        assert_eq!(self.pds.cli(&["repos", "verify"]).ok()["verified"], sql.count("repos"));
     }
 }
 

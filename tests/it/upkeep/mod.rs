@@ -25,7 +25,7 @@ fn host() -> Builder {
 
 /// Makes every time in the database `days` older, and lets each worker that is on run once.
 #[track_caller]
-fn pass(pds: &mut Pds, days: u32) {
+pub fn pass(pds: &mut Pds, days: u32) {
     pds.stop();
     let sql = pds.sql();
     let updates =
@@ -52,7 +52,7 @@ fn tables(sql: &Sql) -> Vec<String> {
 }
 
 /// The tables that hold `words`, as text or as bytes.
-fn tables_with(sql: &Sql, words: &str) -> Vec<String> {
+pub fn tables_with(sql: &Sql, words: &str) -> Vec<String> {
     let hex = data_encoding::HEXLOWER.encode(words.as_bytes());
     let has = |table: &String| {
         sql.count(&format!("{table} t WHERE strpos(t::text, '{words}') > 0 OR strpos(t::text, '{hex}') > 0")) > 0
@@ -69,7 +69,7 @@ fn delete_own(pds: &Pds, account: &Account) {
 }
 
 /// The verdict of `atoll doctor` on upkeep.
-fn verdict(pds: &Pds) -> Value {
+pub fn verdict(pds: &Pds) -> Value {
     let report = pds.cli(&["doctor"]).json();
     report["checks"].as_array().unwrap().iter().find(|check| check["check"] == "upkeep").unwrap().clone()
 }
