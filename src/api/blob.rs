@@ -89,6 +89,11 @@ async fn get(call: &Call, viewer: Viewer, Params(Get { did, cid }): Params<Get>)
     read::require_available(&did, status, viewer.may_see_inactive(&did))?;
     let blob = blob.ok_or_else(|| Error::invalid("Blob not found"))?;
 
+    if viewer.may_see_inactive(&did) {
+        // An account that moves away downloads every blob, and tools skip one that is refused.
+        call.meter.refund().await;
+    }
+
     let etag = format!("\"{cid}\"");
     let names_it = |tags: &str| tags.split(',').any(|tag| [&etag, "*"].contains(&tag.trim().trim_start_matches("W/")));
     let mut response = respond(StatusCode::OK, "application/octet-stream", Body::default());

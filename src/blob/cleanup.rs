@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Backend, backend_of, cid_of, store::Store};
+use super::{Backend, backend_of, cid_of, ownership::Permit};
 use crate::{
     app::App,
     db::{AdvisoryLock, Conn, Row, Tx, upgrade},
@@ -54,22 +54,23 @@ pub async fn expire(app: &App, actor: &Actor, limit: u32, grace: Duration) -> Re
 #[derive(Default, Serialize)]
 pub struct Collected {
     pub deleted: u64,
-    /// Jobs that were dropped because their bytes have an owner, or a later job.
+    /// Jobs that were dropped because their bytes have an owner or a later job, or put off for another host.
     pub retained: u64,
     /// Jobs that stay queued because their store failed, or time ran out.
     pub failed: u64,
-    /// A backup is running, so nothing was done.
+    /// A backup is running, so nothing was done, or a store was left alone because it is another database's.
     pub held: bool,
 }
 
 /// Works off one batch of the cleanup queue.
 pub async fn collect(app: &'static App, actor: &Actor, limit: u32) -> Result<Collected> {
-    let started = Instant::now();
+    let permit = Permit::obtain(app).await;
+    let (started, withheld) = (Instant::now(), permit.withheld());
     let tx = app.db.begin_batch().await?;
     if is_held(&tx).await? {
         return Ok(Collected { held: true, ..Collected::default() });
     }
-    let (doomed, retained) = lay_tombstones(app, &tx, limit).await?;
+    let (doomed, retained) = lay_tombstones(app, &tx, limit, &withheld).await?;
     if actor.records_each_batch() {
         let cids: Vec<&str> = doomed.iter().map(|job| job.get("cid")).collect();
         let details = json!({ "limit": limit, "retained": retained, "deleting": cids });
@@ -78,18 +79,20 @@ pub async fn collect(app: &'static App, actor: &Actor, limit: u32) -> Result<Col
     tx.commit().await?;
 
     let deletes = stream::iter(&doomed).map(async |job| {
-        let outcome = delete(app, job, started).await;
+        let outcome = delete(app, &permit, job, started).await;
         outcome.inspect_err(|error| tracing::warn!(cid = job.get::<_, &str>("cid"), %error, "a blob was not deleted"))
     });
-    let deleted =
-        deletes.buffer_unordered(PARALLEL_DELETES).filter(|done| std::future::ready(matches!(done, Ok(true))));
-    let deleted = deleted.count().await as u64;
-    app.blobs.sweep().await?;
-    Ok(Collected { deleted, retained, failed: doomed.len() as u64 - deleted, held: false })
+    let outcomes: Vec<_> = deletes.buffer_unordered(PARALLEL_DELETES).collect().await;
+    let count =
+        |gone| outcomes.iter().filter(|outcome| matches!(outcome, Ok(Some(was)) if *was == gone)).count() as u64;
+    let (deleted, kept) = (count(true), count(false));
+    permit.sweep().await?;
+    let failed = doomed.len() as u64 - deleted - kept;
+    Ok(Collected { deleted, retained: retained + kept, failed, held: !withheld.is_empty() })
 }
 
 /// Returns the jobs whose bytes may now be deleted, and the number that were dropped instead.
-async fn lay_tombstones(app: &App, tx: &Tx, limit: u32) -> Result<(Vec<Row>, u64)> {
+async fn lay_tombstones(app: &App, tx: &Tx, limit: u32, withheld: &[&str]) -> Result<(Vec<Row>, u64)> {
     let (limit, delay) = (i64::from(limit), app.config.blobs.delete_delay.as_secs_f64());
     let sql = "WITH lapsed AS (
                    DELETE FROM blob_leases WHERE (cid, token) IN (
@@ -97,7 +100,7 @@ async fn lay_tombstones(app: &App, tx: &Tx, limit: u32) -> Result<(Vec<Row>, u64
                    ) RETURNING cid, backend
                ) INSERT INTO blob_cleanup (cid, backend) SELECT * FROM lapsed";
     tx.execute(sql, &[&limit]).await?;
-    let claimed = tx.query(include_str!("claim_cleanup.sql"), &[&limit, &delay]).await?;
+    let claimed = tx.query(include_str!("claim_cleanup.sql"), &[&limit, &delay, &withheld]).await?;
     let ids: Vec<i64> = claimed.iter().map(|job| job.get(0)).collect();
     // A later statement than the claim, so that it sees every lease and owner from before the locks.
     let judged = tx.query(include_str!("judge_cleanup.sql"), &[&ids, &TOMBSTONE.as_secs_f64()]).await?;
@@ -105,15 +108,16 @@ async fn lay_tombstones(app: &App, tx: &Tx, limit: u32) -> Result<(Vec<Row>, u64
     Ok((doomed, retained.len() as u64))
 }
 
-/// False if it is too late to start.
-async fn delete(app: &'static App, job: &Row, started: Instant) -> Result<bool> {
+/// Whether the bytes are gone, or `None` if it is too late to start.
+async fn delete(app: &App, permit: &Permit, job: &Row, started: Instant) -> Result<Option<bool>> {
     let id: i64 = job.get("id");
     if started.elapsed() > START_WITHIN {
-        return Ok(false);
+        return Ok(None);
     }
-    Store::of(app, backend_of(job)?)?.delete(cid_of(job)?).await?;
-    app.db.execute("DELETE FROM blob_cleanup WHERE id = $1", &[&id]).await?;
-    Ok(true)
+    let is_gone = permit.delete(backend_of(job)?, cid_of(job)?).await?;
+    let put_off = "UPDATE blob_cleanup SET deleting_until = NULL, queued_at = now() + interval '1 hour' WHERE id = $1";
+    app.db.execute(if is_gone { "DELETE FROM blob_cleanup WHERE id = $1" } else { put_off }, &[&id]).await?;
+    Ok(Some(is_gone))
 }
 
 /// How long the bytes of a blob that is deleted now will stay, or `None` if no worker deletes them.

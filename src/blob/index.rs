@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use codec::{Cid, Did, Tid};
+use foldhash::HashMap;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::{Backend, backend_of, cid_of, store::Store};
@@ -106,6 +107,35 @@ pub struct Usage {
 pub async fn usage(conn: &Conn, account_id: i64) -> Result<Usage> {
     let row = conn.query_opt("SELECT count, bytes FROM blob_usage WHERE account_id = $1", &[&account_id]).await?;
     Ok(row.map(|row| Usage { count: row.get(0), bytes: row.get(1) }).unwrap_or_default())
+}
+
+/// A blob that counts toward an account's quota.
+pub struct Holding {
+    pub size: u64,
+    /// It stays when no record cites it, as a recent upload or for its takedown.
+    pub outlives_records: bool,
+}
+
+pub async fn holdings(conn: &Conn, account_id: i64) -> Result<HashMap<Cid, Holding>> {
+    let sql = "SELECT cid, size, staged_at IS NOT NULL OR takedown_ref IS NOT NULL FROM blobs WHERE account_id = $1";
+    let mut holdings = HashMap::default();
+    conn.each(sql, &[&account_id], |row| {
+        holdings.insert(cid_of(row)?, Holding { size: row.get::<_, i64>(1) as u64, outlives_records: row.get(2) });
+        Ok(())
+    })
+    .await?;
+    Ok(holdings)
+}
+
+/// The blobs that each record cites, by its path.
+pub async fn references(conn: &Conn, account_id: i64) -> Result<HashMap<String, Vec<Cid>>> {
+    let mut references = HashMap::<String, Vec<Cid>>::default();
+    conn.each("SELECT path, cid FROM blob_refs WHERE account_id = $1", &[&account_id], |row| {
+        references.entry(row.get("path")).or_default().push(cid_of(row)?);
+        Ok(())
+    })
+    .await?;
+    Ok(references)
 }
 
 /// How many accounts have used nine tenths of either blob quota.

@@ -6,7 +6,7 @@ use aws_sdk_s3::{operation::list_objects_v2::ListObjectsV2Output, types};
 use codec::Cid;
 use serde::Serialize;
 
-use super::store::s3::PREFIX;
+use super::store::{MARK, NOTES, s3::PREFIX};
 use crate::{
     app::App,
     error::{Error, Result},
@@ -60,6 +60,7 @@ pub async fn page(app: &App, limit: u16, cursor: Option<&str>) -> Result<Page> {
     let (mut objects, cursor) =
         parsed.ok_or_else(|| Error::internal("S3 sent a listing that is invalid or inconsistent"))?;
 
+    objects.retain(|object| !is_bookkeeping(&object.key[PREFIX.len()..]));
     let mut known: Vec<_> = objects.iter_mut().filter(|object| object.status == Status::Untracked).collect();
     let cids: Vec<&str> = known.iter().map(|object| &object.key[PREFIX.len()..]).collect();
     let sql = "SELECT EXISTS (SELECT FROM blobs WHERE backend = 's3' AND cid = k.cid),
@@ -83,6 +84,10 @@ pub async fn page(app: &App, limit: u16, cursor: Option<&str>) -> Result<Page> {
         unrecognized_key: count(Status::UnrecognizedKey),
     };
     Ok(Page { objects, counts, cursor })
+}
+
+fn is_bookkeeping(name: &str) -> bool {
+    name == MARK || name.split_once('/').is_some_and(|(folder, _)| folder == NOTES)
 }
 
 fn is_cursor(text: &str) -> bool {

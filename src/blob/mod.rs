@@ -10,13 +10,15 @@ pub mod inventory;
 mod lease;
 pub mod media;
 pub mod objects;
+pub mod ownership;
 pub mod relocate;
 mod store;
 mod transit;
 mod upload;
 
 pub use index::{
-    Counts, Missing, Public, counts, describe, find, list, list_missing, near_quota, set_takedown, takedown, usage,
+    Counts, Holding, Missing, Public, counts, describe, find, holdings, list, list_missing, near_quota, references,
+    set_takedown, takedown, usage,
 };
 pub use store::{
     Chunks, Stores, probe,

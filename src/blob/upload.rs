@@ -16,7 +16,7 @@ pub struct Uploaded {
     pub cid: Cid,
     pub mime_type: String,
     pub size: u64,
-    /// An imported record was waiting for it.
+    /// A record cited it already, as when an account moves in or starts that again.
     pub awaited: bool,
 }
 

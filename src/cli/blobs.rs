@@ -7,6 +7,7 @@ use crate::{
         Backend,
         cleanup::{self, BATCH_MAX},
         inventory,
+        ownership::Outside,
         relocate::{self, Moved},
     },
     config::Setting,
@@ -37,6 +38,15 @@ pub enum Command {
         #[arg(long, default_value_t = 10, value_parser = limit(BATCH_MAX))]
         limit: u32,
     },
+    /// Make this database the one that deletes from the blob folder and the bucket. No other may still need them.
+    Adopt {
+        /// Confirm that. Without it, nothing is changed.
+        #[arg(long)]
+        yes: bool,
+        /// Only this store: s3 or disk.
+        #[arg(long, value_name = "BACKEND", value_parser = Backend::parse)]
+        store: Option<Backend>,
+    },
     /// Compare one page of the S3 bucket with the database. It changes nothing.
     Inventory {
         /// The most objects to list.
@@ -63,9 +73,26 @@ impl Command {
                     failed => Err(Error::invalid(format!("{failed} jobs failed; they can be retried in a minute"))),
                 }
             }
+            Self::Adopt { yes, store } => adopt(app, yes, store).await,
             Self::Inventory { limit, cursor } => print(&inventory::page(app, limit as u16, cursor.as_deref()).await?),
         }
     }
+}
+
+async fn adopt(app: &'static App, yes: bool, only: Option<Backend>) -> Result<()> {
+    let stores = Vec::from_iter(Outside::all(app).filter(|store| only.is_none_or(|only| only == store.backend)));
+    if stores.is_empty() {
+        return Err(Error::invalid("there is no such folder or bucket; blobs in PostgreSQL are always its own"));
+    } else if !yes {
+        return Err(Error::invalid(
+            "this database would delete blobs that any other on the same store still serves; \
+             if there is none, repeat the command with --yes",
+        ));
+    }
+    for store in &stores {
+        store.adopt(&Actor::Operator).await?;
+    }
+    print(&serde_json::json!({ "adopted": Vec::from_iter(stores.iter().map(|store| store.backend.as_str())) }))
 }
 
 async fn move_all(app: &'static App, to: Backend) -> Result<()> {

@@ -35,8 +35,8 @@ settings! {
         session: u32 = "ATOLL_SESSION_RATE_LIMIT", default "6000";
         /// Handle and DID look-ups per address in five minutes.
         identity_resolution: u32 = "ATOLL_IDENTITY_RESOLUTION_RATE_LIMIT", default "6000";
-        /// Uploads per address in five minutes; with a service token, per account. A blob that an import is waiting
-        /// for costs its address nothing.
+        /// Uploads per address in five minutes; with a service token, per account. A blob that a record cites
+        /// already, as after an import, costs its address nothing.
         blob_upload: u32 = "ATOLL_BLOB_UPLOAD_RATE_LIMIT", default "2000";
         /// Repository imports per address in five minutes.
         repo_import: u32 = "ATOLL_REPO_IMPORT_RATE_LIMIT", default "6000";

@@ -36,6 +36,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0013_crash_recovery",
     "0014_production_mark",
     "0015_upkeep",
+    "0016_blob_store_owners",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod audit;
+mod blob_stores;
 mod blobs;
 mod events;
 mod identity;
@@ -22,6 +23,7 @@ pub fn start(app: &'static App) {
     let areas = [
         accounts::workers,
         audit::workers,
+        blob_stores::workers,
         blobs::workers,
         events::workers,
         identity::workers,

@@ -25,9 +25,16 @@ impl Usage {
         self.bytes -= block.len() as i64;
     }
 
+    pub fn plus(self, more: Self) -> Self {
+        Self { records: self.records + more.records, blocks: self.blocks + more.blocks, bytes: self.bytes + more.bytes }
+    }
+
     pub fn check(&self, app: &App) -> Result<()> {
-        let [blocks, bytes] = limits(app);
-        if self.blocks > blocks || self.bytes > bytes { Err(exceeded(app)) } else { Ok(()) }
+        match limits(app) {
+            [blocks, _] if self.blocks > blocks => Err(too_many_blocks(app)),
+            [_, bytes] if self.bytes > bytes => Err(over(format!("{bytes} bytes (ATOLL_REPO_MAX_ACCOUNT_BYTES)"))),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -36,10 +43,19 @@ pub(super) fn limits(app: &App) -> [i64; 2] {
     [app.config.repos.max_blocks, app.config.repos.max_bytes].map(u64::cast_signed)
 }
 
+/// For a refusal by the database, which does not say which of the two it was.
 pub(super) fn exceeded(app: &App) -> Error {
     let [blocks, bytes] = limits(app);
+    over(format!("{bytes} bytes and {blocks} blocks"))
+}
+
+pub(super) fn too_many_blocks(app: &App) -> Error {
+    over(format!("{} blocks (ATOLL_REPO_MAX_ACCOUNT_BLOCKS)", app.config.repos.max_blocks))
+}
+
+fn over(quota: String) -> Error {
     Kind::RepoQuotaExceeded.because(format!(
-        "The repository would exceed its quota of {bytes} bytes and {blocks} blocks, history included. \
+        "The repository would exceed its quota of {quota}, history included. \
          Delete records and ask the operator to prune old revisions, or to raise the quota"
     ))
 }

@@ -19,7 +19,7 @@ BEGIN
     SELECT cited, mime_type, backend INTO old FROM blobs
     WHERE account_id = account AND cid = blob COLLATE "C" FOR NO KEY UPDATE;
     IF FOUND THEN
-        awaited := false;
+        awaited := old.cited;
         stored_type := CASE WHEN old.cited THEN old.mime_type ELSE new_type END;
         UPDATE blobs SET backend = store, mime_type = stored_type, staged_at = now()
         WHERE account_id = account AND cid = blob COLLATE "C";

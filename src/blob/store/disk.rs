@@ -23,8 +23,8 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(2 * 3600);
 const FLUSH_STRIDE: u64 = 256 << 10;
 
 /// All but `open` block.
-pub(super) struct Disk {
-    root: PathBuf,
+pub struct Disk {
+    pub(super) root: PathBuf,
     laid_out: AtomicBool,
 }
 
@@ -95,7 +95,7 @@ impl Disk {
         flush_folder(&self.root.join(".."))
     }
 
-    fn folder(&self, byte: u8) -> PathBuf {
+    pub(super) fn folder(&self, byte: u8) -> PathBuf {
         self.root.join(format!("{byte:02x}"))
     }
 
@@ -110,11 +110,11 @@ pub fn start_flush(file: &File, written: Range<u64>) -> io::Result<()> {
     NonZero::new(end - start).map_or(Ok(()), |length| Ok(fadvise(file, start, Some(length), Advice::DontNeed)?))
 }
 
-fn flush_folder(folder: &Path) -> io::Result<()> {
+pub(super) fn flush_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         other => other.map(Some),

@@ -1,8 +1,9 @@
-//! The three places where bytes can be. A store knows nothing of owners.
+//! The three places where bytes can be. A store knows nothing of accounts.
 
 mod disk;
 mod postgres;
 pub(super) mod s3;
+mod shelf;
 mod staged;
 mod windows;
 
@@ -12,9 +13,17 @@ use bytes::Bytes;
 use codec::Cid;
 use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
 
-pub(super) use self::staged::Staged;
 use self::{disk::Disk, s3::S3};
-use super::{Backend, lease::Lease, transit::Transit};
+pub(super) use self::{
+    shelf::{MARK, NOTES, Shelf},
+    staged::Staged,
+};
+use super::{
+    Backend,
+    lease::Lease,
+    ownership::{self, Outside},
+    transit::Transit,
+};
 use crate::{
     app::App,
     config::Config,
@@ -34,6 +43,7 @@ pub struct Stores {
     pub(super) writes: Pool,
     reads: Pool,
     pub(super) transit: Transit,
+    pub(super) ownership: ownership::Memory,
 }
 
 impl Stores {
@@ -45,6 +55,7 @@ impl Stores {
             writes: Pool::new("uploads", 32, 4096),
             reads: Pool::new("downloads", 32, 4096),
             transit: Transit::new(config),
+            ownership: ownership::Memory::default(),
         }
     }
 
@@ -98,6 +109,9 @@ impl Store {
     /// Without a lease, the bytes must have their owner already.
     pub async fn put(self, staged: Staged) -> Result<()> {
         let (stores, cid, size) = (&self.app.blobs, staged.cid, staged.size);
+        if let Some(outside) = Outside::of(self.app, self.backend) {
+            Box::pin(outside.before_put(cid)).await?;
+        }
         match self.medium {
             Medium::Postgres(db) => postgres::put(db, &cid, staged.reader(&stores.reads)?(0..size)).await,
             Medium::S3(s3) => Box::pin(s3.put(&cid, size, staged.reader(&stores.reads)?)).await,
@@ -122,7 +136,7 @@ impl Store {
         Ok(if self.backend == Backend::Postgres { postgres::one_at_a_time(chunks) } else { chunks })
     }
 
-    /// Succeeds if the bytes are gone already. The caller has committed a tombstone.
+    /// Succeeds if the bytes are gone already. Bytes that another database may know go through a `Permit`.
     pub async fn delete(self, cid: Cid) -> Result<()> {
         match self.medium {
             Medium::Postgres(db) => postgres::delete(db, &cid).await,
@@ -140,7 +154,7 @@ pub async fn probe(app: &'static App) -> Result<()> {
     let lease = store.put_leased(staged).await?;
     let round_trip = async {
         let read: Vec<Bytes> = store.read(cid, size, 0..size).await?.try_collect().await?;
-        // Nobody else can know this CID, so the delete needs no tombstone.
+        // Nobody else can know this CID, so the delete needs neither a tombstone nor a permit.
         store.delete(cid).await?;
         if read.concat() == bytes { Ok(()) } else { Err(damaged(&cid)) }
     };

@@ -99,7 +99,11 @@ impl S3 {
     }
 
     pub(super) async fn put(&self, cid: &Cid, size: u64, reader: impl Reader) -> Result<()> {
-        let (bucket, key) = (&self.bucket, &key(cid));
+        self.put_at(&key(cid), size, reader).await
+    }
+
+    pub(super) async fn put_at(&self, key: &str, size: u64, reader: impl Reader) -> Result<()> {
+        let bucket = &self.bucket;
         if size <= PART {
             let request = self.client.put_object().bucket(bucket).key(key).content_length(size as i64);
             return request.body(body(reader, 0..size)).send().await.map(drop).map_err(failed);
@@ -147,9 +151,13 @@ impl S3 {
         Ok(object.content_length.map(|length| (length as u64, stream::try_unfold(object.body, next).boxed())))
     }
 
-    /// One attempt only: after a retry succeeds, the first request could still arrive and take a new upload.
     pub(super) async fn delete(&self, cid: &Cid) -> Result<()> {
-        let request = self.client.delete_object().bucket(&self.bucket).key(key(cid)).customize();
+        self.delete_at(&key(cid)).await
+    }
+
+    /// One attempt only: after a retry succeeds, the first request could still arrive and take a new upload.
+    pub(super) async fn delete_at(&self, key: &str) -> Result<()> {
+        let request = self.client.delete_object().bucket(&self.bucket).key(key).customize();
         match request.config_override(without_retries()).send().await {
             Err(error) if error.code() != Some("NoSuchKey") => Err(failed(error)),
             _ => Ok(()),
@@ -158,8 +166,17 @@ impl S3 {
 
     /// One page of a listing, in one request. Keys come URL-encoded.
     pub async fn list(&self, limit: i32, cursor: Option<&str>) -> Result<ListObjectsV2Output> {
+        self.list_under(PREFIX, limit, cursor).await
+    }
+
+    pub(super) async fn list_under(
+        &self,
+        prefix: &str,
+        limit: i32,
+        cursor: Option<&str>,
+    ) -> Result<ListObjectsV2Output> {
         let request =
-            self.client.list_objects_v2().bucket(&self.bucket).prefix(PREFIX).encoding_type(EncodingType::Url);
+            self.client.list_objects_v2().bucket(&self.bucket).prefix(prefix).encoding_type(EncodingType::Url);
         let request = request.max_keys(limit).set_continuation_token(cursor.map(str::to_owned)).customize();
         request.config_override(without_retries()).interceptor(BoundedListing).send().await.map_err(failed)
     }

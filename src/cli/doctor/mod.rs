@@ -2,6 +2,7 @@
 
 mod database;
 mod network;
+mod storage;
 mod upkeep;
 
 use std::time::Duration;
@@ -98,6 +99,8 @@ async fn examine(app: &'static App) -> Vec<Check> {
         attempt("backups", with_database(Box::pin(database::backups(app)))),
         attempt("keys", with_database(Box::pin(database::keys(app)))),
         attempt("blobs", with_database(Box::pin(blobs(app)))),
+        attempt("blob_owner", with_database(Box::pin(storage::blob_owner(app)))),
+        attempt("quotas", Box::pin(async { storage::quotas(app.config) })),
         attempt("upkeep", with_database(Box::pin(upkeep::check(app)))),
         attempt("spool", Box::pin(spool(app))),
         attempt("rate_limits", with_database(Box::pin(rate_limits(app)))),

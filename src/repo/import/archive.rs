@@ -9,12 +9,13 @@ use bytes::{Buf, Bytes};
 use codec::{Cid, car};
 use tokio::sync::mpsc;
 
-use super::invalid;
+use super::{fit::Contents, invalid};
 use crate::{
     app::App,
+    config::Config,
     error::{Error, Result},
     repo::{cid_key, quota},
-    runtime::SpoolFile,
+    runtime::{Reservation, SpoolFile},
 };
 
 /// Twice the largest record that can be written here, as other hosts have been laxer.
@@ -30,6 +31,20 @@ pub struct Archive {
     len: u64,
     /// The key of each CID, with the offset and then the length of its part of the file.
     places: Vec<(i64, u64)>,
+    /// The share of the node's memory for indexes that the file's blocks take.
+    room: Reservation,
+    pub contents: Contents,
+}
+
+const PLACE_BYTES: u64 = size_of::<(i64, u64)>() as u64;
+
+fn blocks_max(config: &Config) -> u64 {
+    BLOCKS_ALLOWED.max(2 * config.repos.max_blocks)
+}
+
+/// The memory for the indexes of all of a node's imports: enough for three of the largest.
+pub fn index_bytes_max(config: &Config) -> u64 {
+    blocks_max(config).saturating_mul(3 * PLACE_BYTES)
 }
 
 impl Archive {
@@ -37,12 +52,14 @@ impl Archive {
     pub fn read(app: &'static App, input: impl BufRead) -> Result<(Self, Cid)> {
         let mut car = car::StreamReader::new(input, BLOCK_BYTES_MAX).map_err(invalid)?;
         let &[root] = car.roots() else { return Err(invalid("it must have exactly one root")) };
-        let mut archive = Self { file: BufWriter::with_capacity(256 << 10, app.spool.file()?), len: 0, places: vec![] };
-        let blocks_max = BLOCKS_ALLOWED.max(2 * app.config.repos.max_blocks);
+        let (file, room) = (BufWriter::with_capacity(256 << 10, app.spool.file()?), app.imports.indexes.reservation());
+        let mut archive = Self { file, len: 0, places: vec![], room, contents: Contents::default() };
         while let Some((cid, block)) = car.next_block().map_err(invalid)? {
-            if archive.places.len() as u64 == blocks_max {
-                return Err(quota::exceeded(app));
+            if archive.places.len() as u64 == blocks_max(app.config) {
+                return Err(quota::too_many_blocks(app));
             }
+            archive.room.grow(PLACE_BYTES)?;
+            archive.contents.add(block);
             archive.add(&cid, block)?;
         }
         archive.index()?;

@@ -22,7 +22,7 @@ use crate::{
 
 const FLUSH_BYTES: usize = 2 << 20;
 /// They reach `replace_blob_refs` in one call, so the database holds them all in memory.
-const BLOB_REFS_MAX: usize = 1_000_000;
+pub const BLOB_REFS_MAX: usize = 1_000_000;
 
 pub struct Loader<'a> {
     app: &'a App,
@@ -108,8 +108,7 @@ impl<'a> Loader<'a> {
     pub async fn flush(&mut self) -> Result<()> {
         let (tx, repo, rev) = (self.tx, self.repo, self.rev);
         if let Some(used) = self.used.filter(|_| self.is_charged) {
-            let growth = self.growth;
-            Usage { blocks: used.blocks + growth.blocks, bytes: used.bytes + growth.bytes, ..used }.check(self.app)?;
+            used.plus(self.growth).check(self.app)?;
         }
         let Pending { gone_nodes, deleted, updated, nodes, records, collections, refs, .. } =
             mem::take(&mut self.pending);
@@ -173,7 +172,7 @@ impl<'a> Loader<'a> {
         let blobs = cited_blobs(&path, &cid, &block)?;
         self.blob_refs += blobs.len();
         if self.used.is_some() && self.blob_refs > BLOB_REFS_MAX {
-            return Err(invalid(format_args!("it has more than {BLOB_REFS_MAX} new references to blobs")));
+            return Err(too_many_refs());
         }
         let pending = &mut self.pending;
         for blob in blobs {
@@ -203,6 +202,10 @@ pub fn cited_blobs<'a>(path: &str, cid: &Cid, block: &'a [u8]) -> Result<Vec<blo
         return Err(invalid(format_args!("the record {path} is not a DAG-CBOR map")));
     }
     blob::find(block).map_err(|error| invalid(format_args!("the record {path} is malformed: {error}")))
+}
+
+pub fn too_many_refs() -> Error {
+    invalid(format_args!("it has more than {BLOB_REFS_MAX} new references to blobs"))
 }
 
 pub fn missing(path: &str, cid: &Cid) -> Error {

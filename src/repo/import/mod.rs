@@ -1,19 +1,23 @@
 //! Importing an archive, whole or as a difference from the repository that is here.
 //!
-//! The archive is spooled and indexed (`archive`). Its tree is then walked beside the current one (`compare`) while
-//! the differences are loaded (`load`). They are staged as the uncommitted rows of one transaction, under a lock that
-//! holds off only the repository's record writes. The account itself is locked just for the final step.
+//! The archive is spooled and indexed (`archive`), and refused if it is known not to `fit`. Its tree is then walked
+//! beside the current one (`compare`) while the differences are loaded (`load`). They are staged as the uncommitted
+//! rows of one transaction, under a lock that holds off only the repository's record writes. The account itself is
+//! locked just for the final step.
 
 pub mod adopt;
 mod archive;
 mod compare;
+mod fit;
 mod load;
 
-use std::{pin::pin, thread, time::Duration};
+use std::{path::PathBuf, pin::pin, sync::Arc, thread, time::Duration};
 
 use archive::{Archive, Incoming};
 use bytes::Bytes;
 use codec::{Cid, Tid};
+use compare::Difference;
+use fit::Forecast;
 use futures_util::{Stream, TryStreamExt, future::try_join};
 use load::Loader;
 use tokio::sync::mpsc;
@@ -31,7 +35,7 @@ use crate::{
     db::{AdvisoryLock, Tx},
     error::{Error, Result},
     firehose::{self, Event},
-    runtime::{Pool, unix_micros},
+    runtime::{Pool, Spool, unix_micros},
 };
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
@@ -47,13 +51,16 @@ pub struct Importer {
     receiving: Pool,
     /// Each of these holds a pooled connection.
     loading: Pool,
+    /// Only its budget is used, for memory.
+    indexes: Spool,
 }
 
 impl Importer {
     pub fn new(config: &Config) -> Self {
         let concurrency = config.repos.import_concurrency;
         let loading = Pool::new("imports", (config.database.pool_size / 4).clamp(1, 4), concurrency);
-        Self { receiving: Pool::new("imports", concurrency, 0), loading }
+        let indexes = Spool::new(PathBuf::new(), archive::index_bytes_max(config));
+        Self { receiving: Pool::new("imports", concurrency, 0), loading, indexes }
     }
 }
 
@@ -106,17 +113,17 @@ async fn replace(app: &'static App, id: i64, session_id: i64, mut archive: Archi
         return Ok(());
     }
     spool_tree(&tx, id, &mut archive).await?;
+    let archive = Arc::new(archive);
+    if !archive.contents.surely_fits(app, &tx, id, used).await? {
+        let mut forecast = Forecast::begin(app, &tx, id, used).await?;
+        walk(&archive, head.root, root, async |batch| forecast.take(batch)).await?;
+        forecast.finish()?;
+    }
 
     let rev = rev_after(head.rev.max(their_rev.unwrap_or(head.rev)));
     let mut loader = Loader::begin(app, &tx, id, rev, Some(used)).await?;
-    let (sender, mut batches) = mpsc::channel(1);
-    let comparing = thread::Builder::new().name("atoll-import".into());
-    let comparing =
-        comparing.spawn(move || compare::compare(|cid| archive.get(cid), Some(head.root), root, &sender))?;
-    while let Some(batch) = batches.recv().await {
-        loader.load(batch).await?;
-    }
-    let layer = comparing.join().map_err(|_| Error::internal("comparing two trees panicked"))??;
+    let layer = walk(&archive, head.root, root, async |batch| loader.load(batch).await).await?;
+    drop(archive);
     loader.flush().await?;
 
     let account = account::lock(&tx, id).await?;
@@ -133,6 +140,22 @@ async fn replace(app: &'static App, id: i64, session_id: i64, mut archive: Archi
     }
     let sync = account.status.is_active().then(|| Event::sync(id, &account.did, rev, &signed.block));
     firehose::commit(app, tx, sync.as_slice()).await
+}
+
+/// Hands over how the tree at `new` differs from the one at `old`, and gives the layer of its root.
+async fn walk(
+    archive: &Arc<Archive>,
+    old: Cid,
+    new: Cid,
+    mut each: impl AsyncFnMut(Vec<Difference>) -> Result<()>,
+) -> Result<u8> {
+    let (archive, (sender, mut batches)) = (archive.clone(), mpsc::channel(1));
+    let comparing = thread::Builder::new().name("atoll-import".into());
+    let comparing = comparing.spawn(move || compare::compare(|cid| archive.get(cid), Some(old), new, &sender))?;
+    while let Some(batch) = batches.recv().await {
+        each(batch).await?;
+    }
+    comparing.join().map_err(|_| Error::internal("comparing two trees panicked"))?
 }
 
 /// Holds off other imports and record writes, but not what `lock` guards: a takedown need not wait.

@@ -1,7 +1,7 @@
 //! Backups, and the drill of `docs/backups.md`.
 
 mod drill;
-mod recovery;
+pub mod recovery;
 mod refusals;
 mod versions;
 

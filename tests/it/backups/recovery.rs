@@ -6,7 +6,7 @@ use atoll::dev::{Cluster, Instance, Role};
 
 use crate::harness::{Pds, Sql, post, run, scratch, text};
 
-fn start(folder: &Path, parameters: &[&str]) -> (Cluster, String) {
+pub fn start(folder: &Path, parameters: &[&str]) -> (Cluster, String) {
     let parameters = [&["fsync=off", "shared_buffers=32MB", "wal_keep_size=128MB"], parameters].concat();
     let cluster = Instance::open(folder, Role::Server).unwrap().postgres_with(&parameters).unwrap();
     let socket = folder.join("postgres").display().to_string().replace('/', "%2F");

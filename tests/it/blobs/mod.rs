@@ -1,6 +1,8 @@
 mod cleanup;
 mod inventory;
 mod media;
+mod moving;
+mod ownership;
 mod references;
 pub mod s3;
 mod stores;

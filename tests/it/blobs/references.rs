@@ -195,7 +195,8 @@ fn blobs_that_an_import_awaits_are_public_at_once_and_cost_no_budget() {
     let status = alice.query("com.atproto.server.checkAccountStatus", &[]).ok();
     assert_eq!([&status["expectedBlobs"], &status["importedBlobs"]], [5, 5]);
     upload(&alice, &contents[0]);
-    alice.upload(BINARY, &*contents[0]).fails(429, "RateLimitExceeded");
+    upload(&alice, b"not awaited");
+    alice.upload(BINARY, "not awaited").fails(429, "RateLimitExceeded");
 }
 
 #[test]

@@ -20,7 +20,7 @@ const BUCKET: &str = "atoll";
 const ACCESS_KEY: &str = "test-access-key";
 pub const SECRET_KEY: &str = "test-secret-key-0123456789";
 
-/// Faults name requests by words of their first line, and apply to `s3s-fs` only.
+/// Faults name requests by words of their first line, and apply to `s3s-fs` only. They spare the owner's mark.
 #[derive(Default)]
 struct Faults {
     requests: Mutex<Vec<String>>,
@@ -48,6 +48,9 @@ impl S3 {
             let (store, faults, line) =
                 (store.clone(), shared.clone(), format!("{} {}", request.method(), request.uri()));
             async move {
+                if line.contains("owner.json") {
+                    return Service::call(&store, request).await;
+                }
                 let names = |words: &Option<&str>| words.is_some_and(|words| line.contains(words));
                 faults.requests.lock().push(line.clone());
                 faults.delayed.subscribe().wait_for(|words| !names(words)).await.map(drop).unwrap();

@@ -78,3 +78,15 @@ fn the_doctor_asks_the_relays() {
     relay.answer(|_| Reply::json(200, json!({ "status": "active", "seq": 0 })));
     Report::of(&pds).has("relays", "ok", "follows this host");
 }
+
+#[test]
+fn the_doctor_questions_a_quota_of_zero() {
+    let mut pds = Pds::start();
+    Report::of(&pds).has("quotas", "ok", "room");
+    for quota in
+        ["REPO_MAX_ACCOUNT_BYTES", "REPO_MAX_ACCOUNT_BLOCKS", "BLOB_MAX_ACCOUNT_BYTES", "BLOB_MAX_ACCOUNT_COUNT"]
+    {
+        let name = format!("ATOLL_{quota}");
+        Report::of(pds.set(&name, 0)).has("quotas", "warning", &name);
+    }
+}

@@ -26,9 +26,18 @@ pub struct Database {
 
 impl Database {
     pub fn create() -> Self {
+        Self::from_template("template0")
+    }
+
+    /// Nothing may be connected to this one.
+    pub fn duplicate(&self) -> Self {
+        Self::from_template(&self.name)
+    }
+
+    fn from_template(template: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!("test_{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        Sql::connect(&CLUSTER.url()).execute(&format!("CREATE DATABASE {name} TEMPLATE template0"));
+        Sql::connect(&CLUSTER.url()).execute(&format!("CREATE DATABASE {name} TEMPLATE {template}"));
         Self { name }
     }
 
