@@ -1,5 +1,5 @@
 -- contracts
--- Each release installs its own SQL functions, in a schema apart: see `src/db/functions.rs`. The trigger
+-- Each release installs its own SQL functions, in a schema apart from the tables. The trigger
 -- `release_blobs` belongs to its table, so it stays and is replaced in place.
 ALTER TABLE firehose ALTER lineage DROP DEFAULT;
 
