@@ -154,6 +154,15 @@ fn the_result_routes_as_the_reference_did_whatever_init_wrote() {
 }
 
 #[test]
+fn events_that_the_reference_would_replay_are_copied() {
+    let (folder, pds) = (installation(), Pds::builder().env("ATOLL_EVENT_RETENTION_ENABLED", true).stopped());
+    let forty_days = 40 * 86_400_000_u64;
+    fs::write(folder.path().join("pds.env"), format!("{PDS_ENV}PDS_REPO_BACKFILL_LIMIT_MS={forty_days}")).unwrap();
+    import(&pds, &folder).succeeds();
+    assert_eq!(pds.sql().count("events WHERE seq = 3"), 1);
+}
+
+#[test]
 fn only_an_empty_database_is_taken_and_only_from_one_source() {
     let (folder, mut used) = (installation(), Pds::start());
     used.sign_up("alice.test");
