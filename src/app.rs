@@ -117,7 +117,14 @@ impl Core {
             reads: Reads::new(app.db),
             upstreams: proxy::Pool::new(app.config),
         }));
-        crate::runtime::spawn(write::serve(core));
+        let services = write::Services {
+            db: app.db,
+            reads: &core.reads,
+            vault: &app.vault,
+            firehose: &app.firehose,
+            settings: &app.config.repos,
+        };
+        crate::runtime::spawn(app.writes.serve(index, services));
         if index == 0 {
             crate::runtime::spawn(crate::firehose::follow(app));
         }

@@ -2,6 +2,7 @@
 
 use crate::{
     app::App,
+    config::repos::Repos,
     db::Conn,
     error::{Error, Kind, Result},
 };
@@ -30,7 +31,7 @@ impl Usage {
     }
 
     pub fn check(&self, app: &App) -> Result<()> {
-        match limits(app) {
+        match limits(&app.config.repos) {
             [blocks, _] if self.blocks > blocks => Err(too_many_blocks(app)),
             [_, bytes] if self.bytes > bytes => Err(over(format!("{bytes} bytes (ATOLL_REPO_MAX_ACCOUNT_BYTES)"))),
             _ => Ok(()),
@@ -39,13 +40,13 @@ impl Usage {
 }
 
 /// The most blocks and bytes.
-pub(super) fn limits(app: &App) -> [i64; 2] {
-    [app.config.repos.max_blocks, app.config.repos.max_bytes].map(u64::cast_signed)
+pub(super) fn limits(settings: &Repos) -> [i64; 2] {
+    [settings.max_blocks, settings.max_bytes].map(u64::cast_signed)
 }
 
 /// For a refusal by the database, which does not say which of the two it was.
-pub(super) fn exceeded(app: &App) -> Error {
-    let [blocks, bytes] = limits(app);
+pub(super) fn exceeded(settings: &Repos) -> Error {
+    let [blocks, bytes] = limits(settings);
     over(format!("{bytes} bytes and {blocks} blocks"))
 }
 
@@ -63,7 +64,7 @@ fn over(quota: String) -> Error {
 /// How many repositories have used nine tenths of a quota. It reads every repository's row, as an index of the
 /// counters would cost each commit more than this does.
 pub async fn near_quota(app: &App, conn: &Conn) -> Result<i64> {
-    let [blocks, bytes] = limits(app).map(|max| max - max / 10);
+    let [blocks, bytes] = limits(&app.config.repos).map(|max| max - max / 10);
     let sql = "SELECT count(*) FROM repos WHERE used_blocks >= $1 OR used_bytes >= $2";
     Ok(conn.query_one(sql, &[&blocks, &bytes]).await?.get(0))
 }

@@ -171,7 +171,7 @@ impl Run {
         self.bytes = 0;
         if self.mode == Mode::Write && !ops.is_empty() {
             let request = Request { did: self.account.did.clone(), session_id: None, swap_commit: None, ops };
-            if let Some(commit) = write::commit(self.app, request).await? {
+            if let Some(commit) = self.app.writes.commit(request).await? {
                 self.outcome.commits += 1;
                 self.outcome.commit = Some(commit);
             }

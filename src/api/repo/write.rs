@@ -12,7 +12,7 @@ use crate::{
     ratelimit::Bucket,
     repo::{
         self,
-        write::{self, Committed, MAX_OPS, MAX_RECORD_BYTES, Op, Record, Request},
+        write::{Committed, MAX_OPS, MAX_RECORD_BYTES, Op, Record, Request},
     },
     xrpc::{
         Call, Endpoint, Json, JsonText,
@@ -289,9 +289,11 @@ async fn commit(
 ) -> Result<Option<Committed>> {
     let did = author.did.clone();
     call.meter.charge(Bucket::WRITE_POINTS, did.as_str(), points).await?;
-    let outcome =
-        write::commit(call.app, Request { did: author.did, session_id: Some(author.session_id), swap_commit, ops })
-            .await;
+    let outcome = call
+        .app
+        .writes
+        .commit(Request { did: author.did, session_id: Some(author.session_id), swap_commit, ops })
+        .await;
     // Only the write finds out that a token is revoked, and whoever still holds it must not use up the owner's points.
     if outcome.as_ref().is_err_and(|error| error.kind() == Kind::ExpiredToken) {
         call.meter.give_back(Bucket::WRITE_POINTS, did.as_str(), points).await;

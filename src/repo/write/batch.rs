@@ -1,11 +1,6 @@
 //! Group commit: what a core's repositories have waiting goes out as one statement, in one round trip.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::VecDeque,
-    rc::Rc,
-    time::Duration,
-};
+use std::{rc::Rc, time::Duration};
 
 use codec::Cid;
 use futures_util::future::join;
@@ -13,76 +8,48 @@ use tokio::sync::{Mutex, MutexGuard, oneshot};
 use tokio_postgres::error::SqlState;
 
 use super::{
+    CORE_BYTES, Services,
     chain::Chain,
-    rows::{Rows, WRITE_BATCH},
+    rows::{BatchRows, WRITE_BATCH},
+    verdict::{Duplicate, Verdict},
 };
 use crate::{
     account::{Status, session},
-    app::App,
-    db::{Pipeline, Pipelined, Row},
+    config::repos::Repos,
+    db::{Db, Pipeline, Pipelined, Row},
     error::{Error, Kind, Result},
     log, metrics,
     repo::{columns::stored, quota},
-    runtime,
+    runtime::{self, Asker, Batches},
 };
 
 const CHAINS_MAX: usize = 256;
 const BYTES_MAX: usize = 2 << 20;
 
-/// What became of a chain. Unless it is `Stored`, none of it was.
-#[derive(Clone)]
-pub enum Verdict {
-    Stored,
-    /// The head or the key is no longer the one that was cached.
-    Stale,
-    /// Something else holds the repository's row.
-    Locked,
-    /// Records that a new like, repost, follow or block must delete first.
-    Duplicates(Vec<Duplicate>),
-    /// At least one write earns this.
-    Refused(Error),
-    /// Every write earns this. Only here may the outcome be unknown, and the error then says so.
-    Failed(Error),
-}
-
-#[derive(Clone)]
-pub struct Duplicate {
-    pub path: String,
-    pub cid: Cid,
-    pub subject: Vec<u8>,
-}
-
-type Reply = oneshot::Sender<(Chain, Verdict)>;
-
 pub struct Batcher {
-    app: &'static App,
-    pipeline: Pipeline,
-    waiting: RefCell<VecDeque<(Chain, Reply)>>,
-    draining: Cell<bool>,
+    services: Services,
+    chains: Asker<Chain, (Chain, Verdict)>,
     /// For one contended repository at a time, so that a batch never waits for a row.
     contended: Mutex<Pipeline>,
 }
 
 impl Batcher {
-    pub fn new(app: &'static App) -> Self {
-        let (pipeline, contended) = (Pipeline::new(app.db), Mutex::new(Pipeline::new(app.db)));
-        Self { app, pipeline, waiting: RefCell::default(), draining: Cell::new(false), contended }
+    pub fn start(services: Services) -> Self {
+        // Each chain holds some of the core's memory for writes, and it is that which bounds this queue.
+        let (chains, batches) = runtime::batches(CORE_BYTES, CHAINS_MAX);
+        runtime::spawn(serve(services, batches));
+        Self { services, chains, contended: Mutex::new(Pipeline::new(services.db)) }
     }
 
-    /// There is no timer: a batch is whatever arrived while the last was in flight.
-    pub fn submit(&'static self, chain: Chain) -> oneshot::Receiver<(Chain, Verdict)> {
-        let (reply, verdict) = oneshot::channel();
-        self.waiting.borrow_mut().push_back((chain, reply));
-        if !self.draining.replace(true) {
-            runtime::spawn(self.drain());
-        }
-        verdict
+    /// The chain joins the next batch, and comes back with its verdict.
+    pub fn submit(&self, chain: Chain) -> Result<oneshot::Receiver<(Chain, Verdict)>> {
+        self.chains.ask(chain).ok_or_else(|| Error::internal("a core stopped storing writes"))
     }
 
     /// Waits briefly for a repository's row, so that a writer that keeps losing to another node gets its turn.
     pub async fn hold(&self, repo: i64) -> Result<Option<Held<'_>>> {
         let turn = self.contended.lock().await;
-        let mut held = Held { app: self.app, conn: turn.get().await?, ended: false, _turn: turn };
+        let mut held = Held { services: self.services, conn: turn.get().await?, ended: false, _turn: turn };
         let sql = format!(
             "BEGIN; SET LOCAL lock_timeout = '100ms'; SELECT FROM repos WHERE id = {repo} FOR UPDATE;
             SET LOCAL lock_timeout = '5s'"
@@ -97,59 +64,44 @@ impl Batcher {
             Err(error) => Err(error),
         }
     }
+}
 
-    async fn drain(&self) {
-        loop {
-            let (chains, replies) = self.take_batch();
-            if chains.is_empty() {
-                return self.draining.set(false);
-            }
-            let verdicts = self.flush(&chains).await;
-            for (reply, outcome) in replies.into_iter().zip(chains.into_iter().zip(verdicts)) {
-                drop(reply.send(outcome));
-            }
-        }
+async fn serve(services: Services, mut batches: Batches<Chain, (Chain, Verdict)>) {
+    let pipeline = Pipeline::new(services.db);
+    while let Some((chains, replies)) = batches.next_within(BYTES_MAX, |chain| chain.bytes).await {
+        let verdicts = flush(services, &pipeline, &chains).await;
+        replies.send(chains.into_iter().zip(verdicts));
     }
+}
 
-    fn take_batch(&self) -> (Vec<Chain>, Vec<Reply>) {
-        let mut waiting = self.waiting.borrow_mut();
-        let mut bytes = 0;
-        let fits = |(chain, _): &&(Chain, Reply)| {
-            let has_room = bytes < BYTES_MAX;
-            bytes += chain.bytes;
-            has_room
-        };
-        let count = waiting.iter().take(CHAINS_MAX).take_while(fits).count();
-        waiting.drain(..count).unzip()
-    }
-
-    async fn flush(&self, chains: &[Chain]) -> Vec<Verdict> {
-        let attempt = async { store(self.app, &*self.pipeline.get().await?, chains, false).await };
-        match runtime::isolate(attempt).await {
-            Ok(verdicts) => verdicts,
-            // One repository may be at fault, and its neighbours must not pay for it.
-            Err(error) if chains.len() > 1 && error.kind() != Kind::ServiceUnavailable => {
-                let (left, right) = chains.split_at(chains.len() / 2);
-                [Box::pin(self.flush(left)).await, Box::pin(self.flush(right)).await].concat()
-            }
-            Err(error) => vec![Verdict::of_error(error); chains.len()],
+async fn flush(services: Services, pipeline: &Pipeline, chains: &[Chain]) -> Vec<Verdict> {
+    let attempt = async { store(services, &*pipeline.get().await?, chains, false).await };
+    match runtime::isolate(attempt).await {
+        Ok(verdicts) => verdicts,
+        // One repository may be at fault, and its neighbours must not pay for it.
+        Err(error) if chains.len() > 1 && error.kind() != Kind::ServiceUnavailable => {
+            let (left, right) = chains.split_at(chains.len() / 2);
+            let mut verdicts = Box::pin(flush(services, pipeline, left)).await;
+            verdicts.extend(Box::pin(flush(services, pipeline, right)).await);
+            verdicts
         }
+        Err(error) => vec![Verdict::of_error(error); chains.len()],
     }
 }
 
 /// An open transaction that holds one repository's row.
 pub struct Held<'a> {
-    app: &'static App,
+    services: Services,
     conn: Rc<Pipelined>,
     ended: bool,
     _turn: MutexGuard<'a, Pipeline>,
 }
 
 impl Held<'_> {
-    pub async fn flush(mut self, chain: &Chain) -> Verdict {
-        let verdicts = store(self.app, &self.conn, std::slice::from_ref(chain), true).await;
+    pub async fn flush(mut self, chain: Chain) -> (Chain, Verdict) {
+        let verdicts = store(self.services, &self.conn, std::slice::from_ref(&chain), true).await;
         self.ended = verdicts.is_ok();
-        verdicts.map_or_else(Verdict::of_error, |mut verdicts| verdicts.remove(0))
+        (chain, verdicts.map_or_else(Verdict::of_error, |mut verdicts| verdicts.remove(0)))
     }
 }
 
@@ -162,10 +114,11 @@ impl Drop for Held<'_> {
 }
 
 /// An error means that nothing was written.
-async fn store(app: &App, conn: &Pipelined, chains: &[Chain], in_transaction: bool) -> Result<Vec<Verdict>> {
-    let mut rows = Rows::default();
+async fn store(services: Services, conn: &Pipelined, chains: &[Chain], in_transaction: bool) -> Result<Vec<Verdict>> {
+    let mut rows = BatchRows::default();
     chains.iter().try_for_each(|chain| rows.add(chain))?;
-    let (statement, limits) = (conn.prepare(WRITE_BATCH).await?, quota::limits(app));
+    let statement = conn.prepare(WRITE_BATCH).await?;
+    let limits = quota::limits(services.settings);
     let params = rows.params(&limits);
     let batch = conn.client.query(&statement, &params);
     let faults = if in_transaction {
@@ -178,14 +131,14 @@ async fn store(app: &App, conn: &Pipelined, chains: &[Chain], in_transaction: bo
         conn.timed(batch).await
     };
     let verdicts: Vec<_> = match faults {
-        Ok(faults) => chains.iter().map(|chain| Verdict::of_faults(app, chain, &faults)).collect(),
-        Err(error) if leaves_outcome_unknown(&error) => Box::pin(find_out(app, conn, chains, error)).await,
+        Ok(faults) => chains.iter().map(|chain| Verdict::of_faults(services.settings, chain, &faults)).collect(),
+        Err(error) if leaves_outcome_unknown(&error) => Box::pin(find_out(services.db, conn, chains, error)).await,
         Err(error) => return Err(error),
     };
     let stored = chains.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::Stored));
     let commits: usize = stored.map(|(chain, _)| chain.commits().count()).sum();
     if commits > 0 {
-        app.firehose.wake();
+        services.firehose.wake();
         metrics::counters().commit_batch_size.observe(commits as f64);
     }
     Ok(verdicts)
@@ -198,7 +151,7 @@ fn leaves_outcome_unknown(error: &Error) -> bool {
 }
 
 /// Ends the old backend, which could otherwise still commit, and then looks for the commits in history.
-async fn find_out(app: &App, conn: &Pipelined, chains: &[Chain], cause: Error) -> Vec<Verdict> {
+async fn find_out(db: &Db, conn: &Pipelined, chains: &[Chain], cause: Error) -> Vec<Verdict> {
     const END: &str = "
         SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity
         WHERE pid = $1 AND backend_start = $2::text::timestamptz";
@@ -214,8 +167,8 @@ async fn find_out(app: &App, conn: &Pipelined, chains: &[Chain], cause: Error) -
     let search = async {
         // Pooled connections may have broken with this one.
         for _ in 0..5 {
-            if app.db.query(END, &[&conn.backend.0, &conn.backend.1]).await.is_ok_and(|living| living.is_empty())
-                && let Ok(found) = app.db.query(FIND, &[&repos, &revs]).await
+            if db.query(END, &[&conn.backend.0, &conn.backend.1]).await.is_ok_and(|living| living.is_empty())
+                && let Ok(found) = db.query(FIND, &[&repos, &revs]).await
             {
                 return Some(found);
             }
@@ -244,7 +197,7 @@ impl Verdict {
     }
 
     /// The first fault of a repository decides, as the later ones may follow from it.
-    fn of_faults(app: &App, chain: &Chain, faults: &[Row]) -> Self {
+    fn of_faults(settings: &Repos, chain: &Chain, faults: &[Row]) -> Self {
         let mut faults = faults.iter().filter(|row| row.get::<_, i64>(0) == chain.tip.signer.id).peekable();
         let Some(&first) = faults.peek() else { return Self::Stored };
         let blob = |kind: Kind, why: &str| Self::Refused(kind.because(format!("{why}: {}", first.get::<_, &str>(2))));
@@ -252,7 +205,7 @@ impl Verdict {
             "stale" => Self::Stale,
             "locked" => Self::Locked,
             "session" => Self::Refused(session::revoked()),
-            "quota" => Self::Refused(quota::exceeded(app)),
+            "quota" => Self::Refused(quota::exceeded(settings)),
             "BlobNotFound" => blob(Kind::BlobNotFound, "Could not find blob"),
             "InvalidMimeType" => blob(Kind::InvalidMimeType, "Referenced Mimetype does not match stored blob"),
             "InvalidSize" => blob(Kind::InvalidSize, "Referenced Size does not match stored blob"),

@@ -1,37 +1,46 @@
 //! The one write path. Every record write is a list of operations on it.
 //!
-//! The core that owns the DID applies them to its cached tree and signs (`chain`), one repository at a time
-//! (`writer`), and sends what all of its repositories have waiting as one statement (`batch`). Owners and caches only
-//! save time: that statement checks everything that they assumed.
+//! The rules do no I/O and read no clock, so `simulation` can test them without a database:
+//! - `writer` decides what one repository does next, and `queue` holds its writes until their turn.
+//! - `chain` applies writes to the cached tree (`warm`) and signs them, and `rows` says what that changes in the tables.
+//!
+//! The rest carries out what they decide:
+//! - `owner` takes a write to the core that owns its DID, and `driver` runs that repository's writer there.
+//! - `load` reads tree nodes, and `batch` stores the chains of many repositories with one statement.
+//!
+//! Owners and caches only save time. That statement checks all that they assumed, and gives each chain a `verdict`.
 
 mod batch;
 mod chain;
+mod driver;
+mod load;
 mod op;
 mod owner;
+mod queue;
 mod rows;
+#[cfg(test)]
+mod simulation;
+mod verdict;
 mod warm;
 mod writer;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use codec::{Cid, Did, Tid};
 pub use op::{Op, Record};
-pub use owner::{Inboxes, serve};
+pub use owner::{Inboxes, Services};
 use serde::Serialize;
 use tokio::sync::{SemaphorePermit, oneshot};
 
-use crate::{
-    app::App,
-    error::{Error, Result},
-};
+use crate::error::Result;
 
 /// The protocol's limits on one commit.
 pub const MAX_OPS: usize = 200;
 pub const MAX_RECORD_BYTES: usize = 1_000_000;
 const MAX_BLOCKS_BYTES: usize = 2_000_000;
 
-/// How long a write may wait for its turn, a lock or a retry.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// Memory for the writes that wait on one core.
+const CORE_BYTES: usize = 128 << 20;
 
 /// Operations that commit together or not at all, if the session still lives and the account is active.
 pub struct Request {
@@ -49,17 +58,13 @@ pub struct Committed {
     pub rev: Tid,
 }
 
-/// Returns once the commit is flushed. Operations whose net effect is nothing make none.
-pub async fn commit(app: &'static App, request: Request) -> Result<Option<Committed>> {
-    let (reply, outcome) = oneshot::channel();
-    app.writes.send(request, |request, room| Write {
-        request,
-        reply,
-        room,
-        deadline: Instant::now() + PATIENCE,
-        alone: false,
-    })?;
-    outcome.await.map_err(Error::internal)?
+/// The present, as the rules are told it.
+#[derive(Clone, Copy)]
+struct Now {
+    /// For deadlines.
+    instant: Instant,
+    /// The time of day, for revisions and events. It can fall.
+    tid: Tid,
 }
 
 /// A request on its way.
@@ -68,14 +73,15 @@ struct Write {
     reply: oneshot::Sender<Result<Option<Committed>>>,
     /// Its share of the owner's memory, in bytes.
     room: SemaphorePermit<'static>,
+    /// If it is still in the queue by then, it is answered with 503.
     deadline: Instant,
-    /// It was in a chain that failed for the fault of one write, so it must be tried by itself.
+    /// Its chain was refused. Only a chain of its own can show whether this write was the cause.
     alone: bool,
 }
 
 impl Write {
-    fn answer(self, outcome: Result<Option<Committed>>) {
-        drop(self.reply.send(outcome));
+    fn answer(self, result: Result<Option<Committed>>) {
+        drop(self.reply.send(result));
     }
 
     fn paths(&self) -> impl Iterator<Item = &str> {

@@ -30,7 +30,8 @@ impl Record {
             return Err(Error::invalid(format!("A record may have at most {MAX_RECORD_BYTES} bytes")));
         }
         let blobs = blob::find(&block).map_err(Error::internal)?.into_iter().map(|blob| {
-            let (cid, mime_type) = (blob.cid.to_string(), blob.mime_type.to_owned());
+            let cid = blob.cid.to_string();
+            let mime_type = blob.mime_type.to_owned();
             match blob.size {
                 None => Err(Error::invalid(format!("Legacy blobs are not allowed ({cid})"))),
                 Some(_) if mime_type.contains('\0') => {

@@ -1,30 +1,45 @@
-//! Each DID has one core that writes its repository.
+//! Each DID has one core that writes its repository, its owner. So a node caches each tree once, and its own cores
+//! never compete for a head.
 
 use std::{
-    cell::{Cell, RefCell},
-    collections::VecDeque,
+    cell::RefCell,
     hash::BuildHasher,
     rc::Rc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use codec::Did;
 use foldhash::fast::RandomState;
 use quick_cache::{Weighter, unsync::Cache};
-use tokio::sync::{Mutex, Notify, Semaphore, SemaphorePermit, mpsc};
+use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
 
-use super::{Op, Request, Write, batch::Batcher, chain::Chain, warm::Warm, writer::Writer};
+use super::{CORE_BYTES, Committed, Op, Request, Write, batch::Batcher, driver::Driver, warm::Warm};
 use crate::{
-    app::Core,
-    error::{Error, Kind, Result},
+    config::repos::Repos,
+    crypto::Vault,
+    db::{Db, Reads},
+    error::{Error, Result},
+    firehose::Firehose,
     metrics, runtime,
 };
 
-/// Memory for the writes that wait on one core, and the part of it that one repository may take.
-const CORE_BYTES: usize = 128 << 20;
-const REPO_BYTES: usize = CORE_BYTES / 8;
 /// What a write holds besides its operations: its request, its task and, later, its proof.
 const OVERHEAD_BYTES: usize = 8 << 10;
+/// How long a write may wait for its turn, a lock or a retry.
+const WRITE_WAIT_MAX: Duration = Duration::from_secs(10);
+
+/// All that the write path uses of the rest of the server, on one core.
+#[derive(Clone, Copy)]
+pub struct Services {
+    pub db: &'static Db,
+    pub reads: &'static Reads,
+    /// It opens signing keys.
+    pub vault: &'static Vault,
+    /// It is woken after each commit.
+    pub firehose: &'static Firehose,
+    /// The quota, and the size of the cache.
+    pub settings: &'static Repos,
+}
 
 /// The way to each core, from any thread.
 pub struct Inboxes {
@@ -48,24 +63,38 @@ impl Inboxes {
         Self { cores: (0..cores).map(inbox).collect(), hasher: RandomState::default() }
     }
 
-    pub(super) fn send(
-        &'static self,
-        request: Request,
-        write: impl FnOnce(Request, SemaphorePermit<'static>) -> Write,
-    ) -> Result<()> {
+    /// Returns once the commit is flushed. Operations whose net effect is nothing make none.
+    pub async fn commit(&'static self, request: Request) -> Result<Option<Committed>> {
         let inbox = &self.cores[self.hasher.hash_one(request.did.as_str()) as usize % self.cores.len()];
         let bytes = OVERHEAD_BYTES + request.ops.iter().map(Op::bytes).sum::<usize>();
         let room = inbox.room.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX));
         let room = room.map_err(|_| Error::unavailable("The server has too many writes waiting; try again shortly"))?;
-        inbox.sender.send(write(request, room)).map_err(|_| Error::internal("a core stopped taking writes"))
+        let (reply, answer) = oneshot::channel();
+        let write = Write { request, reply, room, deadline: Instant::now() + WRITE_WAIT_MAX, alone: false };
+        inbox.sender.send(write).map_err(|_| Error::internal("a core stopped taking writes"))?;
+        answer.await.map_err(Error::internal)?
+    }
+
+    /// Takes the writes of the repositories that the current core owns, for ever. `core` is its index.
+    pub async fn serve(&self, core: usize, services: Services) {
+        let cache_bytes = services.settings.cache_bytes / self.cores.len();
+        let idle = RefCell::new(Cache::with(cache_bytes as u64, Bytes, RandomState::default(), Default::default()));
+        let batcher = Batcher::start(services);
+        let owner: &Owner = Box::leak(Box::new(Owner { services, batcher, busy: RefCell::default(), idle }));
+        let mut inbox = self.cores[core].receiver.lock().await;
+        while let Some(write) = inbox.recv().await {
+            let mut busy = owner.busy.borrow_mut();
+            busy.entry(write.request.did.clone()).or_insert_with_key(|did| owner.start_driver(did.clone())).push(write);
+        }
     }
 }
 
 struct Owner {
-    core: &'static Core,
+    services: Services,
     batcher: Batcher,
-    /// The repositories that have a task, which holds their state.
-    busy: RefCell<foldhash::HashMap<Did, Rc<Queue>>>,
+    /// The repositories with writes under way.
+    busy: RefCell<foldhash::HashMap<Did, Rc<Driver>>>,
+    /// The trees of the others, as far as they fit.
     idle: RefCell<Cache<Did, Warm, Bytes, RandomState>>,
 }
 
@@ -78,95 +107,20 @@ impl Weighter<Did, Warm> for Bytes {
     }
 }
 
-/// Takes the writes of the repositories that this core owns, for ever.
-pub async fn serve(core: &'static Core) {
-    let bytes = core.config.repos.cache_bytes / core.writes.cores.len();
-    let idle = RefCell::new(Cache::with(bytes as u64, Bytes, RandomState::default(), Default::default()));
-    let owner: &Owner =
-        Box::leak(Box::new(Owner { core, batcher: Batcher::new(core.app), busy: RefCell::default(), idle }));
-    let mut inbox = core.writes.cores[core.index].receiver.lock().await;
-    while let Some(write) = inbox.recv().await {
-        let mut busy = owner.busy.borrow_mut();
-        let queue = busy.entry(write.request.did.clone()).or_insert_with_key(|did| {
-            let queue = Rc::<Queue>::default();
-            runtime::spawn(owner.work_off(did.clone(), queue.clone()));
-            queue
-        });
-        queue.push(write);
-    }
-}
-
 impl Owner {
-    async fn work_off(&'static self, did: Did, queue: Rc<Queue>) {
+    fn start_driver(&'static self, did: Did) -> Rc<Driver> {
         let warm = self.idle.borrow_mut().remove(&did).map(|(_, warm)| warm);
         metrics::cache("trees", warm.is_some());
-        let writer = Writer::new(self.core, &self.batcher, &did, &queue, warm);
-        let warm = runtime::isolate(async { Ok(writer.run().await) }).await;
+        let driver = Rc::new(Driver::new(warm));
+        runtime::spawn(self.work_off(did, driver.clone()));
+        driver
+    }
+
+    async fn work_off(&self, did: Did, driver: Rc<Driver>) {
+        let warm = runtime::isolate(async { Ok(driver.run(self.services, &self.batcher, &did).await) }).await;
         self.busy.borrow_mut().remove(&did);
         if let Ok(Some(warm)) = warm {
             self.idle.borrow_mut().insert(did, warm);
-        }
-    }
-}
-
-/// The writes to one repository that are not in a chain.
-#[derive(Default)]
-pub struct Queue {
-    writes: RefCell<VecDeque<Write>>,
-    bytes: Cell<usize>,
-    pub arrival: Notify,
-}
-
-impl Queue {
-    fn push(&self, write: Write) {
-        if self.bytes.get() > REPO_BYTES {
-            let error = Kind::RateLimitExceeded.because("Too many writes to this repository are waiting");
-            return write.answer(Err(error.retry_after(1)));
-        }
-        self.bytes.update(|bytes| bytes + write.room.num_permits());
-        self.writes.borrow_mut().push_back(write);
-        self.arrival.notify_one();
-    }
-
-    fn pop_if(&self, wanted: impl FnOnce(&Write) -> bool) -> Option<Write> {
-        let write = self.writes.borrow_mut().pop_front_if(|write| wanted(write))?;
-        self.bytes.update(|bytes| bytes - write.room.num_permits());
-        Some(write)
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.writes.borrow().is_empty()
-    }
-
-    /// Looks at the waiting writes, oldest first.
-    pub(super) fn peek<T>(&self, look: impl FnOnce(&VecDeque<Write>) -> T) -> T {
-        look(&self.writes.borrow())
-    }
-
-    /// Returns writes to the front, to be tried again.
-    pub(super) fn put_back(&self, writes: Vec<Write>) {
-        for write in writes.into_iter().rev() {
-            self.bytes.update(|bytes| bytes + write.room.num_permits());
-            self.writes.borrow_mut().push_front(write);
-        }
-    }
-
-    pub(super) fn fill(&self, chain: &mut Chain) {
-        while let Some(write) = self.pop_if(|write| chain.accepts(write)) {
-            chain.push(write);
-        }
-    }
-
-    pub(super) fn fail_overdue(&self) {
-        let now = Instant::now();
-        while let Some(write) = self.pop_if(|write| write.deadline < now) {
-            write.answer(Err(Error::unavailable("The repository is busy; try again shortly")));
-        }
-    }
-
-    pub(super) fn fail_all(&self, error: &Error) {
-        while let Some(write) = self.pop_if(|_| true) {
-            write.answer(Err(error.clone()));
         }
     }
 }

@@ -4,7 +4,7 @@ use tokio_postgres::types::ToSql;
 
 use super::{
     Op,
-    chain::{Chain, Commit},
+    chain::{Chain, NewCommit},
 };
 use crate::{
     error::Result,
@@ -22,21 +22,21 @@ pub const WRITE_BATCH: &str = "SELECT * FROM write_batch($1, $2, $3, $4, $5, $6,
 const WRITTEN_MAX: usize = 10;
 
 #[derive(Default)]
-pub struct Rows<'a> {
-    heads: Vec<HeadWrite<'a>>,
-    commits: Vec<CommitWrite<'a>>,
-    new_nodes: Vec<NodeWrite<'a>>,
-    changed_nodes: Vec<NodeWrite<'a>>,
-    gone_nodes: Vec<NodeWrite<'a>>,
-    created: Vec<RecordWrite<'a>>,
-    updated: Vec<RecordWrite<'a>>,
-    deleted: Vec<RecordWrite<'a>>,
-    sole_subjects: Vec<RecordWrite<'a>>,
-    citations: Vec<BlobCitation<'a>>,
-    collections: Vec<CollectionWrite<'a>>,
+pub struct BatchRows<'a> {
+    pub heads: Vec<HeadWrite<'a>>,
+    pub commits: Vec<CommitWrite<'a>>,
+    pub new_nodes: Vec<NodeWrite<'a>>,
+    pub changed_nodes: Vec<NodeWrite<'a>>,
+    pub gone_nodes: Vec<NodeWrite<'a>>,
+    pub created: Vec<RecordWrite<'a>>,
+    pub updated: Vec<RecordWrite<'a>>,
+    pub deleted: Vec<RecordWrite<'a>>,
+    pub sole_subjects: Vec<RecordWrite<'a>>,
+    pub citations: Vec<BlobCitation<'a>>,
+    pub collections: Vec<CollectionWrite<'a>>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> BatchRows<'a> {
     pub fn params<'p>(&'p self, [max_blocks, max_bytes]: &'p [i64; 2]) -> [&'p (dyn ToSql + Sync); 13] {
         [
             &self.heads,
@@ -57,21 +57,23 @@ impl<'a> Rows<'a> {
 
     pub fn add(&mut self, chain: &'a Chain) -> Result<()> {
         let Chain { base, tip, links, .. } = chain;
-        let (repo, rev) = (tip.signer.id, stored(tip.head.rev));
-        let (mut growth, mut charged) = (Usage::default(), false);
+        let repo = tip.signer.id;
+        let rev = stored(tip.head.rev);
+        let mut growth = Usage::default();
+        let mut charged = false;
         for (ops, commit) in chain.commits() {
             charged |= self.add_commit(repo, ops, commit, &mut growth);
         }
-        tip.tree.diff(&base.tree, |mst::Change { position, before, after }| {
+        chain.node_changes(|mst::Change { position, before, after }| {
             before.inspect(|block| growth.remove_block(block));
             after.inspect(|block| growth.add_block(block));
-            let (layer, left_key, block) = (position.layer.into(), position.left_key, after.unwrap_or_default());
             let list = match (before, after) {
                 (None, _) => &mut self.new_nodes,
                 (_, None) => &mut self.gone_nodes,
                 _ => &mut self.changed_nodes,
             };
-            list.push(NodeWrite { repo, rev, layer, left_key, block });
+            let mst::Position { layer, left_key } = position;
+            list.push(NodeWrite { repo, rev, layer: layer.into(), left_key, block: after.unwrap_or_default() });
         })?;
         self.add_collections(chain)?;
 
@@ -97,12 +99,14 @@ impl<'a> Rows<'a> {
     }
 
     /// Returns whether it writes any record, as quota never refuses a commit that only deletes.
-    fn add_commit(&mut self, repo: i64, ops: &'a [Op], commit: &'a Commit, growth: &mut Usage) -> bool {
-        let (rev, block) = (stored(commit.signed.head.rev), &commit.signed.block);
+    fn add_commit(&mut self, repo: i64, ops: &'a [Op], commit: &'a NewCommit, growth: &mut Usage) -> bool {
+        let rev = stored(commit.signed.head.rev);
+        let block = &commit.signed.block;
         growth.add_block(block);
         for change in &commit.changes {
             let op = &ops[change.op];
-            let (path, bare) = (op.path(), RecordWrite { repo, rev, path: op.path(), ..RecordWrite::default() });
+            let path = op.path();
+            let bare = RecordWrite { repo, rev, path, ..RecordWrite::default() };
             growth.records += i64::from(op.record.is_some()) - i64::from(change.before.is_some());
             let Some(record) = &op.record else {
                 self.deleted.push(bare);

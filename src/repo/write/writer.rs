@@ -1,157 +1,137 @@
-//! The task that works off one repository's writes: load, sign, flush, and try again where that can help.
+//! What one repository's writes do next: load, sign, flush, and try again where that can help.
+//!
+//! This is a state machine. It gives its driver a [`Step`], the driver carries that out and reports how it went by
+//! calling the method that the step names, and that call gives the next step. New writes may be pushed at any time.
 
 use std::time::Duration;
 
-use codec::Did;
-
 use super::{
-    MAX_OPS, Op, Write,
-    batch::{Batcher, Duplicate, Verdict},
+    MAX_OPS, Now, Op, Write,
     chain::{self, Chain},
-    owner::Queue,
-    warm::Warm,
+    queue::Queue,
+    verdict::{Duplicate, Verdict},
+    warm::{Lacking, Warm},
 };
-use crate::{
-    app::Core,
-    error::{Error, Result},
-    runtime,
-};
+use crate::error::Error;
 
-/// After this many conflicts in a row, the repository is locked before it is read.
-const CONFLICTS_MAX: u8 = 2;
+/// After losing this often in a row, the writer locks the repository before it reads it, and so cannot lose again.
+const LOSSES_MAX: u8 = 2;
 /// Between waits for a row that is held for long, as an import holds it.
 const LOCKED_PAUSE: Duration = Duration::from_millis(100);
 
-pub struct Writer<'a> {
-    core: &'static Core,
-    batcher: &'static Batcher,
-    did: &'a Did,
-    queue: &'a Queue,
-    /// The last state that the database confirmed or gave.
-    warm: Option<Warm>,
-    /// The account's id, and how often in a row it has lost to something else.
-    conflicts: (i64, u8),
+/// Any step that ends in an error is reported with [`Writer::on_error`].
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and a box would cost an allocation")]
+pub enum Step {
+    /// Read the head, and the nodes around this path. Then call [`Writer::on_read`].
+    Read(String),
+    /// Add these nodes to the tree. Then call [`Writer::on_loaded`], or [`Writer::on_moved`] if the head has changed.
+    Load(Warm, Vec<Lacking>),
+    /// Try to lock this repository's row. Then call [`Writer::on_lock`].
+    Lock(i64),
+    /// Wait this long. Then call [`Writer::start`].
+    Pause(Duration),
+    /// Store the chain, under the lock if one is held. Then call [`Writer::on_verdict`].
+    Flush(Chain),
+    /// Every write is answered. This is what is worth caching for the next.
+    Done(Option<Warm>),
 }
 
-impl<'a> Writer<'a> {
-    pub fn new(
-        core: &'static Core,
-        batcher: &'static Batcher,
-        did: &'a Did,
-        queue: &'a Queue,
-        warm: Option<Warm>,
-    ) -> Self {
-        Self { core, batcher, did, queue, warm, conflicts: (0, 0) }
+/// How often in a row another node or transaction got to the repository first.
+#[derive(Clone, Copy)]
+struct Contention {
+    repo: i64,
+    losses: u8,
+}
+
+pub struct Writer {
+    queue: Queue,
+    /// Between chains, the last state that the database confirmed.
+    warm: Option<Warm>,
+    /// How many writes the current load is for. Later ones do not join it, or a busy repository would load for ever.
+    loading_for: usize,
+    /// While a chain is being flushed, the one that is being signed on top of it.
+    next: Option<Chain>,
+    contention: Option<Contention>,
+    holds_lock: bool,
+}
+
+impl Writer {
+    pub fn new(warm: Option<Warm>) -> Self {
+        Self { queue: Queue::default(), warm, loading_for: 0, next: None, contention: None, holds_lock: false }
     }
 
-    /// Returns as soon as the queue is empty, with what is worth remembering.
-    pub async fn run(mut self) -> Option<Warm> {
-        loop {
-            self.queue.fail_overdue();
-            if self.queue.is_empty() {
-                return self.warm;
-            }
-            let round = match self.conflicts {
-                (repo, CONFLICTS_MAX..) => Box::pin(self.write_locked(repo)).await,
-                _ => self.write().await,
-            };
-            if let Err(error) = round {
-                self.warm = None;
-                self.queue.fail_all(&error);
-            }
+    pub fn push(&mut self, write: Write) {
+        self.queue.push(write);
+    }
+
+    /// Once this is false, the driver lets go of the row that it locked.
+    pub fn holds_lock(&self) -> bool {
+        self.holds_lock
+    }
+
+    /// The first step, and the first after every setback.
+    pub fn start(&mut self, now: Now) -> Step {
+        self.holds_lock = false;
+        self.queue.fail_overdue(now);
+        let warm = self.warm.take();
+        match (self.contention, warm) {
+            (_, warm) if self.queue.is_empty() => Step::Done(warm),
+            (Some(Contention { repo, losses: LOSSES_MAX.. }), _) => Step::Lock(repo),
+            (_, Some(warm)) => self.on_read(warm, now),
+            (_, None) => self.read(),
         }
     }
 
-    /// Flushes chain after chain. Each is signed while the one before it is in flight.
-    async fn write(&mut self) -> Result<()> {
-        let Some(mut chain) = self.begin_chain().await? else { return Ok(()) };
-        while !chain.links.is_empty() {
-            let mut next = chain.successor();
-            let mut flight = self.batcher.submit(chain);
-            let (flushed, verdict) = loop {
-                tokio::select! {
-                    biased;
-                    landed = &mut flight => break landed.map_err(Error::internal)?,
-                    () = self.queue.arrival.notified() => self.queue.fill(&mut next),
-                }
-            };
-            if !matches!(verdict, Verdict::Stored) {
-                self.queue.put_back(next.into_writes());
-                self.settle(flushed, verdict);
-                break;
-            }
-            self.settle(flushed, verdict);
-            self.warm = Some(next.base.clone());
-            self.queue.fail_overdue();
-            self.queue.fill(&mut next);
-            chain = next;
-        }
-        Ok(())
+    pub fn on_lock(&mut self, granted: bool) -> Step {
+        self.holds_lock = granted;
+        if granted { self.read() } else { Step::Pause(LOCKED_PAUSE) }
     }
 
-    async fn write_locked(&mut self, repo: i64) -> Result<()> {
-        let Some(held) = self.batcher.hold(repo).await? else {
-            runtime::sleep(LOCKED_PAUSE).await;
-            return Ok(());
-        };
-        self.warm = None;
-        if let Some(chain) = self.begin_chain().await? {
-            let verdict = held.flush(&chain).await;
-            let warm = matches!(verdict, Verdict::Stored).then(|| chain.successor().base);
-            self.settle(chain, verdict);
-            self.warm = warm;
-        }
-        Ok(())
+    pub fn on_read(&mut self, warm: Warm, now: Now) -> Step {
+        self.loading_for = self.queue.len().min(chain::WRITES_MAX);
+        self.on_loaded(warm, now)
     }
 
-    /// Loads what the first writes need, and signs them. Nothing may be in flight, as rows are read by position.
-    /// Gives `None` if the head moved meanwhile.
-    async fn begin_chain(&mut self) -> Result<Option<Chain>> {
-        let mut warm = match self.warm.take() {
-            Some(warm) => warm,
-            None => {
-                let path = self.queue.peek(|writes| writes.iter().flat_map(Write::paths).next().map(str::to_owned));
-                Box::pin(Warm::read(self.core, self.did, &path.unwrap_or_default())).await?
-            }
-        };
-        let count = self.queue.peek(|writes| writes.len().min(chain::WRITES_MAX));
-        loop {
-            let lacking =
-                self.queue.peek(|writes| warm.lacks(writes.range(..count).flat_map(Write::paths).take(2 * MAX_OPS)));
-            if lacking.is_empty() {
-                break;
-            }
-            if !Box::pin(warm.load(self.core, &lacking)).await? {
-                self.conflict(warm.signer.id);
-                return Ok(None);
-            }
+    /// Nodes are loaded only here, while no chain is in flight, as a flush changes the rows that a load would read.
+    pub fn on_loaded(&mut self, warm: Warm, now: Now) -> Step {
+        let lacking = warm.lacks(self.queue.paths(self.loading_for).take(2 * MAX_OPS));
+        if !lacking.is_empty() {
+            return Step::Load(warm, lacking);
         }
         let mut chain = Chain::new(warm);
-        self.queue.fill(&mut chain);
-        Ok(Some(chain))
+        self.queue.fill(&mut chain, now);
+        self.flush(chain)
     }
 
-    fn conflict(&mut self, repo: i64) {
-        self.conflicts = (repo, self.conflicts.1.saturating_add(1));
+    pub fn on_moved(&mut self, repo: i64, now: Now) -> Step {
+        self.count_loss(repo);
+        self.start(now)
     }
 
-    /// Answers the writes of a chain, or returns them to the queue. What was cached is dropped.
-    fn settle(&mut self, chain: Chain, verdict: Verdict) {
-        let repo = chain.base.signer.id;
-        self.warm = None;
-        match verdict {
-            Verdict::Stale => self.conflict(repo),
-            Verdict::Locked => self.conflicts = (repo, CONFLICTS_MAX),
-            _ => self.conflicts.1 = 0,
+    /// Signs waiting writes on top of the chain in flight, so that they are ready as soon as it is stored.
+    pub fn sign_ahead(&mut self, now: Now) {
+        if let Some(next) = &mut self.next {
+            self.queue.fill(next, now);
         }
-        let mut writes = match verdict {
-            Verdict::Stored => return chain.answer(),
-            _ => chain.into_writes(),
-        };
+    }
+
+    pub fn on_verdict(&mut self, chain: Chain, verdict: Verdict, now: Now) -> Step {
+        let repo = chain.base.signer.id;
+        match verdict {
+            Verdict::Stale => self.count_loss(repo),
+            Verdict::Locked => self.contention = Some(Contention { repo, losses: LOSSES_MAX }),
+            _ => self.contention = None,
+        }
+        if let Verdict::Stored = verdict {
+            chain.answer();
+            return self.flush_next(now);
+        }
+        self.abandon_next();
+        let mut writes = chain.into_writes();
         match verdict {
             Verdict::Refused(_) if writes.len() > 1 => writes.iter_mut().for_each(|write| write.alone = true),
             Verdict::Refused(error) | Verdict::Failed(error) => {
-                return writes.into_iter().for_each(|write| write.answer(Err(error.clone())));
+                writes.drain(..).for_each(|write| write.answer(Err(error.clone())));
             }
             Verdict::Duplicates(duplicates) => {
                 writes.iter_mut().for_each(|write| delete_too(&mut write.request.ops, repo, &duplicates));
@@ -159,6 +139,47 @@ impl<'a> Writer<'a> {
             Verdict::Stored | Verdict::Stale | Verdict::Locked => {}
         }
         self.queue.put_back(writes);
+        self.start(now)
+    }
+
+    pub fn on_error(&mut self, error: &Error, now: Now) -> Step {
+        self.abandon_next();
+        self.queue.fail_all(error);
+        self.start(now)
+    }
+
+    fn read(&self) -> Step {
+        Step::Read(self.queue.paths(usize::MAX).next().unwrap_or_default().to_owned())
+    }
+
+    fn flush(&mut self, chain: Chain) -> Step {
+        self.next = Some(chain.successor());
+        Step::Flush(chain)
+    }
+
+    fn flush_next(&mut self, now: Now) -> Step {
+        let mut next = self.next.take().expect("a verdict follows a flush");
+        // The commit released the row.
+        self.holds_lock = false;
+        self.queue.fail_overdue(now);
+        self.queue.fill(&mut next, now);
+        if next.links.is_empty() {
+            self.warm = Some(next.base);
+            return self.start(now);
+        }
+        self.flush(next)
+    }
+
+    /// What was signed on top of a chain that was not stored must be signed again.
+    fn abandon_next(&mut self) {
+        if let Some(next) = self.next.take() {
+            self.queue.put_back(next.into_writes());
+        }
+    }
+
+    fn count_loss(&mut self, repo: i64) {
+        let earlier = self.contention.map_or(0, |contention| contention.losses);
+        self.contention = Some(Contention { repo, losses: earlier.saturating_add(1) });
     }
 }
 
