@@ -13,4 +13,9 @@ CREATE TYPE record_write AS (
 );
 CREATE TYPE blob_citation AS (repo bigint, rev bigint, path text COLLATE "C", cid text, mime_type text, size bigint);
 CREATE TYPE collection_write AS (repo bigint, collection text COLLATE "C", present bool);
-CREATE TYPE write_fault AS (repo bigint, fault text, detail text, cid bytea, subject bytea);
+
+-- Why a repository's writes were not stored. `write/fault.rs` says what each reason means and which fields it fills.
+CREATE TYPE fault_reason AS ENUM ('stale', 'locked', 'inactive', 'session', 'quota', 'blob', 'duplicate');
+CREATE TYPE write_fault AS (
+    repo bigint, reason fault_reason, detail text, citation citation_fault, cid bytea, subject bytea
+);

@@ -2,7 +2,6 @@
 
 use std::{rc::Rc, time::Duration};
 
-use codec::Cid;
 use futures_util::future::join;
 use tokio::sync::{Mutex, MutexGuard, oneshot};
 use tokio_postgres::error::SqlState;
@@ -10,12 +9,11 @@ use tokio_postgres::error::SqlState;
 use super::{
     CORE_BYTES, Services,
     chain::Chain,
+    fault,
     rows::{BatchRows, WRITE_BATCH},
-    verdict::{Duplicate, Verdict},
+    verdict::Verdict,
 };
 use crate::{
-    account::{Status, session},
-    config::repos::Repos,
     db::{Db, Pipeline, Pipelined, Row},
     error::{Error, Kind, Result},
     log, metrics,
@@ -131,7 +129,10 @@ async fn store(services: Services, conn: &Pipelined, chains: &[Chain], in_transa
         conn.timed(batch).await
     };
     let verdicts: Vec<_> = match faults {
-        Ok(faults) => chains.iter().map(|chain| Verdict::of_faults(services.settings, chain, &faults)).collect(),
+        Ok(faults) => {
+            let verdicts = chains.iter().map(|chain| fault::verdict(chain.tip.signer.id, &faults, services.settings));
+            verdicts.map(|verdict| verdict.unwrap_or_else(Verdict::Failed)).collect()
+        }
         Err(error) if leaves_outcome_unknown(&error) => Box::pin(find_out(services.db, conn, chains, error)).await,
         Err(error) => return Err(error),
     };
@@ -193,33 +194,6 @@ impl Verdict {
             _ if error.sql_state() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Locked,
             Kind::ServiceUnavailable => Self::Failed(error),
             _ => Self::Refused(error),
-        }
-    }
-
-    /// The first fault of a repository decides, as the later ones may follow from it.
-    fn of_faults(settings: &Repos, chain: &Chain, faults: &[Row]) -> Self {
-        let mut faults = faults.iter().filter(|row| row.get::<_, i64>(0) == chain.tip.signer.id).peekable();
-        let Some(&first) = faults.peek() else { return Self::Stored };
-        let blob = |kind: Kind, why: &str| Self::Refused(kind.because(format!("{why}: {}", first.get::<_, &str>(2))));
-        match first.get(1) {
-            "stale" => Self::Stale,
-            "locked" => Self::Locked,
-            "session" => Self::Refused(session::revoked()),
-            "quota" => Self::Refused(quota::exceeded(settings)),
-            "BlobNotFound" => blob(Kind::BlobNotFound, "Could not find blob"),
-            "InvalidMimeType" => blob(Kind::InvalidMimeType, "Referenced Mimetype does not match stored blob"),
-            "InvalidSize" => blob(Kind::InvalidSize, "Referenced Size does not match stored blob"),
-            "duplicate" => {
-                let duplicate = |row: &Row| {
-                    let cid = Cid::from_bytes(row.get(3)).map_err(Error::internal)?;
-                    Ok(Duplicate { path: row.get(2), cid, subject: row.get(4) })
-                };
-                faults.map(duplicate).collect::<Result<_>>().map_or_else(Self::Failed, Self::Duplicates)
-            }
-            _ => {
-                let inactive = first.try_get::<_, Status>(1).map_err(Error::from).and_then(Status::require_active);
-                inactive.map_or_else(Self::Failed, |()| Self::Stale)
-            }
         }
     }
 }

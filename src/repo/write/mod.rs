@@ -8,11 +8,13 @@
 //! - `owner` takes a write to the core that owns its DID, and `driver` runs that repository's writer there.
 //! - `load` reads tree nodes, and `batch` stores the chains of many repositories with one statement.
 //!
-//! Owners and caches only save time. That statement checks all that they assumed, and gives each chain a `verdict`.
+//! Owners and caches only save time. That statement checks all that they assumed, and names each `fault`, from which
+//! a chain gets its `verdict`.
 
 mod batch;
 mod chain;
 mod driver;
+mod fault;
 mod load;
 mod op;
 mod owner;

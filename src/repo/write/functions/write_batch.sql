@@ -20,10 +20,10 @@ BEGIN
 
     -- A later statement, so that it sees what was committed by whoever held those locks.
     faults := ARRAY(
-        SELECT (repo, fault, NULL, NULL, NULL)::write_fault FROM (
-            SELECT h.repo, CASE
-                WHEN a.status IS NULL THEN 'stale'
-                WHEN a.status <> 'active' THEN a.status
+        SELECT (repo, fault, status, NULL, NULL, NULL)::write_fault FROM (
+            SELECT h.repo, a.status, CASE
+                WHEN a.status IS NULL THEN 'stale'::fault_reason
+                WHEN a.status <> 'active' THEN 'inactive'
                 WHEN (SELECT count(*) FROM sessions WHERE id = ANY (h.sessions)) < cardinality(h.sessions) THEN 'session'
                 WHEN r.head IS NULL THEN 'locked'
                 WHEN r.head <> h.old_head OR a.signing_key <> h.signing_key THEN 'stale'
@@ -39,14 +39,14 @@ BEGIN
     );
     IF cardinality(citations) > 0 THEN
         faults := faults || ARRAY(
-            SELECT (c.repo, fault, c.cid, NULL, NULL)::write_fault
+            SELECT (c.repo, 'blob', c.cid, fault, NULL, NULL)::write_fault
             FROM unnest(citations) c, blob_fault(c.repo, c.cid, c.mime_type, c.size) fault
             WHERE c.size IS NOT NULL AND fault IS NOT NULL
         );
     END IF;
     IF cardinality(sole_subjects) > 0 THEN
         faults := faults || ARRAY(
-            SELECT (w.repo, 'duplicate', older.path, older.cid, w.subject)::write_fault
+            SELECT (w.repo, 'duplicate', older.path, NULL, older.cid, w.subject)::write_fault
             FROM unnest(sole_subjects) w, LATERAL (
                 SELECT path, cid FROM records r WHERE r.subject = w.subject
                     AND NOT EXISTS (SELECT FROM unnest(updated || deleted) d WHERE d.repo = w.repo AND d.path = r.path)
