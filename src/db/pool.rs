@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Past the session's statement timeout, the server is taken to be frozen.
-const PATIENCE: Duration = Duration::from_secs(10).saturating_add(MARGIN);
+const FROZEN_AFTER: Duration = Duration::from_secs(10).saturating_add(MARGIN);
 const MARGIN: Duration = Duration::from_secs(1);
 
 pub struct Db {
@@ -63,11 +63,16 @@ impl Db {
             other => down().caused_by(other.to_string()),
         });
         metrics::pool_wait(started.elapsed());
-        Ok(Conn { object: Some(object?), patience: PATIENCE, discard: AtomicBool::new(false), in_transaction: false })
+        Ok(Conn {
+            object: Some(object?),
+            patience: FROZEN_AFTER,
+            discard: AtomicBool::new(false),
+            in_transaction: false,
+        })
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        self.begin_with("BEGIN", PATIENCE).await
+        self.begin_with("BEGIN", FROZEN_AFTER).await
     }
 
     /// A transaction with its own bounds on waiting for a lock and on each statement.

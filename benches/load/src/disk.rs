@@ -10,7 +10,7 @@ use crate::Result;
 
 const SLOW_FLUSH: Duration = Duration::from_millis(15);
 const QUIET: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(90);
+const QUIET_WAIT_MAX: Duration = Duration::from_secs(90);
 
 /// Flushes too, or the first workloads would pay for writing it out.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -28,7 +28,7 @@ pub fn settle(dir: &Path) -> Result<()> {
     Command::new("sync").arg("-f").arg(dir).status()?;
     let (probe, began) = (File::create(dir.with_extension("probe"))?, Instant::now());
     let mut last_pause = began;
-    while last_pause.elapsed() < QUIET && began.elapsed() < PATIENCE {
+    while last_pause.elapsed() < QUIET && began.elapsed() < QUIET_WAIT_MAX {
         let start = Instant::now();
         probe.write_all_at(b"probe", 0).and_then(|()| probe.sync_data())?;
         if start.elapsed() > SLOW_FLUSH {

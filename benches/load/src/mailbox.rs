@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use crate::Result;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAIL_WAIT_MAX: Duration = Duration::from_secs(10);
 
 pub struct Mailbox {
     pub url: String,
@@ -25,7 +25,7 @@ impl Mailbox {
     pub fn next_code(&self) -> impl Future<Output = Result<String>> + use<> {
         let mut code = self.code.subscribe();
         async move {
-            tokio::time::timeout(PATIENCE, code.changed()).await.map_err(|_| "no code was mailed")??;
+            tokio::time::timeout(MAIL_WAIT_MAX, code.changed()).await.map_err(|_| "no code was mailed")??;
             Ok(code.borrow().clone())
         }
     }

@@ -18,7 +18,7 @@ use crate::usage::take_peak_memory;
 use crate::workloads::{Bench, Workload};
 
 /// The limit of one workload, beyond its warm-up and window.
-const PATIENCE: Duration = Duration::from_secs(900);
+const OVERRUN_MAX: Duration = Duration::from_secs(900);
 const DOMAIN: &str = ".test";
 const MANIFEST: &str = "seeded.json";
 
@@ -122,7 +122,7 @@ impl Session<'_> {
     }
 
     async fn run(&self, workload: &Workload, bench: &Bench<'_>, results: &mut Results) {
-        let limit = PATIENCE + self.timing.warm_up + self.timing.window;
+        let limit = OVERRUN_MAX + self.timing.warm_up + self.timing.window;
         let outcome = tokio::time::timeout(limit, (workload.run)(bench)).await.unwrap_or_else(|late| Err(late.into()));
         let peak = bench.pid.and_then(take_peak_memory);
         if (workload.target.is_some() || !workload.bounds.is_empty()) && peak > results.peak_memory_mb {

@@ -33,7 +33,7 @@ const SAMPLE: usize = 10_000;
 const RECENT: usize = 100;
 /// How long to go by a sample that did not fit, as taking one costs many requests.
 const SAMPLE_LIFE: Duration = Duration::from_secs(3600);
-const PATIENCE: Duration = Duration::from_secs(20);
+const JUDGE_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Where this database stands with a store.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,7 +105,7 @@ impl Outside {
     /// Reads the mark, and renews or claims it where this database may.
     pub async fn settle(self) -> Result<Standing> {
         let late = |_| Error::unavailable("The blob store did not say in time whose it is");
-        let standing = tokio::time::timeout(PATIENCE, self.judge()).await.map_err(late)??;
+        let standing = tokio::time::timeout(JUDGE_TIMEOUT, self.judge()).await.map_err(late)??;
         let before = self.seen().standing.lock().replace(standing);
         if let Some(reason) = standing.objection().filter(|_| before != Some(standing)) {
             let (store, fix) = (self.backend.as_str(), "if no other database uses it, run `atoll blobs adopt --yes`");
