@@ -5,13 +5,20 @@ use std::{
     io::{self, ErrorKind},
     num::NonZero,
     ops::Range,
+    os::unix::fs::{MetadataExt, fchown, lchown},
     path::{Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 use codec::Cid;
-use rustix::fs::{Advice, CWD, Mode, OFlags, ResolveFlags, fadvise, openat2};
+use rustix::{
+    fs::{Advice, CWD, Mode, OFlags, ResolveFlags, fadvise, openat2},
+    process::geteuid,
+};
 use tempfile::NamedTempFile;
 
 use super::damaged;
@@ -26,11 +33,13 @@ const FLUSH_STRIDE: u64 = 256 << 10;
 pub struct Disk {
     pub(super) root: PathBuf,
     laid_out: AtomicBool,
+    /// The user and group that new files go to. It is set where root works in another user's folder.
+    heir: OnceLock<(u32, u32)>,
 }
 
 impl Disk {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, laid_out: AtomicBool::new(false) }
+        Self { root, laid_out: AtomicBool::new(false), heir: OnceLock::new() }
     }
 
     /// A file for an upload, on the same file system as its final place.
@@ -39,7 +48,12 @@ impl Disk {
             self.lay_out()?;
             self.laid_out.store(true, Relaxed);
         }
-        NamedTempFile::with_prefix_in("upload-", self.root.join(INCOMING))
+        let file = NamedTempFile::with_prefix_in("upload-", self.root.join(INCOMING))?;
+        if let Some(&(user, group)) = self.heir.get() {
+            // Some file systems have no owners to change, and work as they are.
+            drop(fchown(&file, Some(user), Some(group)));
+        }
+        Ok(file)
     }
 
     pub fn put(&self, cid: &Cid, incoming: NamedTempFile) -> io::Result<()> {
@@ -89,10 +103,24 @@ impl Disk {
 
     /// Makes every folder once, so that no upload has more than its own to flush.
     fn lay_out(&self) -> io::Result<()> {
-        fs::create_dir_all(self.root.join(INCOMING))?;
-        (0..=u8::MAX).try_for_each(|byte| fs::create_dir_all(self.folder(byte)))?;
+        // Otherwise a command under `sudo` would leave blobs that the server cannot read.
+        let nearest = self.root.ancestors().find_map(|folder| fs::metadata(folder).ok());
+        if let Some(folder) = nearest.filter(|folder| geteuid().is_root() && folder.uid() != 0) {
+            self.heir.get_or_init(|| (folder.uid(), folder.gid()));
+        }
+        self.make_folder(&self.root)?;
+        self.make_folder(&self.root.join(INCOMING))?;
+        (0..=u8::MAX).try_for_each(|byte| self.make_folder(&self.folder(byte)))?;
         flush_folder(&self.root)?;
         flush_folder(&self.root.join(".."))
+    }
+
+    pub(super) fn make_folder(&self, path: &Path) -> io::Result<()> {
+        fs::create_dir_all(path)?;
+        if let Some(&(user, group)) = self.heir.get() {
+            drop(lchown(path, Some(user), Some(group)));
+        }
+        Ok(())
     }
 
     pub(super) fn folder(&self, byte: u8) -> PathBuf {

@@ -123,10 +123,10 @@ fn name_of(object: &Object) -> Option<String> {
 fn write_file(disk: &Disk, path: &Path, bytes: &[u8]) -> io::Result<()> {
     let (mut draft, folder) = (disk.incoming()?, path.with_file_name(""));
     draft.write_all(bytes)?;
-    // The server must still be able to read it after root has run a command.
+    // Another host on the store may run as another user.
     draft.as_file().set_permissions(Permissions::from_mode(0o644))?;
     draft.as_file().sync_all()?;
-    fs::create_dir_all(&folder)?;
+    disk.make_folder(&folder)?;
     draft.persist(path)?;
     flush_folder(&folder)
 }

@@ -262,3 +262,20 @@ fn a_backend_without_its_settings_stops_the_start() {
     let pds = Pds::builder().env("ATOLL_BLOB_STORAGE", "s3").env("ATOLL_S3_ENDPOINT", "ftp://localhost").stopped();
     assert!(pds.refuses_to_start("ATOLL_S3_BUCKET is needed").contains("ATOLL_S3_ENDPOINT must be"));
 }
+
+#[test]
+fn what_root_writes_to_disk_goes_to_the_folders_owner() {
+    use std::os::unix::fs::{MetadataExt, chown};
+    let (mut pds, home) = (Pds::start(), crate::harness::scratch());
+    let blob = publish(&pds.sign_up("alice.test"), "a", b"moved");
+    // Only root can give the folder away. For anyone else it stays their own.
+    drop(chown(&home, Some(12345), None));
+    let store = home.path().join("blobs");
+    pds.set("ATOLL_BLOB_DIRECTORY", store.display()).cli(&["blobs", "move", "--to", "disk"]).ok();
+
+    let cid: Cid = cid(&blob).parse().unwrap();
+    let folder = store.join(format!("{:02x}", cid.digest()[0]));
+    for path in [folder.join(cid.to_string()), folder, store.join("incoming"), store.join("owner.json"), store] {
+        assert_eq!(path.metadata().unwrap().uid(), home.path().metadata().unwrap().uid(), "{path:?}");
+    }
+}
