@@ -78,6 +78,8 @@ struct Seen {
     standing: Mutex<Option<Standing>>,
     refused_sample_at: Mutex<Option<Instant>>,
     first_put: OnceCell<()>,
+    /// Workers that ask at the same time would each renew the mark, or each take a sample.
+    turn: tokio::sync::Mutex<()>,
 }
 
 /// A folder or a bucket for which this node has settings.
@@ -115,6 +117,7 @@ impl Outside {
     }
 
     async fn judge(self) -> Result<Standing> {
+        let _turn = self.seen().turn.lock().await;
         match mark::find(self).await? {
             Found::Ours { is_due: false } => return Ok(Standing::Owner),
             Found::Ours { is_due: true } => {}

@@ -106,6 +106,20 @@ fn the_owner_keeps_what_another_host_uploaded_for_as_long_as_that_has_it() {
 }
 
 #[test]
+#[ignore = "needs SeaweedFS"]
+fn seaweed_keeps_marks_and_notes() {
+    let host = Host::with(super::S3::seaweed(), Pds::builder().env("ATOLL_BLOB_STORAGE", "s3"));
+    let other = host.share(Pds::builder()).start();
+    let ((alice, _), (namesake, _)) = (alice_with_a_blob(&host.pds), alice_with_a_blob(&other));
+    alice.delete(NOTE, "a").ok();
+    assert_eq!(host.collect()["retained"], 1);
+    namesake.delete(NOTE, "a").ok();
+    assert_eq!(collect(&other), held());
+    host.pds.sql().execute("UPDATE blob_cleanup SET queued_at = now()");
+    assert_eq!(host.collect()["deleted"], 1);
+}
+
+#[test]
 fn a_copy_takes_over_only_when_the_mark_has_gone_unrenewed_for_a_day() {
     on_both(|mut host| {
         let (alice, blob) = alice_with_a_blob(&host.pds);
