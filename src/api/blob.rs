@@ -32,9 +32,14 @@ pub fn endpoints() -> Vec<Endpoint> {
 }
 
 async fn upload(call: &Call, account: Account, body: RequestBody) -> Result<Json<Value>> {
+    // Others at its address may have spent the budget, and that must not cost an account that is moving in its media.
+    let unless_cited = match call.meter.deferred_refusal() {
+        Some(refusal) if account.status.is_active() => return Err(refusal),
+        refusal => refusal,
+    };
     let declared = media::declared_type(call.content_type())?;
     let chunks = call.content(body.limit(call.app.config.blobs.max_bytes))?;
-    let blob = blob::upload(call.app, account.id, &declared, chunks).await?;
+    let blob = blob::upload(call.app, account.id, &declared, chunks, unless_cited).await?;
     if blob.awaited {
         call.meter.refund().await;
     }

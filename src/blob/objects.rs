@@ -140,7 +140,7 @@ pub async fn remains(app: &'static App, account: i64, cid: Cid, size: Option<u64
 /// Gives the account bytes that are still stored, as if it had uploaded them again.
 pub async fn reclaim(app: &'static App, account: i64, object: Object, mime_type: &str) -> Result<()> {
     let chunks = Store::of(app, object.backend)?.read(object.cid, object.size, 0..object.size).await?;
-    matches(object.cid, upload(app, account, mime_type, chunks).await?.cid)
+    matches(object.cid, upload(app, account, mime_type, chunks, None).await?.cid)
 }
 
 /// Makes the rows of a restored database name the store for new blobs, and drops those whose bytes are `lost`.

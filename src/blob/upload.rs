@@ -21,11 +21,13 @@ pub struct Uploaded {
 }
 
 /// Returns once the bytes and their ownership are durable. `declared` comes from `media::declared_type`.
+/// `unless_cited` is the answer for a blob that none of the account's records cites.
 pub async fn upload(
     app: &'static App,
     account_id: i64,
     declared: &str,
     chunks: impl Stream<Item = Result<Bytes>>,
+    unless_cited: Option<Error>,
 ) -> Result<Uploaded> {
     let settings = &app.config.blobs;
     let store = Store::of(app, settings.storage)?;
@@ -33,6 +35,10 @@ pub async fn upload(
     let chunks = chunks.map(|chunk| chunk.and_then(|chunk| claim.grow(chunk.len() as u64).map(|()| chunk)));
     let mut staged = store.stage(chunks).await?;
     let (cid, size, sniffed) = (staged.cid, staged.size, media::sniff(&staged.head));
+    if let Some(refusal) = unless_cited {
+        let sql = "SELECT FROM blob_refs WHERE account_id = $1 AND cid = $2 LIMIT 1";
+        app.db.query_opt(sql, &[&account_id, &cid.to_string()]).await?.ok_or(refusal)?;
+    }
     if settings.media_validation == MediaValidation::Images
         && let Some(format) = media::format_to_check(declared, sniffed)?
     {

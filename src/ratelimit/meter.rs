@@ -32,11 +32,19 @@ pub struct Meter {
     exempt: bool,
     admitted: Cell<[Option<Bucket>; 2]>,
     tightest: Cell<Option<Reading>>,
+    deferred: Cell<Option<Error>>,
 }
 
 impl Meter {
     pub fn new(limiter: &'static Limiter, network: IpAddr, exempt: bool) -> Self {
-        Self { limiter, network, exempt, admitted: Cell::default(), tightest: Cell::default() }
+        Self {
+            limiter,
+            network,
+            exempt,
+            admitted: Cell::default(),
+            tightest: Cell::default(),
+            deferred: Cell::default(),
+        }
     }
 
     /// The address or IPv6 /64 that the client is counted as.
@@ -55,6 +63,20 @@ impl Meter {
             self.charge_address(bucket).await?;
         }
         Ok(())
+    }
+
+    /// As `admit`, but a refusal by `own` waits in `deferred_refusal`, for a handler that lets some requests off.
+    pub async fn admit_deferring(&self, general: Option<Bucket>, own: Bucket) -> Result<()> {
+        self.admit(general, None).await?;
+        match self.charge_address(own).await {
+            Ok(()) => self.admitted.set([general, Some(own)]),
+            Err(refusal) => self.deferred.set(Some(refusal)),
+        }
+        Ok(())
+    }
+
+    pub fn deferred_refusal(&self) -> Option<Error> {
+        self.deferred.take()
     }
 
     /// The budget besides the general one under which the request was admitted, unless it has been refunded.

@@ -161,7 +161,12 @@ async fn admit(call: &Call, route: &Route, is_xrpc: bool) -> Result<()> {
         && !call.head.headers.contains_key("atproto-proxy");
     // The operator's budget counts only failures, so it is charged where the credentials are checked.
     let bucket = bucket.filter(|&bucket| bucket != Bucket::Admin);
-    call.meter.admit((general && !unlimited_write).then_some(Bucket::Xrpc), bucket).await
+    let general = (general && !unlimited_write).then_some(Bucket::Xrpc);
+    // An account that is moving in may upload past the budget, and who is calling is not known yet.
+    if bucket == Some(Bucket::BlobUpload) && call.head.headers.contains_key(header::AUTHORIZATION) {
+        return call.meter.admit_deferring(general, Bucket::BlobUpload).await;
+    }
+    call.meter.admit(general, bucket).await
 }
 
 impl Route {

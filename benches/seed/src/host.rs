@@ -68,7 +68,7 @@ pub async fn fill(app: &'static App, sizes: &[usize]) -> Result<()> {
 
     let uploader = app.db.query_one("SELECT min(id) FROM accounts", &[]).await?.get(0);
     for image in images {
-        blob::upload(app, uploader, IMAGE_TYPE, stream::iter([Ok(image)])).await?;
+        blob::upload(app, uploader, IMAGE_TYPE, stream::iter([Ok(image)]), None).await?;
     }
     let tx = app.db.begin_within(Duration::from_secs(60), Duration::from_secs(600)).await?;
     tx.batch(include_str!("finish.sql")).await?;

@@ -84,6 +84,21 @@ fn a_move_that_starts_its_uploads_again_is_not_limited() {
 }
 
 #[test]
+fn a_move_goes_on_when_others_at_its_address_have_spent_the_budget() {
+    let pds = limited();
+    let (alice, bob) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"));
+    alice.procedure("com.atproto.server.deactivateAccount", json!({})).bytes();
+    import_citing(&alice, small(0..20)).ok();
+    (0..10).for_each(|seed| drop(upload(&bob, &content(seed, 30))));
+
+    (0..20).for_each(|seed| drop(upload(&alice, &content(seed, 20))));
+    assert!(missing(&alice).is_empty());
+    for account in [&alice, &bob] {
+        account.upload(BINARY, "no record cites this").fails(429, "RateLimitExceeded");
+    }
+}
+
+#[test]
 fn an_account_that_moves_away_can_download_all_its_blobs() {
     let pds = Pds::builder().env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_XRPC_RATE_LIMIT", 10).start();
     let alice = pds.sign_up("alice.test");
