@@ -36,8 +36,13 @@ fn stops_growing(mut pds: Pds, store: &str) {
         delete_own(&pds, &visitor);
         let busy = sizes(&pds);
 
-        // One worker frees work for the next: history follows events, and a run's entry expires last.
-        (0..3).for_each(|_| pass(&mut pds, AGES));
+        // One worker frees work for the next: history follows events. One may also find a repository locked by another.
+        // An empty log means that the last runs had nothing to do, and that the entries of earlier ones have expired.
+        let comes_to_rest = (0..8).any(|_| {
+            pass(&mut pds, AGES);
+            pds.sql().count("audit_log") == 0
+        });
+        assert!(comes_to_rest);
         let after = sizes(&pds);
         let churned = "blob_cleanup blobs browser_sessions commits dpop_markers events oauth_grants oauth_requests \
             record_versions refresh_tokens reserved_keys sessions spent_values withheld_accounts";
@@ -89,7 +94,11 @@ fn live(pds: &Pds, account: &Account, round: u32) {
 fn sizes(pds: &Pds) -> BTreeMap<String, i64> {
     let sql = pds.sql();
     let rows = tables(&sql).into_iter().map(|table| (table.clone(), sql.count(&table)));
-    rows.chain([("files".to_owned(), files(&pds.dir.join("blobs")))]).collect()
+    let mut sizes: BTreeMap<_, _> = rows.collect();
+    sizes.insert("files".into(), files(&pds.dir.join("blobs")));
+    // Two workers may renew the store's mark at once, so the number of fresh ones is a matter of chance.
+    sizes.insert("blob_store_marks".into(), sql.count("blob_store_marks WHERE made_at < now() - interval '1 day'"));
+    sizes
 }
 
 fn files(folder: &Path) -> i64 {

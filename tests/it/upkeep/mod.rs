@@ -7,10 +7,11 @@ mod upgrade;
 
 use crate::harness::*;
 
-const WORKERS: [&str; 7] = [
+const WORKERS: [&str; 8] = [
     "account_cleanup",
     "audit_retention",
     "blob_cleanup",
+    "blob_store_marks",
     "event_retention",
     "history_compaction",
     "oauth_expiry",
