@@ -20,6 +20,7 @@ use compare::Difference;
 use fit::Forecast;
 use futures_util::{Stream, TryStreamExt, future::try_join};
 use load::Loader;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::{
@@ -53,6 +54,24 @@ pub struct Importer {
     loading: Pool,
     /// Only its budget is used, for memory.
     indexes: Spool,
+    /// The accounts that are importing on this node.
+    accounts: Mutex<foldhash::HashSet<i64>>,
+}
+
+/// An account has one import at a time, as a few of the largest would fill the spool for everyone.
+struct Turn<'a>(&'a Importer, i64);
+
+impl<'a> Turn<'a> {
+    fn take(importer: &'a Importer, account_id: i64) -> Result<Self> {
+        let is_free = importer.accounts.lock().insert(account_id);
+        if is_free { Ok(Self(importer, account_id)) } else { Err(under_way()) }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.accounts.lock().remove(&self.1);
+    }
 }
 
 impl Importer {
@@ -60,7 +79,7 @@ impl Importer {
         let concurrency = config.repos.import_concurrency;
         let loading = Pool::new("imports", (config.database.pool_size / 4).clamp(1, 4), concurrency);
         let indexes = Spool::new(PathBuf::new(), archive::index_bytes_max(config));
-        Self { receiving: Pool::new("imports", concurrency, 0), loading, indexes }
+        Self { receiving: Pool::new("imports", concurrency, 0), loading, indexes, accounts: Mutex::default() }
     }
 }
 
@@ -71,6 +90,7 @@ pub async fn import(
     session_id: i64,
     archive: impl Stream<Item = Result<Bytes>>,
 ) -> Result<()> {
+    let _turn = Turn::take(&app.imports, account_id)?;
     let (sender, chunks) = mpsc::channel(8);
     let feed = async move {
         let mut archive = pin!(archive);
@@ -89,6 +109,10 @@ pub async fn import(
         replaced.map_err(|_| Error::unavailable("The import took too long; try again later"))?
     };
     app.imports.loading.run_async(replace).await
+}
+
+fn under_way() -> Error {
+    Error::unavailable("Another import into this repository is under way")
 }
 
 fn invalid(why: impl std::fmt::Display) -> Error {
@@ -162,7 +186,7 @@ async fn walk(
 async fn hold(tx: &Tx, id: i64) -> Result<(Head, Usage)> {
     let key = AdvisoryLock::Import as i64 + id;
     if !tx.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&key]).await?.get::<_, bool>(0) {
-        return Err(Error::unavailable("Another import into this repository is under way"));
+        return Err(under_way());
     }
     // The transaction is idle for as long as two large trees turn out to be alike.
     tx.batch("SET LOCAL enable_seqscan = off; SET LOCAL idle_in_transaction_session_timeout = '5min'").await?;

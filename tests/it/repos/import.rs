@@ -1,11 +1,16 @@
 //! `importRepo`.
 
-use std::{collections::BTreeMap, thread};
+use std::{
+    collections::BTreeMap,
+    io::{Read, Write},
+    net::TcpStream,
+    thread,
+};
 
 use codec::{Cid, Tid, car, cbor::Writer, json::to_cbor};
 
 use super::{Follower, NOTE, assert_consistent, delete, fill, note, write};
-use crate::harness::{Account, Car, OTHER_CID, POST, Pds, Request, Value, json, pluck, text};
+use crate::harness::{Account, Car, OTHER_CID, POST, Pds, Request, Value, eventually, json, pluck, text};
 
 /// A repository from elsewhere: the blocks of its records, by path.
 type Records = BTreeMap<String, Vec<u8>>;
@@ -242,6 +247,23 @@ fn an_import_under_way_is_unseen_holds_up_no_one_else_and_yields_to_a_takedown()
     });
     assert_eq!(alice.export().records.len(), 51);
     assert_consistent(&pds);
+}
+
+#[test]
+fn an_account_spools_one_import_at_a_time() {
+    let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 600).start();
+    let (alice, bob, file) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"), archive(&blocks(&notes(3))));
+    let mut stalled = TcpStream::connect(("127.0.0.1", pds.port)).unwrap();
+    let head = format!("Authorization: Bearer {}\r\nContent-Length: 1000\r\nExpect: 100-continue", alice.access);
+    write!(stalled, "POST /xrpc/com.atproto.repo.importRepo HTTP/1.1\r\nHost: localhost\r\n{head}\r\n\r\n").unwrap();
+    let mut status = [0; 12];
+    stalled.read_exact(&mut status).unwrap();
+    assert_eq!(&status, b"HTTP/1.1 100");
+
+    import(&alice, file.clone()).fails(503, "ServiceUnavailable").mentions("under way");
+    import(&bob, file.clone()).ok();
+    drop(stalled);
+    eventually("the stalled import to end", || import(&alice, file.clone()).send().status == 200);
 }
 
 #[test]
