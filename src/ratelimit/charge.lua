@@ -17,7 +17,7 @@ if #closed > 0 then
 end
 local open = redis.call('ZCARD', closings)
 
-local verdicts = {}
+local allowances = {}
 for i = 2, #ARGV, 4 do
   local digest, cost, limit = ARGV[i], tonumber(ARGV[i + 1]), tonumber(ARGV[i + 2])
   local closes = tonumber(redis.call('ZSCORE', closings, digest))
@@ -35,7 +35,7 @@ for i = 2, #ARGV, 4 do
     used = math.max(used + cost, 0)
     redis.call('HSET', amounts, digest, used)
   end
-  verdicts[#verdicts + 1] = { allowed and 1 or 0, used, math.ceil((closes - now) / 1000) }
+  allowances[#allowances + 1] = { allowed and 1 or 0, used, math.ceil((closes - now) / 1000) }
 end
 
 local last = redis.call('ZRANGE', closings, -1, -1, 'WITHSCORES')[2]
@@ -43,4 +43,4 @@ if last then
   redis.call('PEXPIREAT', amounts, last)
   redis.call('PEXPIREAT', closings, last)
 end
-return verdicts
+return allowances

@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Charge, Key, Verdict};
+use super::{Allowance, Charge, Key};
 
 const SHARDS: usize = 256;
 
@@ -35,14 +35,14 @@ impl Memory {
         Self { shards, hasher: Default::default(), room: max_buckets.into(), swept_at: 0.into() }
     }
 
-    pub fn charge(&self, Charge { key, cost, limit }: Charge, now: u64) -> Verdict {
+    pub fn charge(&self, Charge { key, cost, limit }: Charge, now: u64) -> Allowance {
         self.sweep(now);
         let now = now as u32;
         let fresh = Window { used: 0, closes_at: now + key.bucket.window_seconds() };
         let mut shard = self.shards[self.hasher.hash_one(key) as usize % SHARDS].0.lock();
         let window = match shard.get_mut(&key) {
             Some(window) if window.closes_at > now => window,
-            _ if cost < 0 => return Verdict { allowed: true, used: 0, resets_in: 0 },
+            _ if cost < 0 => return Allowance { allowed: true, used: 0, resets_in: 0 },
             Some(closed) => {
                 *closed = fresh;
                 closed
@@ -50,14 +50,14 @@ impl Memory {
             None if self.room.fetch_update(Relaxed, Relaxed, |room| room.checked_sub(1)).is_ok() => {
                 shard.entry(key).or_insert(fresh)
             }
-            None => return Verdict::NO_ROOM,
+            None => return Allowance::NO_ROOM,
         };
         let used = (i64::from(window.used) + cost).max(0);
         let allowed = used <= limit.into();
         if allowed {
             window.used = used as u32;
         }
-        Verdict { allowed, used: window.used, resets_in: window.closes_at - now }
+        Allowance { allowed, used: window.used, resets_in: window.closes_at - now }
     }
 
     /// Drops closed windows from a few shards for each second that has passed, and so from all within a minute.

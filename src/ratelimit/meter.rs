@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::SignedDuration;
 
-use super::{Bucket, Charge, Key, Limiter, Room, Verdict};
+use super::{Allowance, Bucket, Charge, Key, Limiter, Room};
 use crate::{
     error::{Error, Kind, Result},
     metrics, runtime,
@@ -21,7 +21,7 @@ struct Reading {
 }
 
 impl Reading {
-    fn new(bucket: Bucket, limit: u32, Verdict { used, resets_in, .. }: Verdict, now: u64) -> Self {
+    fn new(bucket: Bucket, limit: u32, Allowance { used, resets_in, .. }: Allowance, now: u64) -> Self {
         Self { bucket, limit, remaining: limit.saturating_sub(used), resets_at: now + u64::from(resets_in) }
     }
 }
@@ -139,31 +139,31 @@ impl Meter {
     pub(super) async fn take(&self, mut key: Key, cost: u32) -> Result<Key> {
         let Some(limit) = self.limit(key.bucket) else { return Ok(key) };
         let now = runtime::unix_seconds();
-        let verdict = loop {
-            let verdict = if cost > limit {
-                Verdict { allowed: false, used: limit, resets_in: key.bucket.window_seconds() }
+        let allowance = loop {
+            let allowance = if cost > limit {
+                Allowance { allowed: false, used: limit, resets_in: key.bucket.window_seconds() }
             } else {
                 self.ask(Charge { key, cost: cost.into(), limit }, now).await?
             };
-            if verdict != Verdict::NO_ROOM || key.room != Room::Chosen {
-                break verdict;
+            if allowance != Allowance::NO_ROOM || key.room != Room::Chosen {
+                break allowance;
             }
             key = Key::address(key.bucket, self.network);
         };
-        let reading = Reading::new(key.bucket, limit, verdict, now);
-        if !verdict.allowed || self.tightest.get().is_none_or(|tightest| reading.remaining < tightest.remaining) {
+        let reading = Reading::new(key.bucket, limit, allowance, now);
+        if !allowance.allowed || self.tightest.get().is_none_or(|tightest| reading.remaining < tightest.remaining) {
             self.tightest.set(Some(reading));
         }
-        if verdict.allowed { Ok(key) } else { Err(refusal(key.bucket, limit, verdict)) }
+        if allowance.allowed { Ok(key) } else { Err(refusal(key.bucket, limit, allowance)) }
     }
 
     pub(super) async fn put_back(&self, key: Key, cost: u32) {
         let Some(limit) = self.limit(key.bucket) else { return };
         let now = runtime::unix_seconds();
-        if let Ok(verdict) = self.ask(Charge { key, cost: -i64::from(cost), limit }, now).await
+        if let Ok(allowance) = self.ask(Charge { key, cost: -i64::from(cost), limit }, now).await
             && self.tightest.get().is_some_and(|tightest| tightest.bucket == key.bucket)
         {
-            self.tightest.set(Some(Reading::new(key.bucket, limit, verdict, now)));
+            self.tightest.set(Some(Reading::new(key.bucket, limit, allowance, now)));
         }
     }
 
@@ -172,7 +172,7 @@ impl Meter {
         Some(bucket.limit(self.limiter.settings)).filter(|&limit| limit > 0 && !self.exempt)
     }
 
-    async fn ask(&self, charge: Charge, now: u64) -> Result<Verdict> {
+    async fn ask(&self, charge: Charge, now: u64) -> Result<Allowance> {
         self.limiter.charge(charge, now).await.map_err(|error| {
             metrics::counters().rate_limit_unavailable_total.inc();
             crate::log::sparingly("a rate limit check", &error);
@@ -204,11 +204,11 @@ impl Meter {
 }
 
 /// Counts the refusal. Its first three words are the reference's, which apps look for.
-fn refusal(bucket: Bucket, limit: u32, verdict: Verdict) -> Error {
+fn refusal(bucket: Bucket, limit: u32, allowance: Allowance) -> Error {
     metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]).inc();
     let time = |seconds: u32| SignedDuration::from_secs(seconds.into());
-    let (name, window, wait) = (bucket.name(), time(bucket.window_seconds()), verdict.resets_in.max(1));
-    let why = if verdict == Verdict::NO_ROOM {
+    let (name, window, wait) = (bucket.name(), time(bucket.window_seconds()), allowance.resets_in.max(1));
+    let why = if allowance == Allowance::NO_ROOM {
         format!("the server has no room to count another client (budget {name})")
     } else {
         format!("too many {} (budget {name}, {limit} in {window:#})", bucket.counts())

@@ -84,14 +84,14 @@ pub struct Charge {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct Allowance {
     pub allowed: bool,
     pub used: u32,
     /// Seconds until the window closes.
     pub resets_in: u32,
 }
 
-impl Verdict {
+impl Allowance {
     /// No more windows can be opened until some expire.
     const NO_ROOM: Self = Self { allowed: false, used: u32::MAX, resets_in: 60 };
 }
@@ -133,7 +133,7 @@ impl Limiter {
     }
 
     /// Fails only if the backend does, and the caller then refuses the request.
-    async fn charge(&self, charge: Charge, now: u64) -> Result<Verdict> {
+    async fn charge(&self, charge: Charge, now: u64) -> Result<Allowance> {
         let backend = match charge.key.room {
             Room::Clients => &self.clients,
             Room::Chosen => &self.chosen,

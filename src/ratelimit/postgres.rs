@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
 
-use super::{Charge, Room, Verdict, shared::Store};
+use super::{Allowance, Charge, Room, shared::Store};
 use crate::{
     config::limits::Limits,
     db::Db,
@@ -55,7 +55,7 @@ impl Postgres {
 }
 
 impl Store for Postgres {
-    async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Verdict>> {
+    async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Allowance>> {
         self.reclaim().await?;
         let digests: Vec<_> = charges.iter().map(|charge| charge.key.digest()).collect();
         let column = |part: fn(&Charge) -> i64| charges.iter().map(part).collect::<Vec<_>>();
@@ -65,6 +65,6 @@ impl Store for Postgres {
             "SELECT allowed, spent, resets_in, opened FROM charge_rate_buckets($1, $2, $3, $4, $5) ORDER BY place";
         let rows = self.db.query(sql, &[&digests, &costs, &limits, &windows, &self.free]).await?;
         self.free -= rows.iter().filter(|row| row.get(3)).count() as i64;
-        Ok(rows.iter().map(|row| Verdict::stored(row.get(0), row.get(1), row.get(2))).collect())
+        Ok(rows.iter().map(|row| Allowance::stored(row.get(0), row.get(1), row.get(2))).collect())
     }
 }

@@ -1,6 +1,6 @@
 use redis::{Client, RedisResult, Script, aio::MultiplexedConnection};
 
-use super::{Charge, Room, Verdict, shared::Store};
+use super::{Allowance, Charge, Room, shared::Store};
 use crate::{
     config::limits::Limits,
     error::{Error, Result},
@@ -33,20 +33,23 @@ impl Redis {
         &mut self,
         mut connection: MultiplexedConnection,
         charges: &[Charge],
-    ) -> RedisResult<Vec<Verdict>> {
+    ) -> RedisResult<Vec<Allowance>> {
         let mut call = self.script.key(&self.keys[..]);
         call.arg(self.max_buckets);
         for Charge { key, cost, limit } in charges {
             call.arg(&key.digest()[..]).arg(cost).arg(limit).arg(key.bucket.window_seconds());
         }
-        let verdicts: Vec<(bool, i64, i64)> = call.invoke_async(&mut connection).await?;
+        let allowances: Vec<(bool, i64, i64)> = call.invoke_async(&mut connection).await?;
         self.connection = Some(connection);
-        Ok(verdicts.into_iter().map(|(allowed, used, resets_in)| Verdict::stored(allowed, used, resets_in)).collect())
+        Ok(allowances
+            .into_iter()
+            .map(|(allowed, used, resets_in)| Allowance::stored(allowed, used, resets_in))
+            .collect())
     }
 }
 
 impl Store for Redis {
-    async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Verdict>> {
+    async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Allowance>> {
         if let Some(kept) = self.connection.take() {
             match self.charge_over(kept, charges).await {
                 // Redis closes connections that are idle, and only the next call finds out.

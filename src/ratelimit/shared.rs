@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Charge, Verdict};
+use super::{Allowance, Charge};
 use crate::{
     error::{Error, Result},
     runtime::{self, Asker, Batches},
@@ -16,8 +16,8 @@ const WAITING_MAX: usize = 20_000;
 const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) trait Store: Send + 'static {
-    /// Applies the charges in order, and gives a verdict on each.
-    fn charge(&mut self, charges: &[Charge]) -> impl Future<Output = Result<Vec<Verdict>>> + Send;
+    /// Applies the charges in order, and gives an allowance on each.
+    fn charge(&mut self, charges: &[Charge]) -> impl Future<Output = Result<Vec<Allowance>>> + Send;
 }
 
 struct Check {
@@ -25,7 +25,7 @@ struct Check {
     asked_at: Instant,
 }
 
-pub(super) struct Shared(Asker<Check, Result<Verdict>>);
+pub(super) struct Shared(Asker<Check, Result<Allowance>>);
 
 impl Shared {
     pub fn start(store: impl Store) -> Self {
@@ -34,14 +34,14 @@ impl Shared {
         Self(asker)
     }
 
-    pub async fn charge(&self, charge: Charge) -> Result<Verdict> {
+    pub async fn charge(&self, charge: Charge) -> Result<Allowance> {
         let answer = self.0.ask(Check { charge, asked_at: Instant::now() });
         let answer = answer.ok_or_else(|| Error::internal("too many checks are waiting"))?;
         answer.await.map_err(|_| Error::internal("the store did not answer the check"))?
     }
 }
 
-async fn serve(mut store: impl Store, mut batches: Batches<Check, Result<Verdict>>) {
+async fn serve(mut store: impl Store, mut batches: Batches<Check, Result<Allowance>>) {
     while let Some((checks, mut replies)) = batches.next().await {
         // Behind a stalled store, each batch of the queue would otherwise wait out a timeout.
         let overdue = checks.iter().take_while(|check| check.asked_at.elapsed() >= TIMEOUT).count();
@@ -58,7 +58,7 @@ async fn serve(mut store: impl Store, mut batches: Batches<Check, Result<Verdict
     }
 }
 
-impl Verdict {
+impl Allowance {
     /// From a store's reply, in which a window of no length means that there was no room for one.
     pub(super) fn stored(allowed: bool, used: i64, resets_in: i64) -> Self {
         if !allowed && resets_in == 0 {
