@@ -42,7 +42,8 @@ soak:
 	ATOLL_TEST_SECONDS=$${ATOLL_TEST_SECONDS:-600} $(TEST) --test it -- --ignored --nocapture faults::no_fault
 
 lint:
-	@$(INSTALL) rust shellcheck cargo-deny
+	@$(INSTALL) rust python shellcheck cargo-deny
+	ops/check-layers
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(TOOLS) cargo deny --locked --workspace check bans licenses sources

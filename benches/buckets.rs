@@ -2,7 +2,7 @@
 
 use std::{hint::black_box, net::Ipv4Addr};
 
-use atoll::ratelimit::{Bucket, Charge, Key, memory::Memory};
+use atoll::base::ratelimit::{Bucket, Charge, Key, memory::Memory};
 use criterion::{Criterion, criterion_group, criterion_main};
 
 const NOW: u64 = 1_800_000_000;

@@ -2,8 +2,8 @@
 
 use std::hint::black_box;
 
-use atoll::crypto::{Curve, SigningKey, jwt};
 use criterion::{Criterion, criterion_group, criterion_main};
+use protocol::crypto::{Curve, SigningKey, jwt};
 use serde_json::json;
 
 fn signatures(c: &mut Criterion) {

@@ -1,6 +1,6 @@
-//! The state that the domain's modules share: one `App` for the process, and one `Core` for each serving thread.
+//! Puts the layers together: one `App` for the process, and one `Core` for each serving thread.
 //!
-//! Both live as long as the process, so they are passed as `&'static` and nothing counts references to them.
+//! Only endpoints, pages, workers and commands know these. They hand each function below them the part that it uses.
 
 use std::{
     ops::Deref,
@@ -8,86 +8,54 @@ use std::{
 };
 
 use crate::{
-    account, blob,
-    config::Config,
-    crypto::{Vault, jwt},
-    db::{Db, Reads},
-    error::Result,
-    firehose::Firehose,
-    identity,
-    lexicon::{self, Lexicons},
-    mail::Mailer,
-    oauth::Oauth,
-    outbound::{self, Outbound},
-    proxy,
-    ratelimit::Limiter,
-    repo::{import::Importer, read::Readers, write},
-    runtime::{Pool, Spool},
-    schema,
+    base::{
+        config::Config,
+        db::Reads,
+        error::Result,
+        outbound::{self, Outbound},
+        ratelimit::Limiter,
+        runtime::{self, Pool, forever},
+    },
+    resolve::{Resolver, lexicon::LexiconResolver},
+    service::{identity::Identities, oauth::Oauth, proxy::Proxy, relay::Relaying},
+    store::{Stores, firehose, repo::write},
 };
 
 pub struct App {
-    pub config: &'static Config,
-    pub db: &'static Db,
-    pub vault: Vault,
-    /// Signs and verifies the tokens that this server issues to itself.
-    pub tokens: jwt::Secret,
-    /// Where passwords are hashed.
-    pub passwords: Pool,
+    pub stores: &'static Stores,
+    pub outbound: &'static Outbound,
+    pub resolver: &'static Resolver,
+    pub lexicons: &'static LexiconResolver,
+    pub identities: &'static Identities,
+    pub oauth: &'static Oauth,
+    pub relaying: &'static Relaying,
+    pub limiter: Limiter,
     /// Where request bodies are decompressed.
     pub decoding: Pool,
-    pub mail: Mailer,
-    pub limiter: Limiter,
-    pub spool: Spool,
-    pub blobs: blob::Stores,
-    pub outbound: Outbound,
-
-    pub firehose: Firehose,
-    pub writes: write::Inboxes,
-    pub imports: Importer,
-    pub identity: identity::Resolver,
-    pub lexicons: Lexicons,
-    pub published_lexicons: lexicon::network::Network,
-    pub oauth: Oauth,
-    pub readers: Readers,
-
     stopping: AtomicBool,
 }
 
 impl App {
     /// Connects to nothing yet. It must be called within the Tokio runtime.
     pub fn new(config: Config) -> Result<&'static Self> {
-        let config: &Config = Box::leak(Box::new(config));
-        let db: &Db = Box::leak(Box::new(Db::new(&config.database, config.operations.read_only, schema::functions())?));
-        let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
-        let mut previous_session_keys: Vec<_> = config.keys.previous_session.iter().map(|key| &key.0[..]).collect();
-        previous_session_keys.extend(config.keys.reference_jwt.as_deref().map(str::as_bytes));
-        let spool_directory = config.server.data_directory.clone().unwrap_or_else(|| "/var/tmp".into());
+        let config = forever(config);
+        let stores = forever(Stores::new(config)?);
         let policy = outbound::Policy { public: config.outbound.public, loopback: config.outbound.loopback };
-        Ok(Box::leak(Box::new(Self {
-            config,
-            db,
-            vault: Vault::new(&config.keys.encryption.0, &previous_keys),
-            tokens: jwt::Secret::new(&&config.keys.session.0[..], &previous_session_keys),
-            passwords: account::password::pool(config.server.thread_count()),
+        let outbound = forever(Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()));
+        let resolver = forever(Resolver::new(config, outbound));
+        let lexicons = forever(LexiconResolver::new(resolver)?);
+        Ok(forever(Self {
+            stores,
+            outbound,
+            resolver,
+            lexicons,
+            identities: forever(Identities { stores, resolver }),
+            oauth: forever(Oauth::new(stores.accounts, lexicons)),
+            relaying: forever(Relaying { stores, outbound }),
+            limiter: Limiter::new(&config.limits, stores.db)?,
             decoding: Pool::new("compressed requests", config.server.thread_count().div_ceil(2), 256),
-            mail: Mailer::new(config)?,
-            limiter: Limiter::new(&config.limits, db)?,
-            spool: Spool::new(spool_directory, config.server.spool_max_bytes),
-            blobs: blob::Stores::new(config),
-            outbound: Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()),
-
-            firehose: Firehose::new(&config.firehose),
-            imports: Importer::new(config),
-            writes: write::Inboxes::new(config.server.thread_count()),
-            identity: identity::Resolver::new(config),
-            lexicons: Lexicons::load(config.lexicons.directory.as_deref())?,
-            published_lexicons: lexicon::network::Network::new(config),
-            oauth: Oauth::new(config),
-            readers: Readers::new(config.database.pool_size),
-
             stopping: AtomicBool::new(false),
-        })))
+        }))
     }
 
     /// Fails readiness from now on.
@@ -100,35 +68,38 @@ impl App {
     }
 }
 
+impl Deref for App {
+    type Target = Stores;
+
+    fn deref(&self) -> &Stores {
+        self.stores
+    }
+}
+
 pub struct Core {
     pub app: &'static App,
-    /// From 0, below `config.server.thread_count()`.
-    pub index: usize,
-    pub reads: Reads,
-    pub upstreams: proxy::Pool,
+    /// The core's own connection for hot look-ups.
+    pub reads: &'static Reads,
+    pub proxy: &'static Proxy,
 }
 
 impl Core {
     /// Makes the current thread, which `runtime::start_cores` started, a core, and starts the tasks that live on it.
+    /// `index` counts the cores from 0.
     pub fn start(app: &'static App, index: usize) -> &'static Self {
-        let core: &Self = Box::leak(Box::new(Self {
-            app,
-            index,
-            reads: Reads::new(app.db),
-            upstreams: proxy::Pool::new(app.config),
-        }));
+        let reads = forever(Reads::new(app.db));
         let services = write::Services {
             db: app.db,
-            reads: &core.reads,
-            vault: &app.vault,
-            firehose: &app.firehose,
+            reads,
+            vault: app.vault,
+            firehose: app.firehose,
             settings: &app.config.repos,
         };
-        crate::runtime::spawn(app.writes.serve(index, services));
+        runtime::spawn(app.repos.writes.serve(index, services));
         if index == 0 {
-            crate::runtime::spawn(crate::firehose::follow(app));
+            runtime::spawn(firehose::follow(app.firehose));
         }
-        core
+        forever(Self { app, reads, proxy: forever(Proxy::new(app.resolver, app.vault, reads)) })
     }
 }
 

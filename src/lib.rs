@@ -1,36 +1,22 @@
 //! Atoll, an AT Protocol Personal Data Server. `docs/architecture.md` is the map.
+//!
+//! The modules are listed as layers: each imports only from those above it. One is public only if a test or a
+//! benchmark needs it, so that the compiler reports what nothing uses.
 
-pub mod account;
-pub mod api;
-pub mod app;
-pub mod backup;
-pub mod blob;
-pub mod cli;
-mod compression;
-pub mod config;
-pub mod crypto;
-pub mod db;
+pub mod base;
+
+pub mod resolve;
+
+pub mod store;
+
+pub mod service;
+
+pub mod recovery;
+
 pub mod dev;
-pub mod error;
-pub mod firehose;
-pub mod http;
-pub mod identity;
-pub mod jobs;
-pub mod lexicon;
-pub mod log;
-pub mod mail;
-pub mod metrics;
-pub mod moderation;
-pub mod oauth;
-pub mod outbound;
-pub mod proxy;
-pub mod ratelimit;
-pub mod relay;
-pub mod repo;
-pub mod runtime;
-pub mod schema;
-pub mod sealed;
-pub mod server;
-pub mod takeover;
-pub mod web;
-pub mod xrpc;
+
+pub mod app;
+
+pub mod serve;
+
+pub mod cli;

@@ -4,8 +4,9 @@
 use std::io::BufReader;
 
 use codec::{Cid, car};
-use fuzz::{crypto::sha256, model};
+use fuzz::model;
 use libfuzzer_sys::fuzz_target;
+use protocol::crypto::sha256;
 
 fuzz_target!(init: fuzz::sow("car", [0, 1, 12].map(seed)), |file: &[u8]| check(file));
 

@@ -5,17 +5,14 @@
 
 use std::net::IpAddr;
 
-use fuzz::{
-    client_address::resolve,
-    config::{Networks, Setting},
-};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use libfuzzer_sys::fuzz_target;
+use protocol::client_address::{Networks, resolve};
 
 const SEEDS: [&str; 3] = [
     "10.0.0.0/8\n10.0.0.1\n192.0.2.1, 198.51.100.7,\t10.0.0.2",
-    "::1,::ffff:10.0.0.0/104\n::1\n2001:db8::1,::ffff:10.1.2.3",
-    "10.0.0.1\n10.0.0.1\n192.0.2.1\n192.0.2.2",
+    "::1/128,10.0.0.0/8\n::1\n2001:db8::1,::ffff:10.1.2.3",
+    "10.0.0.1/32\n10.0.0.1\n192.0.2.1\n192.0.2.2",
 ];
 
 fuzz_target!(init: fuzz::sow("forwarded_for", SEEDS), |input: &[u8]| {
@@ -24,7 +21,8 @@ fuzz_target!(init: fuzz::sow("forwarded_for", SEEDS), |input: &[u8]| {
 
 fn check(input: &[u8]) -> Option<()> {
     let mut lines = input.split(|&byte| byte == b'\n');
-    let trusted = Networks::parse(str::from_utf8(lines.next()?).ok()?).ok()?;
+    let networks = str::from_utf8(lines.next()?).ok()?.split(',').map(|network| network.parse().ok());
+    let trusted = Networks::new(networks.collect::<Option<_>>()?);
     let peer: IpAddr = str::from_utf8(lines.next()?).ok()?.parse().ok()?;
     let fields: Vec<_> = lines.collect();
     let found = resolve(peer, &headers(&fields)?, &trusted).unwrap_or(peer);

@@ -4,11 +4,11 @@
 use std::{fmt::Display, str::FromStr, sync::LazyLock};
 
 use codec::{AtIdentifier, AtUri, Cid, Did, Handle, Nsid, RecordKey, Tid};
-use fuzz::{
+use libfuzzer_sys::fuzz_target;
+use protocol::{
     crypto::{Curve, PublicKey, SigningKey},
     lexicon::Format,
 };
-use libfuzzer_sys::fuzz_target;
 use regex_lite::Regex;
 
 fuzz_target!(init: fuzz::sow("identifiers", seeds()), |input: &[u8]| {

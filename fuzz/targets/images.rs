@@ -3,11 +3,8 @@
 
 use std::io::BufReader;
 
-use fuzz::{
-    error::Kind,
-    media::{self, Format},
-};
 use libfuzzer_sys::fuzz_target;
+use protocol::media::{self, Error, Format};
 
 const PIXELS_MAX: u64 = 1 << 20;
 const SEEDS: [&[u8]; 6] = [
@@ -33,11 +30,11 @@ fn check(upload: &[u8]) {
     let sniffed = media::sniff(upload).and_then(Format::of);
     for format in [Format::Png, Format::Jpeg, Format::Gif, Format::WebP, Format::Bmp] {
         let mut rest = upload;
-        let verdict = format.check(&mut rest, PIXELS_MAX).map_err(|error| (error.kind(), error.to_string()));
+        let verdict = format.check(&mut rest, PIXELS_MAX);
         let trickled = format.check(BufReader::with_capacity(1, upload), PIXELS_MAX);
-        assert_eq!(trickled.map_err(|error| (error.kind(), error.to_string())), verdict);
-        if let Err((kind, _)) = verdict {
-            assert_eq!(kind, Kind::InvalidMedia);
+        assert_eq!(trickled.as_ref().map_err(Error::to_string), verdict.as_ref().map_err(Error::to_string));
+        if let Err(error) = verdict {
+            assert!(matches!(error, Error::MalformedImage(_) | Error::TooManyPixels { .. }));
             continue;
         }
         let image = &upload[..upload.len() - rest.len()];

@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use codec::{Cid, json};
-use fuzz::lexicon::{self, Document, Format};
 use libfuzzer_sys::fuzz_target;
+use protocol::lexicon::{Document, Format, InvalidRecord, Lexicons};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use unicode_segmentation::UnicodeSegmentation;
@@ -48,9 +48,17 @@ fn seeds() -> impl Iterator<Item = String> {
 fn check(input: &[u8]) -> Option<()> {
     let (document, record) = str::from_utf8(input).ok()?.split_once('\n')?;
     let (block, document) = (json::to_cbor(record).ok()?, serde_json::from_str::<Value>(document).ok()?);
-    let ours = lexicon::judge(Document::deserialize(&document).ok()?, "self", &block)?;
-    if let Err(fault) = &ours.record {
-        assert!(!ours.is_complete || !fault.contains(" cannot be checked, as the lexicon "), "{fault}");
+    let schema = Document::deserialize(&document).ok()?;
+    let collection = schema.id().clone();
+    let mut lexicons = Lexicons::default();
+    lexicons.add(schema);
+    let ours = lexicons.validate_record(None, &collection, &"self".parse().unwrap(), &block, Some(true));
+    match &ours {
+        Err(InvalidRecord::UnknownType(_)) => return None,
+        Err(InvalidRecord::Content { fault, .. }) if lexicons.dangling_references().next().is_none() => {
+            assert!(!fault.contains(" cannot be checked, as the lexicon "), "{fault}");
+        }
+        _ => {}
     }
 
     let mut record = Vec::new();
@@ -60,8 +68,9 @@ fn check(input: &[u8]) -> Option<()> {
         model.definitions.insert(model.full_name(&format!("#{name}")), schema);
     }
     let main = &document["defs"]["main"];
-    assert_eq!(ours.key_fits, matches!(main["key"].as_str()?, "any" | "literal:self"));
-    assert_eq!(ours.record.is_ok(), model.allows(main, &serde_json::from_slice(&record).ok()?)?, "{:?}", ours.record);
+    let key_fits = matches!(main["key"].as_str()?, "any" | "literal:self");
+    assert_eq!(matches!(ours, Err(InvalidRecord::Key { .. })), !key_fits);
+    assert_eq!(ours.is_ok(), key_fits && model.allows(main, &serde_json::from_slice(&record).ok()?)?, "{ours:?}");
     Some(())
 }
 

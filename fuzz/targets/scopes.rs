@@ -1,9 +1,9 @@
 //! A scope prints as text that means the same, and a list grants nothing that its words do not name.
 #![no_main]
 
-use fuzz::scope::{Permission, RepoAction, Scope, Scopes};
 use libfuzzer_sys::fuzz_target;
 use percent_encoding::percent_decode_str;
+use protocol::scope::{Permission, RepoAction, Scope, Scopes};
 
 const SEEDS: [&str; 6] = [
     "atproto transition:generic transition:chat.bsky transition:email",

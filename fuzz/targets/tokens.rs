@@ -4,14 +4,12 @@
 use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
-use fuzz::{
-    crypto::{
-        Curve, PublicKey, SigningKey,
-        jwt::{self, Secret, Token, Type},
-    },
-    jwk::Jwk,
-};
 use libfuzzer_sys::fuzz_target;
+use protocol::crypto::{
+    Curve, PublicKey, SigningKey,
+    jwk::Jwk,
+    jwt::{self, Secret, Token, Type},
+};
 use serde_json::{Value, json};
 
 fuzz_target!(init: fuzz::sow("tokens", seeds()), |text: &[u8]| check(&String::from_utf8_lossy(text)));

@@ -1,4 +1,4 @@
-// Regenerates src/lexicon/bundle.json: the published record types and every definition that they refer to.
+// Regenerates protocol/src/lexicon/bundle.json: the published record types and every definition that they refer to.
 //
 //   cd ops/lexicons && npm install --ignore-scripts && npm run bundle
 
@@ -8,7 +8,7 @@ import { schemas } from '@atproto/api'
 /** @typedef {Record<string, any>} Schema */
 /** @typedef {{ lexicon: 1, id: string, defs: Record<string, Schema> }} Document */
 
-const OUTPUT = new URL('../../src/lexicon/bundle.json', import.meta.url)
+const OUTPUT = new URL('../../protocol/src/lexicon/bundle.json', import.meta.url)
 /** Keywords that constrain nothing. */
 const DROPPED = new Set(['description', 'knownValues', 'default'])
 

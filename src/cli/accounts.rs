@@ -1,26 +1,29 @@
 use std::io::{BufRead, IsTerminal, Read, stdin};
 
 use codec::Handle;
+use protocol::crypto::random;
 use serde_json::{Value, json};
 
 use super::{limit, print};
 use crate::{
-    account::{
-        self, Account, factors, password,
+    app::App,
+    base::{
+        audit::Actor,
+        error::{Error, Result},
+    },
+    serve::xrpc::page,
+    service::{
+        moderation::subject::{self, Measure, Standing, Subject},
         signup::{self, NewAccount},
         status,
-        view::{self, AccountView},
     },
-    app::App,
-    blob,
-    crypto::random,
-    error::{Error, Result},
-    moderation::{
-        audit::Actor,
-        subject::{self, Measure, Standing, Subject},
+    store::{
+        account::{
+            self, Account, factors, password,
+            view::{self, AccountView},
+        },
+        blob, repo,
     },
-    repo,
-    xrpc::page,
 };
 
 #[derive(clap::Subcommand)]
@@ -113,7 +116,7 @@ impl Command {
                     recovery_key: None,
                     did: None,
                 };
-                print(&source.report(&signup::create(app, new, operator).await?.account, &password))
+                print(&source.report(&signup::create(app.identities, new, operator).await?.account, &password))
             }
             Self::Takedown { which, reference } => {
                 set_takedown(app, &which, Measure { applied: true, reference }).await
@@ -121,7 +124,7 @@ impl Command {
             Self::Restore(which) => set_takedown(app, &which, Measure { applied: false, reference: None }).await,
             Self::ResetPassword { which, password: source } => {
                 let (account, password) = (which.find(app).await?, source.get()?);
-                let revoked = password::take_back(app, &account, &password, &Actor::Operator).await?;
+                let revoked = password::take_back(app.accounts, &account, &password, &Actor::Operator).await?;
                 let mut report = source.report(&account, &password);
                 // Whoever reads this address can reset the password again, and an intruder may have changed it.
                 (report["email"], report["revoked"]) = (json!(account.email), json!(revoked));
@@ -129,7 +132,9 @@ impl Command {
             }
             Self::ResetFactors(which) => {
                 let account = which.find(app).await?;
-                print(&json!({ "did": account.did, "removed": factors::reset(app, &account, &Actor::Operator).await? }))
+                print(
+                    &json!({ "did": account.did, "removed": factors::reset(app.accounts.db, &account, &Actor::Operator).await? }),
+                )
             }
             Self::Delete { which, yes } => {
                 let account = which.find(app).await?;

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::{limit, print, progress::Progress};
 use crate::{
     app::App,
-    error::Result,
-    relay::announce::{self, Revision},
+    base::error::Result,
+    service::relay::announce::{self, Revision},
 };
 
 #[derive(clap::Args)]

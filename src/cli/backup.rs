@@ -2,11 +2,13 @@ use std::{collections::HashMap, fmt::Arguments, path::PathBuf};
 
 use super::{environment::Sources, path, print, progress::Progress};
 use crate::{
-    backup::{self, Backup, Manifest, Unreadable},
-    config::{Key, Setting, secrets},
-    crypto::Vault,
+    base::{
+        config::{Key, Setting, secrets},
+        error::{Error, Result},
+        vault::Vault,
+    },
     dev::{Instance, Role},
-    error::{Error, Result},
+    recovery::backup::{self, Backup, Manifest, Unreadable},
 };
 
 #[derive(clap::Subcommand)]
@@ -71,7 +73,7 @@ impl Command {
                 }
                 let node = sources.open(Role::Command)?;
                 node.check_spool()?;
-                let restored = backup::restore(node.app, &backup, &progress).await?;
+                let restored = backup::restore(node.app.identities, &backup, &progress).await?;
                 drop(progress);
                 print(&restored)?;
                 restored.repositories.require_intact()

@@ -3,16 +3,18 @@ use std::time::Duration;
 use super::{limit, period, print, progress::Progress};
 use crate::{
     app::App,
-    blob::{
+    base::{
+        audit::Actor,
+        config::Setting,
+        error::{Error, Result},
+    },
+    store::blob::{
         Backend,
         cleanup::{self, BATCH_MAX},
         inventory,
         ownership::Outside,
         relocate::{self, Moved},
     },
-    config::Setting,
-    error::{Error, Result},
-    moderation::audit::Actor,
 };
 
 #[derive(clap::Subcommand)]
@@ -63,10 +65,10 @@ impl Command {
         match self {
             Self::Move { to } => move_all(app, to).await,
             Self::Expire { limit, grace_seconds } => {
-                print(&cleanup::expire(app, &Actor::Operator, limit, grace_seconds).await?)
+                print(&cleanup::expire(app.blobs.db, &Actor::Operator, limit, grace_seconds).await?)
             }
             Self::Collect { limit } => {
-                let collected = cleanup::collect(app, &Actor::Operator, limit).await?;
+                let collected = cleanup::collect(app.blobs, &Actor::Operator, limit).await?;
                 print(&collected)?;
                 match collected.failed {
                     0 => Ok(()),
@@ -74,13 +76,15 @@ impl Command {
                 }
             }
             Self::Adopt { yes, store } => adopt(app, yes, store).await,
-            Self::Inventory { limit, cursor } => print(&inventory::page(app, limit as u16, cursor.as_deref()).await?),
+            Self::Inventory { limit, cursor } => {
+                print(&inventory::page(app.blobs, limit as u16, cursor.as_deref()).await?)
+            }
         }
     }
 }
 
 async fn adopt(app: &'static App, yes: bool, only: Option<Backend>) -> Result<()> {
-    let stores = Vec::from_iter(Outside::all(app).filter(|store| only.is_none_or(|only| only == store.backend)));
+    let stores = Vec::from_iter(Outside::all(app.blobs).filter(|store| only.is_none_or(|only| only == store.backend)));
     if stores.is_empty() {
         return Err(Error::invalid("there is no such folder or bucket; blobs in PostgreSQL are always its own"));
     } else if !yes {
@@ -98,7 +102,7 @@ async fn adopt(app: &'static App, yes: bool, only: Option<Backend>) -> Result<()
 async fn move_all(app: &'static App, to: Backend) -> Result<()> {
     let line = Progress::default();
     let progress = move |so_far: &Moved| line.show(format_args!("{} blobs, {} MiB", so_far.moved, so_far.bytes >> 20));
-    let moved = relocate::move_all(app, &Actor::Operator, to, progress).await?;
+    let moved = relocate::move_all(app.blobs, &Actor::Operator, to, progress).await?;
     print(&moved)?;
     if app.config.blobs.storage != to {
         eprintln!("atoll: new blobs still go elsewhere; set ATOLL_BLOB_STORAGE={} and move again", to.as_str());

@@ -3,9 +3,8 @@ use std::time::Duration;
 use super::{limit, period, print};
 use crate::{
     app::App,
-    error::Result,
-    moderation::audit::Actor,
-    repo::history::{self, BLOCKS_LIMIT},
+    base::{audit::Actor, error::Result},
+    store::repo::history::{self, BLOCKS_LIMIT},
 };
 
 #[derive(clap::Subcommand)]
@@ -24,6 +23,6 @@ pub enum Command {
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         let Self::Prune { limit, grace_seconds } = self;
-        print(&history::prune_blocks(app, &Actor::Operator, limit, grace_seconds).await?)
+        print(&history::prune_blocks(app.repos.db, &Actor::Operator, limit, grace_seconds).await?)
     }
 }

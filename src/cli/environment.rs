@@ -5,10 +5,13 @@ use std::{collections::HashMap, path::PathBuf};
 use super::path;
 use crate::{
     app::App,
-    config::{Config, Mode, env_file, names},
-    db::{key_check, migrations, production},
+    base::{
+        config::{Config, Mode, env_file, names},
+        db::{key_check, migrations, production},
+        error::{Error, Result},
+        log,
+    },
     dev::{Cluster, Instance, Role},
-    error::{Error, Result},
 };
 
 #[derive(clap::Args)]
@@ -88,7 +91,7 @@ impl Sources {
 impl Environment {
     pub fn open(self) -> Result<Node> {
         let config = Config::load(self.mode, self.variables.clone())?;
-        crate::log::start(&config.operations);
+        log::start(&config.operations);
         Ok(Node { app: App::new(config)?, environment: self })
     }
 }
@@ -105,12 +108,12 @@ impl Node {
     pub async fn check(&self) -> Result<()> {
         production::refuse_development(self.app.db, self.app.config).await?;
         migrations::check(self.app.db).await?;
-        key_check::verify(self.app.db, &self.app.vault).await
+        key_check::verify(self.app.db, self.app.vault).await
     }
 
     /// Without this folder a process starts well, and fails at its first blob or export.
     pub fn check_spool(&self) -> Result<()> {
         let problem = "cannot write to ATOLL_DATA_DIRECTORY (or /var/tmp, if it is unset)";
-        self.app.spool.file().map(drop).map_err(|error| Error::invalid(problem).caused_by(error))
+        self.app.blobs.spool.file().map(drop).map_err(|error| Error::invalid(problem).caused_by(error))
     }
 }

@@ -3,9 +3,8 @@ use std::time::Duration;
 use super::{limit, period, print};
 use crate::{
     app::App,
-    error::Result,
-    firehose::retention::{self, ADVANCE_MAX, PRUNE_LIMIT},
-    moderation::audit::Actor,
+    base::{audit::Actor, error::Result},
+    store::firehose::retention::{self, ADVANCE_MAX, PRUNE_LIMIT},
 };
 
 #[derive(clap::Subcommand)]
@@ -33,9 +32,9 @@ impl Command {
             Self::Prune { limit, retention_seconds } => {
                 let settings = &app.config.firehose;
                 let age = retention_seconds.unwrap_or(settings.retention().max(settings.default_retention()));
-                print(&retention::prune(app, &Actor::Operator, limit, age).await?)
+                print(&retention::prune(app.firehose.db, &Actor::Operator, limit, age).await?)
             }
-            Self::Advance { to } => print(&retention::advance(app, &Actor::Operator, to).await?),
+            Self::Advance { to } => print(&retention::advance(app.firehose.db, &Actor::Operator, to).await?),
         }
     }
 }

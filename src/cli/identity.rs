@@ -1,5 +1,5 @@
 use super::{print, progress::Progress};
-use crate::{app::App, error::Result, identity::relocation};
+use crate::{app::App, base::error::Result, service::identity::relocation};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -11,7 +11,9 @@ impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         let Self::Repoint = self;
         let line = Progress::default();
-        let tally = relocation::repoint(app, move |so_far| line.show(format_args!("{} DIDs", so_far.total()))).await?;
+        let tally =
+            relocation::repoint(app.identities, move |so_far| line.show(format_args!("{} DIDs", so_far.total())))
+                .await?;
         print(&tally)?;
         tally.require_complete()
     }

@@ -10,10 +10,12 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    config::env_file,
+    base::{
+        config::env_file,
+        error::{Error, Result},
+    },
     dev::Role,
-    error::{Error, Result},
-    takeover::{Completion, Installation, Losses, Settings, Source},
+    recovery::takeover::{Completion, Installation, Losses, Settings, Source},
 };
 
 const RUNNING: &str = "the reference PDS is still running";
@@ -56,7 +58,7 @@ impl Command {
         let node = if dry_run { None } else { Some(target(sources, &settings).await?) };
 
         let losses = Losses { accounts: skip, missing_blobs: allow_missing_blobs };
-        let (tally, work) = source.take_over(node.as_ref().map(|node| node.app), losses, warn);
+        let (tally, work) = source.take_over(node.as_ref().map(|node| node.app.stores), losses, warn);
         let (mut work, progress) = (pin!(work), Progress::default());
         let outcome = loop {
             match tokio::time::timeout(Duration::from_millis(200), &mut work).await {

@@ -4,11 +4,11 @@ use std::{io::ErrorKind, path::Path};
 
 use codec::Handle;
 use data_encoding::BASE64;
+use protocol::crypto::{Curve, SigningKey, random};
 
 use super::print;
-use crate::{
+use crate::base::{
     config::{env_file, secrets},
-    crypto::{Curve, SigningKey, random},
     error::{Error, Result},
 };
 

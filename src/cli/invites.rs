@@ -1,12 +1,11 @@
 use super::{limit, print};
 use crate::{
-    account::{
+    app::App,
+    base::{audit::Actor, error::Result},
+    store::account::{
         self,
         invite::{self, USES_MAX},
     },
-    app::App,
-    error::Result,
-    moderation::audit::Actor,
 };
 
 #[derive(clap::Subcommand)]
@@ -29,7 +28,7 @@ impl Command {
             Some(identifier) => Some(account::get(&app.db.conn().await?, &identifier).await?.did),
             None => None,
         };
-        let issued = &invite::create(app, owner.as_slice(), 1, uses, &Actor::Operator).await?[0];
+        let issued = &invite::create(app.accounts, owner.as_slice(), 1, uses, &Actor::Operator).await?[0];
         print(&serde_json::json!({ "code": issued.codes[0], "uses": uses, "forAccount": issued.account }))
     }
 }

@@ -5,11 +5,11 @@ use serde_json::json;
 
 use super::{print, progress::Progress};
 use crate::{
-    account,
     app::App,
-    error::{Error, Result},
-    identity::{bulk::Tally, rotate},
-    sealed::{self, Census},
+    base::error::{Error, Result},
+    recovery::sealed::{self, Census},
+    service::identity::{bulk::Tally, rotate},
+    store::account,
 };
 
 const CENSUS_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -57,7 +57,7 @@ impl Command {
             }
             Self::RotateSigning { did } => {
                 let account = account::get(&app.db.conn().await?, did.as_str()).await?;
-                print(&rotate::signing_key(app, &account).await?)
+                print(&rotate::signing_key(app.identities, &account).await?)
             }
             Self::RotatePlc { keep_key: false } if app.config.identity.rotation_key.is_none() => Err(Error::invalid(
                 "there is no new key: make one with `openssl rand -base64 32`, keep a copy elsewhere, and give it to \
@@ -65,7 +65,7 @@ impl Command {
             )),
             Self::RotatePlc { .. } => {
                 let progress = move |so_far: &Tally| line.show(format_args!("{} DIDs", so_far.total()));
-                let rotated = rotate::plc_key(app, progress).await?;
+                let rotated = rotate::plc_key(app.identities, progress).await?;
                 print(&rotated)?;
                 rotated.tally.require_complete()
             }
@@ -75,6 +75,6 @@ impl Command {
 
 async fn census(app: &App) -> Result<Census> {
     let tx = app.db.snapshot(CENSUS_TIMEOUT).await?;
-    let census = Census::take(app, &tx).await?;
+    let census = Census::take(app.vault, &tx).await?;
     tx.commit().await.map(|()| census)
 }

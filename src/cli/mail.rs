@@ -1,9 +1,8 @@
 use super::print;
 use crate::{
-    account::email,
     app::App,
-    error::{Error, Result},
-    mail::Letter,
+    base::error::{Error, Result},
+    store::{account::email, mail::Letter},
 };
 
 #[derive(clap::Subcommand)]
@@ -24,7 +23,7 @@ impl Command {
         }
         let letter =
             Letter::new(&to, &format!("Test message from {host}"), &format!("Mail from {host} gets through.\n"));
-        app.mail.deliver(&letter).await.map_err(|failure| Error::invalid(failure.to_string()))?;
+        app.mailer.deliver(&letter).await.map_err(|failure| Error::invalid(failure.to_string()))?;
         print(&serde_json::json!({ "sent": true, "to": to }))
     }
 }

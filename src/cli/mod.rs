@@ -30,11 +30,13 @@ use serde::Serialize;
 
 use crate::{
     app::App,
-    config::Setting,
-    db::{migrations, production},
+    base::{
+        config::{self, Setting},
+        db::{migrations, production},
+        error::{Error, Result},
+        runtime,
+    },
     dev::Role,
-    error::{Error, Result},
-    runtime,
 };
 
 /// An AT Protocol Personal Data Server.
@@ -195,5 +197,5 @@ fn limit(max: u32) -> clap::builder::RangedI64ValueParser<u32> {
 
 /// Parses a retention or grace period, from an hour to a year.
 fn period() -> impl clap::builder::TypedValueParser<Value = Duration> {
-    |text: &str| crate::config::Unit::Seconds.count(text, Some(&(3600..=31_536_000))).map(Duration::from_secs)
+    |text: &str| config::Unit::Seconds.count(text, Some(&(3600..=31_536_000))).map(Duration::from_secs)
 }

@@ -1,7 +1,7 @@
 use codec::Did;
 
 use super::{limit, print};
-use crate::{app::App, error::Result, moderation::history, xrpc::page};
+use crate::{app::App, base::error::Result, serve::xrpc::page, service::moderation::history};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -3,8 +3,8 @@ use codec::Did;
 use super::print;
 use crate::{
     app::App,
-    error::{Error, Result},
-    relay::{
+    base::error::{Error, Result},
+    service::relay::{
         Relays,
         crawl::{self, Attempt, CrawlResult},
         status,
@@ -28,17 +28,17 @@ impl Command {
         let relays = Relays::configured(app.config)?;
         match self {
             Self::RequestCrawl => request_crawl(app, &relays).await,
-            Self::Status { did } => print(&status::report(app, &relays, did.as_ref()).await?),
+            Self::Status { did } => print(&status::report(app.relaying, &relays, did.as_ref()).await?),
         }
     }
 }
 
 async fn request_crawl(app: &App, relays: &Relays) -> Result<()> {
     let unaudited = |what| move |error| Error::invalid(what).caused_by(error);
-    let attempt = Attempt::record(app, relays).await;
+    let attempt = Attempt::record(app.relaying.db, relays).await;
     let attempt = attempt.map_err(unaudited("nothing was sent, as the attempt could not be recorded"))?;
-    let report = crawl::request(app, relays).await;
-    let recorded = attempt.complete(app, &report).await;
+    let report = crawl::request(app.relaying, relays).await;
+    let recorded = attempt.complete(app.relaying.db, &report).await;
     print(&report)?;
     recorded.map_err(unaudited("the requests were sent, but their outcome could not be recorded"))?;
     match report.relays.len() - report.count(CrawlResult::Accepted) {

@@ -3,16 +3,14 @@ use serde_json::json;
 
 use super::{announce::Announce, limit, print, progress::Progress};
 use crate::{
-    account,
     app::{App, Core},
-    error::Result,
-    repo::{
-        revision,
+    base::{error::Result, runtime},
+    recovery::{
         rewind::{self, Mode, Rewound},
         verify::{self, Depth, Report},
     },
-    runtime,
-    xrpc::page,
+    serve::xrpc::page,
+    store::{account, repo::revision},
 };
 
 #[derive(clap::Subcommand)]
@@ -74,8 +72,8 @@ async fn verify(app: &'static App, did: Option<Did>, depth: Depth) -> Result<()>
     let progress =
         move |so_far: &Report| line.show(format_args!("{} intact, {} damaged", so_far.verified, so_far.failed));
     let report = match did {
-        Some(did) => verify::one(app, &did, depth).await?,
-        None => verify::all(app, depth, progress).await?,
+        Some(did) => verify::one(app.identities, &did, depth).await?,
+        None => verify::all(app.identities, depth, progress).await?,
     };
     print(&report)?;
     report.require_intact()

@@ -4,11 +4,12 @@ use codec::Did;
 
 use super::{limit, period, print};
 use crate::{
-    account,
     app::App,
-    error::Result,
-    moderation::audit::Actor,
-    repo::history::{self, REVISIONS_LIMIT},
+    base::{audit::Actor, error::Result},
+    store::{
+        account,
+        repo::history::{self, REVISIONS_LIMIT},
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -31,6 +32,6 @@ impl Command {
         let Self::Prune { did, limit, retention_seconds } = self;
         let age = retention_seconds.unwrap_or(app.config.repos.history_retention.max(Duration::from_hours(7 * 24)));
         let id = account::get(&app.db.conn().await?, did.as_str()).await?.id;
-        print(&history::prune_revisions(app, &Actor::Operator, (id, &did), limit, age).await?)
+        print(&history::prune_revisions(app.repos.db, &Actor::Operator, (id, &did), limit, age).await?)
     }
 }

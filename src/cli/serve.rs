@@ -1,13 +1,16 @@
 //! The two ways to start the server.
 
 use super::environment::Node;
-use crate::{db, error::Result, server};
+use crate::{
+    base::{db, error::Result},
+    serve,
+};
 
 pub async fn production(node: Node) -> Result<()> {
     node.check().await?;
     node.check_spool()?;
     db::production::note_use(node.app.db, node.app.config).await?;
-    server::run(node.app, || {}).await
+    serve::run(node.app, || {}).await
 }
 
 pub async fn dev(node: Node) -> Result<()> {
@@ -15,7 +18,7 @@ pub async fn dev(node: Node) -> Result<()> {
     node.check().await?;
     let settings = &node.app.config.server;
     let folder = node.environment.variables.get("ATOLL_DATA_DIRECTORY").cloned().unwrap_or_default();
-    server::run(node.app, || {
+    serve::run(node.app, || {
         println!("Atoll is running at {}, with its data in {folder}. Try:\n", settings.public_url);
         println!(
             "  curl http://localhost:{}/xrpc/com.atproto.server.createAccount -H 'content-type: application/json' \\\n    \

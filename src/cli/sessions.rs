@@ -1,9 +1,8 @@
 use super::{limit, print};
 use crate::{
-    account::session::{self, PRUNE_LIMIT},
     app::App,
-    error::Result,
-    moderation::audit::Actor,
+    base::{audit::Actor, error::Result},
+    store::account::session::{self, PRUNE_LIMIT},
 };
 
 #[derive(clap::Subcommand)]
@@ -19,6 +18,6 @@ pub enum Command {
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         let Self::Prune { limit } = self;
-        print(&serde_json::json!({ "deleted": session::prune(app, &Actor::Operator, limit).await? }))
+        print(&serde_json::json!({ "deleted": session::prune(app.accounts.db, &Actor::Operator, limit).await? }))
     }
 }

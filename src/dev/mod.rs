@@ -12,17 +12,19 @@ mod cluster;
 mod postgres;
 mod tuning;
 
-use std::collections::HashMap;
-use std::fs::{DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
-use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    fs::{DirBuilder, File, TryLockError},
+    io::{self, ErrorKind},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 pub use cluster::Cluster;
 
-use crate::config::{env_file, secrets};
+use crate::base::config::{env_file, secrets};
 
 const SECRETS: &str = "secrets.env";
 /// A killed server holds its lock until the kernel has torn it down.

@@ -3,20 +3,28 @@
 //! They inherit a descriptor of the folder and name it `/proc/self/fd/N`. That path is short enough for a socket, and
 //! an unprivileged user can follow it although the folders above are closed. They inherit its lock with it.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::{
+    fs::{self, DirBuilder, File, Permissions},
+    io::{self, ErrorKind},
+    os::{
+        fd::{AsRawFd, BorrowedFd},
+        unix::{
+            fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown},
+            net::UnixStream,
+            process::CommandExt,
+        },
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
 
-use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::process::{Signal, geteuid, getpid, getppid, set_parent_process_death_signal};
+use rustix::{
+    io::{FdFlags, fcntl_setfd},
+    process::{Signal, geteuid, getpid, getppid, set_parent_process_death_signal},
+};
 
 use super::{acquired, at, open_private};
-use crate::db::installed;
+use crate::base::db::installed;
 
 const OLDEST_VERSION: u32 = 15;
 const SUPERUSER: &str = "atoll";

@@ -1,10 +1,11 @@
-use atoll::crypto::{
-    Curve, Error, PublicKey, SigningKey, Vault,
-    jwt::{self, Secret, Token, Type},
-    password, random,
-};
+use atoll::{base::vault::Vault, store::account::password_hash};
 use codec::Did;
 use data_encoding::{BASE64_NOPAD, BASE64URL_NOPAD, HEXLOWER};
+use protocol::crypto::{
+    Curve, Error, PublicKey, SigningKey,
+    jwt::{self, Secret, Token, Type},
+    random,
+};
 use serde_json::{Value, json};
 
 const CURVES: [Curve; 2] = [Curve::K256, Curve::P256];
@@ -117,11 +118,11 @@ fn a_token_cannot_choose_how_it_is_checked() {
 
 #[test]
 fn a_password_matches_only_its_own_hash() {
-    let hash = password::hash("correct horse");
+    let hash = password_hash::hash("correct horse");
     assert!(hash.starts_with("$argon2id$v=19$m=19456,t=2,p=1$"), "{hash}");
-    assert!(password::verify("correct horse", Some(&hash)));
-    assert!(!password::verify("Correct horse", Some(&hash)));
-    assert!(!password::verify("correct horse", None));
+    assert!(password_hash::verify("correct horse", Some(&hash)));
+    assert!(!password_hash::verify("Correct horse", Some(&hash)));
+    assert!(!password_hash::verify("correct horse", None));
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! Rotating each kind of key while the host serves.
 
-use atoll::{crypto::SigningKey, sealed::COLUMNS};
+use atoll::recovery::sealed::COLUMNS;
 use data_encoding::BASE64;
+use protocol::crypto::SigningKey;
 
 use crate::{
     harness::{Account, Key, Mock, PASSWORD, Pds, Process, RUNTIME, Reply, Value, free_port, json, post, text},
@@ -63,7 +64,7 @@ fn a_rewrap_covers_every_secret_resumes_and_frees_the_old_key() {
     let app = pds.app();
     // More than a batch.
     for _ in 0..210 {
-        RUNTIME.block_on(atoll::account::reserved_key::reserve(app, None)).unwrap();
+        RUNTIME.block_on(atoll::store::account::reserved_key::reserve(app.accounts, None)).unwrap();
     }
     pds.procedure("com.atproto.server.requestPasswordReset", json!({ "email": alice.email })).bytes();
     let (sql, secret) = (pds.sql(), app.vault.seal(&[7; 20], &format!("totp {}", bob.did)));
@@ -155,7 +156,7 @@ fn a_did_web_rotates_once_its_owner_has_published_the_key() {
     let publish = |document: Value| site.answer(move |_| Reply::json(200, document.clone()));
     publish(data.to_document(&did.parse().unwrap()));
     let audience = pds.query("com.atproto.server.describeServer", &[]).ok()["did"].clone();
-    let expiry = atoll::runtime::unix_seconds() + 60;
+    let expiry = atoll::base::runtime::unix_seconds() + 60;
     let claims =
         json!({ "iss": did, "aud": audience, "lxm": "com.atproto.server.createAccount", "exp": expiry, "jti": "1" });
     pds.sign_up_request("alice.test").with("did", &did).bearer(&service_token(&key, &claims)).ok();

@@ -225,3 +225,13 @@ pub async fn exchange(
     connection.body(&head, (head.status != 200).then_some(&mut body)).await?;
     Ok(if head.status == 200 { Ok(()) } else { Err(format!("{} {:.300}", head.status, lossy(&body))) })
 }
+
+/// Three digits or more, and a dash for nothing.
+pub fn figure(value: f64) -> String {
+    match value {
+        100.0..f64::INFINITY => format!("{value:.0}"),
+        10.0..100.0 => format!("{value:.1}"),
+        0.001..10.0 => format!("{value:.2}"),
+        _ => "-".to_owned(),
+    }
+}

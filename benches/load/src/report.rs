@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::measure::figure;
 use crate::measure::{Sample, Timing};
 use crate::tour::Tour;
 use crate::usage::{field, megabytes};
@@ -72,16 +73,6 @@ impl Results {
         let (own, base) = (self.samples.get(workload.name)?, self.samples.get(name)?);
         let (share, extra) = (100.0 * own.rate / base.rate, own.cpu_micros.server - base.cpu_micros.server);
         Some(format!("{share:.1}% of the rate of {name}, {extra:+.1} µs of server CPU"))
-    }
-}
-
-/// Three digits or more, and a dash for nothing.
-pub fn figure(value: f64) -> String {
-    match value {
-        100.0..f64::INFINITY => format!("{value:.0}"),
-        10.0..100.0 => format!("{value:.1}"),
-        0.001..10.0 => format!("{value:.2}"),
-        _ => "-".to_owned(),
     }
 }
 

@@ -11,6 +11,7 @@ use crate::http::Host;
 use crate::instance::Instance;
 use crate::stand_in::{APPVIEW, StandIn};
 
+pub const ADMIN_PASSWORD: &str = "the-password-of-a-benchmark-s-admin";
 const START_LIMIT: Duration = Duration::from_secs(120);
 
 pub enum Program {

@@ -1,24 +1,36 @@
 //! The accounts of the large host, and the rows that grow with them.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
 
-use atoll::account::adopt::{Account, RefreshToken};
-use atoll::app::App;
-use atoll::crypto::{self, Curve, SigningKey};
-use atoll::error::{Error, Result};
-use atoll::firehose::{self, Event, Hosting};
-use atoll::repo::import::adopt::Adoption;
-use atoll::runtime::Pool;
-use atoll::{blob, repo};
+use atoll::{
+    app::App,
+    base::{
+        error::{Error, Result},
+        runtime::Pool,
+    },
+    store::{
+        account::{
+            adopt::{Account, RefreshToken},
+            password_hash,
+        },
+        blob,
+        firehose::{self, Event, Hosting},
+        repo::{self, import::adopt::Adoption},
+    },
+};
 use bytes::Bytes;
 use codec::Cid;
-use futures_util::future::try_join_all;
-use futures_util::stream;
+use futures_util::{future::try_join_all, stream};
 use jiff::Timestamp;
+use protocol::crypto::{self, Curve, SigningKey};
 
-use crate::records::{LARGE_POSTS, PASSWORD, SMALL_ACCOUNTS, SMALL_POSTS, any_did};
-use crate::repository::{IMAGE_BYTES, IMAGE_TYPE, Repository};
+use crate::{
+    records::{LARGE_POSTS, PASSWORD, SMALL_ACCOUNTS, SMALL_POSTS, any_did},
+    repository::{IMAGE_BYTES, IMAGE_TYPE, Repository},
+};
 
 const ACCOUNTS: usize = 100_000;
 const RECORDS: usize = 10_000_000;
@@ -53,7 +65,7 @@ pub async fn fill(app: &'static App, sizes: &[usize]) -> Result<()> {
     static NEXT: AtomicUsize = AtomicUsize::new(0);
     let images: Vec<Bytes> = (0..IMAGES).map(|n| format!("{n:IMAGE_BYTES$}").into()).collect();
     let cids: &[Cid] = images.iter().map(|image| Cid::of_raw(image)).collect::<Vec<_>>().leak();
-    let (sizes, password_hash): (&[usize], &str) = (sizes.to_vec().leak(), crypto::password::hash(PASSWORD).leak());
+    let (sizes, password_hash): (&[usize], &str) = (sizes.to_vec().leak(), password_hash::hash(PASSWORD).leak());
     let work = async move || loop {
         let n = NEXT.fetch_add(1, Relaxed);
         let Some(&size) = sizes.get(n) else { return Ok(()) };

@@ -11,12 +11,16 @@ mod repository;
 
 use std::io::{BufWriter, Write};
 
-use atoll::app::App;
-use atoll::cli::environment::Sources;
-use atoll::crypto::jwt::Type;
-use atoll::dev::Role;
-use atoll::error::{Error, Result};
-use atoll::runtime;
+use atoll::{
+    app::App,
+    base::{
+        error::{Error, Result},
+        runtime,
+    },
+    cli::environment::Sources,
+    dev::Role,
+};
+use protocol::crypto::jwt::Type;
 use serde_json::json;
 
 fn main() -> Result<()> {
@@ -46,7 +50,7 @@ async fn print_accounts(app: &App, sizes: &[usize]) -> Result<()> {
             "scope": "com.atproto.access", "sub": did, "aud": app.config.server.did, "sid": session,
             "iat": now, "exp": now + 24 * 3600,
         });
-        let auth = format!("authorization: Bearer {}\r\n", app.tokens.sign(Type::Access, &claims));
+        let auth = format!("authorization: Bearer {}\r\n", app.accounts.tokens.sign(Type::Access, &claims));
         // Only the first accounts need a DID document.
         let key = (n < host::SET_SIZES).then(|| app.vault.open_key(row.get(2), &did)).transpose();
         let key = key.map_err(Error::internal)?.map(|key| key.public());

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use atoll::error::{Error, Result};
-use atoll::repo::import::adopt::Blocks;
+use atoll::{
+    base::error::{Error, Result},
+    store::repo::import::adopt::Blocks,
+};
 use bytes::Bytes;
 use codec::{Cid, cbor, json};
 

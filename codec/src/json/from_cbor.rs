@@ -1,9 +1,9 @@
 //! DAG-CBOR to JSON text, item by item.
 
-use base64::Engine;
+use data_encoding::BASE64_NOPAD;
 use smallvec::SmallVec;
 
-use super::{BASE64, plain_prefix};
+use super::plain_prefix;
 use crate::{
     base32,
     cbor::{Error, Item, Reader},
@@ -61,7 +61,7 @@ fn write_item(out: &mut Vec<u8>, item: Item<'_>) -> Option<Open> {
         Item::BrokenText(bytes) => write_string(out, &String::from_utf8_lossy(bytes)),
         Item::Bytes(bytes) => {
             out.extend_from_slice(br#"{"$bytes":""#);
-            out.extend_from_slice(BASE64.encode(bytes).as_bytes());
+            out.extend_from_slice(BASE64_NOPAD.encode(bytes).as_bytes());
             out.extend_from_slice(br#""}"#);
         }
         Item::Link(cid) => write_link(out, cid),

@@ -4,7 +4,9 @@ mod from_cbor;
 mod lexer;
 mod to_cbor;
 
-use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+use std::sync::LazyLock;
+
+use data_encoding::{BASE64_NOPAD, Encoding};
 pub use from_cbor::{write_from_cbor, write_string};
 pub use to_cbor::{record_to_cbor, to_cbor};
 
@@ -13,14 +15,16 @@ use crate::cbor::MAX_DEPTH;
 /// The largest integer that JavaScript holds exactly, and so the largest that JSON input may hold.
 pub const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
 
-/// `$bytes` is written without padding, and read with or without.
-const BASE64: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    GeneralPurposeConfig::new()
-        .with_encode_padding(false)
-        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
-        .with_decode_allow_trailing_bits(true),
-);
+/// `$bytes` is written without padding, and read with or without. Bits left over at the end are ignored.
+fn decode_bytes(text: &[u8]) -> Option<Vec<u8>> {
+    static LENIENT: LazyLock<Encoding> = LazyLock::new(|| {
+        let mut rules = BASE64_NOPAD.specification();
+        rules.check_trailing_bits = false;
+        rules.encoding().expect("the rules are those of base64")
+    });
+    let digits = text.iter().rposition(|&byte| byte != b'=').map_or(0, |last| last + 1);
+    LENIENT.decode(&text[..digits]).ok().filter(|_| text.len() <= digits.next_multiple_of(4))
+}
 
 /// JSON that is not an object of the data model.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,10 +6,9 @@
 
 use std::ops::Range;
 
-use base64::Engine;
 use smallvec::SmallVec;
 
-use super::{BASE64, Error, lexer::Lexer};
+use super::{Error, decode_bytes, lexer::Lexer};
 use crate::{
     Nsid,
     blob::BlobRef,
@@ -155,7 +154,7 @@ impl<'a> Encoder<'a> {
             return Ok(self.write(|cbor| cbor.any_link(&cid)));
         }
         if let Some(bytes) = self.text_field(base, "$bytes") {
-            let bytes = bytes.filter(|_| alone).and_then(|text| BASE64.decode(text).ok()).ok_or(Error::Bytes)?;
+            let bytes = bytes.filter(|_| alone).and_then(|text| decode_bytes(text.as_bytes())).ok_or(Error::Bytes)?;
             return Ok(self.write(|cbor| cbor.bytes(&bytes)));
         }
         match self.text_field(base, "$type") {

@@ -1,7 +1,7 @@
 //! Seeded properties, with `serde_ipld_dagcbor` and `serde_json` as the oracles.
 
-use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use codec::{Cid, Handle, Tid, blob, car, cbor, json};
+use data_encoding::BASE64_NOPAD;
 use ipld_core::ipld::Ipld;
 use proptest::{
     collection::{btree_map, vec},
@@ -35,7 +35,7 @@ fn object() -> impl Strategy<Value = Ipld> {
 
 fn json_form(value: &Ipld) -> Value {
     match value {
-        Ipld::Bytes(bytes) => json!({ "$bytes": BASE64_STANDARD_NO_PAD.encode(bytes) }),
+        Ipld::Bytes(bytes) => json!({ "$bytes": BASE64_NOPAD.encode(bytes) }),
         Ipld::Link(cid) => json!({ "$link": cid.to_string() }),
         Ipld::List(items) => items.iter().map(json_form).collect(),
         Ipld::Map(entries) => entries.iter().map(|(key, value)| (key.clone(), json_form(value))).collect(),

@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use codec::{AtIdentifier, AtUri, Cid, Did, Handle, Nsid, RecordKey, SyntaxError, Tid, cbor, json};
+use data_encoding::BASE64_NOPAD;
 use serde_json::Value;
 
 use crate::json_of;
@@ -52,7 +52,7 @@ fn identifiers_follow_the_syntax_vectors() {
 fn fixtures_have_their_published_bytes_and_cids() {
     for case in cases("fixtures") {
         let block = json::to_cbor(&case["json"].to_string()).unwrap();
-        assert_eq!(BASE64_STANDARD_NO_PAD.encode(&block), case["cbor_base64"]);
+        assert_eq!(BASE64_NOPAD.encode(&block), case["cbor_base64"]);
         assert_eq!(Cid::of_cbor(&block).to_string(), case["cid"]);
         assert_eq!(serde_json::from_str::<Value>(&json_of(&block)).unwrap(), case["json"]);
     }

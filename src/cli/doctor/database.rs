@@ -1,9 +1,11 @@
 use super::Diagnosis;
 use crate::{
     app::App,
-    backup::{Programs, Versions},
-    db::{key_check, migrations, production, server},
-    error::Result,
+    base::{
+        db::{key_check, migrations, production, server},
+        error::Result,
+    },
+    recovery::backup::{Programs, Versions},
 };
 
 const CHECK_DATABASE: &str = "Check that PostgreSQL 15 or later is running, and that DATABASE_URL names a UTF8 database \
@@ -50,13 +52,13 @@ pub async fn durability(app: &App) -> Diagnosis {
 
 pub async fn keys(app: &App) -> Diagnosis {
     let fix = "Restore ATOLL_KEY_ENCRYPTION_KEY from the backup of this host's settings.";
-    Diagnosis::of(key_check::verify(app.db, &app.vault).await, "The key-encryption key fits the database.", fix)
+    Diagnosis::of(key_check::verify(app.db, app.vault).await, "The key-encryption key fits the database.", fix)
 }
 
 /// Only a warning, as the host may be backed up from another machine or by other means.
 pub async fn backups(app: &App) -> Diagnosis {
     let find = async || -> Result<String> {
-        let programs = Programs::of(app, &app.db.conn().await?).await?;
+        let programs = Programs::of(app.config, &app.db.conn().await?).await?;
         let (server, dumper) = (programs.server, programs.dumper()?);
         let loader = programs.loader(Versions { server, pg_dump: dumper.version })?;
         Ok(format!("pg_dump {} and pg_restore {} suit PostgreSQL {server}.", dumper.version, loader.version))

@@ -13,10 +13,12 @@ use serde::Serialize;
 use super::{environment::Sources, print};
 use crate::{
     app::App,
-    blob,
-    config::Config,
+    base::{
+        config::Config,
+        error::{Error, Result},
+    },
     dev::Role,
-    error::{Error, Result},
+    store::blob,
 };
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
@@ -140,12 +142,12 @@ fn settings(config: &Config) -> Diagnosis {
 async fn blobs(app: &'static App) -> Diagnosis {
     let detail = format!("A test blob was written to {}, read and deleted.", app.config.blobs.storage.as_str());
     let fix = "Check ATOLL_BLOB_STORAGE, and that this user may write to its folder or bucket (ATOLL_S3_*).";
-    Diagnosis::of(blob::probe(app).await, detail, fix)
+    Diagnosis::of(blob::probe(app.blobs).await, detail, fix)
 }
 
 async fn spool(app: &'static App) -> Diagnosis {
     let fix = "Create ATOLL_DATA_DIRECTORY (or /var/tmp, if it is unset) and let this user write to it.";
-    Diagnosis::of(app.spool.file().map(drop), "Uploads and exports have a place to wait.", fix)
+    Diagnosis::of(app.blobs.spool.file().map(drop), "Uploads and exports have a place to wait.", fix)
 }
 
 async fn rate_limits(app: &App) -> Diagnosis {

@@ -4,14 +4,14 @@ use url::Url;
 use super::Diagnosis;
 use crate::{
     app::App,
-    outbound::{Request, Trust},
-    relay::{self, Relays},
+    base::outbound::{Request, Trust},
+    service::relay::{self, Relays},
 };
 
 const NOT_PUBLIC: &str = "A development instance is not on the public network.";
 
 pub async fn mail(app: &App) -> Diagnosis {
-    match app.mail.probe().await {
+    match app.mailer.probe().await {
         Some(outcome) => Diagnosis::of(
             outcome,
             "The mail server accepts this host. `atoll mail test` sends a message.",
@@ -81,7 +81,7 @@ pub async fn relays(app: &App) -> Diagnosis {
         }
         (false, _) => {}
     }
-    let report = async { relay::status::report(app, &Relays::configured(app.config)?, None).await };
+    let report = async { relay::status::report(app.relaying, &Relays::configured(app.config)?, None).await };
     let report = match report.await {
         Ok(report) => report,
         Err(error) => return Diagnosis::failed(error, "Correct ATOLL_RELAY_URLS or ATOLL_PUBLIC_URL."),

@@ -1,9 +1,9 @@
 use super::Diagnosis;
-use crate::{app::App, blob::ownership::Outside, config::Config};
+use crate::{app::App, base::config::Config, store::blob::ownership::Outside};
 
 pub async fn blob_owner(app: &'static App) -> Diagnosis {
     let mut problems = Vec::new();
-    for store in Outside::all(app) {
+    for store in Outside::all(app.blobs) {
         let name = store.backend.as_str();
         match store.settle().await {
             Ok(standing) => problems

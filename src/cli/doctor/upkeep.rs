@@ -1,5 +1,5 @@
 use super::Diagnosis;
-use crate::{app::App, db::upgrade};
+use crate::{app::App, base::db::upgrade};
 
 pub async fn check(app: &App) -> Diagnosis {
     let notice = match async { upgrade::notice(&app.db.conn().await?, app.config).await }.await {

@@ -1,4 +1,4 @@
-use atoll::config::{
+use atoll::base::config::{
     Setting,
     mail::{SmtpTls, SmtpUrl},
 };

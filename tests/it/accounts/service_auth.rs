@@ -1,4 +1,4 @@
-use atoll::crypto::jwt::Token;
+use protocol::crypto::jwt::Token;
 
 use super::{app_session, ask, claims};
 use crate::harness::{Account, Pds, Request, text};

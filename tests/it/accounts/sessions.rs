@@ -1,5 +1,5 @@
-use atoll::crypto::jwt::{Secret, Type};
 use data_encoding::BASE64;
+use protocol::crypto::jwt::{Secret, Type};
 
 use super::{app_session, ask, call, claims, race, refresh, take_down};
 use crate::harness::{Account, PASSWORD, Pds, Value, eventually, json, post, text};

@@ -2,8 +2,8 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use atoll::crypto::sha256;
 use data_encoding::HEXLOWER;
+use protocol::crypto::sha256;
 
 use super::Shelf;
 use crate::harness::{Pds, Value, json, scratch};

@@ -1,6 +1,6 @@
 use std::thread;
 
-use atoll::db::AdvisoryLock;
+use atoll::base::db::AdvisoryLock;
 
 use super::{BINARY, Host, NOTE, content, fetch, note, publish, s3::S3, upload};
 use crate::harness::{Pds, eventually, json, pluck};

@@ -1,4 +1,5 @@
-use atoll::{blob::media::Format, error::Kind};
+use atoll::base::error::{Error, Kind};
+use protocol::media::Format;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{BINARY, cid};
@@ -54,8 +55,9 @@ fn samples() -> Vec<(&'static str, Vec<u8>)> {
 #[test]
 fn an_image_must_be_whole_and_within_the_pixel_limit() {
     for (mime_type, image) in samples() {
-        let check =
-            |bytes: &[u8], pixels| Format::of(mime_type).unwrap().check(bytes, pixels).map_err(|error| error.kind());
+        let check = |bytes: &[u8], pixels| {
+            Format::of(mime_type).unwrap().check(bytes, pixels).map_err(|error| Error::from(error).kind())
+        };
         assert_eq!(check(&image, 35), Ok(()), "{mime_type}");
         assert_eq!(check(&[&image, &b"appended"[..]].concat(), 35), Ok(()), "{mime_type}");
         assert_eq!(check(&image, 34), Err(Kind::InvalidMedia), "{mime_type}");
@@ -77,7 +79,7 @@ fn damaged_images_and_stuffed_markers_end_in_a_verdict() {
                 damaged[random.random_range(0..image.len())] = [0, 0xff, random.random()][random.random_range(0..3)]
             });
             let verdict = Format::of(mime_type).unwrap().check(&*damaged, 1_000_000_000_000);
-            assert!(verdict.err().is_none_or(|error| error.kind() == Kind::InvalidMedia));
+            assert!(verdict.err().is_none_or(|error| Error::from(error).kind() == Kind::InvalidMedia));
         }
     }
     let whole = jpeg(1, 1);

@@ -1,6 +1,6 @@
 //! Uploads that a service makes with its user's token, as the video service does.
 
-use atoll::runtime::unix_seconds;
+use atoll::base::runtime::unix_seconds;
 
 use super::{assert_hidden, fetch, note};
 use crate::harness::{Account, Pds, Request, eventually, json, text};

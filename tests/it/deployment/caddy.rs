@@ -1,12 +1,8 @@
 //! Follows `docs/deployment.md`, with everything moved to loopback.
 
-use std::fs;
-use std::path::Path;
-use std::process::Command;
-use std::sync::Arc;
+use std::{fs, path::Path, process::Command, sync::Arc};
 
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
 use tokio::net::TcpSocket;
 use tokio_rustls::TlsConnector;
 
@@ -76,7 +72,7 @@ fn the_manual_brings_up_a_host_behind_caddy() {
     proxy.wait_for_port(https_port);
     let root = folder.path().join("caddy/pki/authorities/local/root.crt");
     let root = eventually_some("Caddy's authority", || CertificateDer::from_pem_file(&root).ok());
-    let tls = TlsConnector::from(Arc::new(atoll::outbound::tls::trusting([root])));
+    let tls = TlsConnector::from(Arc::new(atoll::base::outbound::tls::trusting([root])));
 
     let (host, _link) = visitor(&tls, https_port, [127, 0, 0, 2], HOST);
     let health = host.get("/xrpc/_health");

@@ -3,10 +3,7 @@
 pub mod caddy;
 mod doctor;
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::process::Command;
+use std::{fs, os::unix::fs::MetadataExt, path::Path, process::Command};
 
 use crate::harness::{Output, Pds, atoll, run, scratch};
 
@@ -38,7 +35,7 @@ fn init_writes_fresh_secrets_privately_and_never_overwrites() {
 
     // The lines that wait behind a `#` are real settings too.
     let names = first.lines().filter_map(|line| line.trim_start_matches('#').split_once('=')).map(|(name, _)| name);
-    assert_eq!(names.filter(|name| atoll::config::misspelt(name).is_some()).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(names.filter(|name| atoll::base::config::misspelt(name).is_some()).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]

@@ -1,15 +1,20 @@
 //! One PostgreSQL cluster for the test process, and a fresh database in it for whoever asks.
 
-use std::path::PathBuf;
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::{
+    path::PathBuf,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+};
 
 use atoll::dev::{Cluster, Instance, Role};
-use tokio_postgres::types::{FromSqlOwned, ToSql};
-use tokio_postgres::{NoTls, Row};
+use tokio_postgres::{
+    NoTls, Row,
+    types::{FromSqlOwned, ToSql},
+};
 
-use super::process::root;
-use super::{RUNTIME, TIMEOUT, eventually};
+use super::{RUNTIME, TIMEOUT, eventually, process::root};
 
 /// Never dropped: PostgreSQL shuts down when this process ends. Tests kill Atoll, not this cluster, so it needs no fsync.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
@@ -68,7 +73,7 @@ fn socket_folder() -> PathBuf {
 async fn connect(url: &str) -> Result<tokio_postgres::Client, tokio_postgres::Error> {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
     tokio::spawn(connection);
-    client.batch_execute(&atoll::schema::functions().choose()).await?;
+    client.batch_execute(&atoll::store::schema::functions().choose()).await?;
     Ok(client)
 }
 

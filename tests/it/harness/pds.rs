@@ -1,10 +1,12 @@
 //! The server under test.
 
-use std::collections::BTreeMap;
-use std::ops::Deref;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
-use std::sync::Arc;
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus},
+    sync::Arc,
+};
 
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -219,7 +221,8 @@ impl Pds {
         let directory = ("ATOLL_DATA_DIRECTORY".to_owned(), self.dir.display().to_string());
         let variables = [directory].into_iter().chain(self.variables.clone()).collect();
         let _tokio = super::RUNTIME.enter();
-        atoll::app::App::new(atoll::config::Config::load(atoll::config::Mode::Dev, variables).unwrap()).unwrap()
+        atoll::app::App::new(atoll::base::config::Config::load(atoll::base::config::Mode::Dev, variables).unwrap())
+            .unwrap()
     }
 
     pub fn process(&self) -> &Process {

@@ -1,11 +1,12 @@
 //! A certificate authority that every server under test trusts, and nothing else does.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, LazyLock},
+};
 
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
 use super::process::root;
 
@@ -33,7 +34,7 @@ pub fn certificate(names: &[&str]) -> (String, String) {
 pub fn server_config(names: &[&str]) -> Arc<rustls::ServerConfig> {
     let (certificate, key) = certificate(names);
     let chain = vec![CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap()];
-    let provider = Arc::clone(atoll::outbound::tls::client_config().crypto_provider());
+    let provider = Arc::clone(atoll::base::outbound::tls::client_config().crypto_provider());
     let builder = rustls::ServerConfig::builder_with_provider(provider);
     let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     Arc::new(builder.with_single_cert(chain, PrivateKeyDer::from_pem_slice(key.as_bytes()).unwrap()).unwrap())

@@ -2,15 +2,13 @@
 
 use std::io::Write;
 
-use atoll::{
-    crypto::SigningKey,
-    identity::{
-        directory::Directory,
-        plc::{Data, Entry, Invalid, Log, Operation},
-    },
-};
+use atoll::resolve::directory::Directory;
 use http::Method;
 use jiff::{SignedDuration, Timestamp};
+use protocol::{
+    crypto::SigningKey,
+    plc::{Data, Entry, Invalid, Log, Operation},
+};
 
 use super::stage::{data, new_key};
 use crate::harness::{Pds, Value, json, pluck, scratch};

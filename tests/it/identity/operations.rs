@@ -1,7 +1,8 @@
 //! The PLC operations that users and operators ask for, and the keys that sign them.
 
-use atoll::{identity::plc::Operation, runtime::unix_seconds};
+use atoll::base::runtime::unix_seconds;
 use data_encoding::BASE64;
+use protocol::plc::Operation;
 
 use super::{
     announcements,
@@ -23,7 +24,7 @@ fn activate(account: &Account) -> Request {
 }
 
 /// Brings a DID from elsewhere; the account is not active yet.
-fn arrive(pds: &Pds, did: &str, key: &atoll::crypto::SigningKey, handle: &str) -> Account {
+fn arrive(pds: &Pds, did: &str, key: &protocol::crypto::SigningKey, handle: &str) -> Account {
     let audience = pds.query("com.atproto.server.describeServer", &[]).ok()["did"].clone();
     let claims =
         json!({"iss": did, "aud": audience, "lxm": "com.atproto.server.createAccount", "exp": unix_seconds() + 600});
@@ -88,7 +89,7 @@ fn activation_needs_our_endpoint_signing_key_and_rotation_key() {
     let pds = plc.pds().start();
     let (did, key) = plc.stranger("alice.test");
     let alice = arrive(&pds, &did, &key, "alice.test");
-    let wanted: atoll::identity::plc::Data = serde_json::from_value(credentials(&alice)).unwrap();
+    let wanted: protocol::plc::operation::Data = serde_json::from_value(credentials(&alice)).unwrap();
     activate(&alice).fails(400, "InvalidRequest").mentions("rotation key");
     plc.update(&did, &key, |data| data.rotation_keys.extend(wanted.rotation_keys));
     activate(&alice).fails(400, "InvalidRequest").mentions("atproto_pds");
@@ -103,7 +104,7 @@ fn a_did_web_account_edits_its_own_document() {
     let pds = Pds::start();
     let (site, key) = (Mock::start(|_| Reply::status(404)), new_key());
     let did = format!("did:web:localhost%3A{}", site.port);
-    let publish = |data: &atoll::identity::plc::Data| {
+    let publish = |data: &protocol::plc::operation::Data| {
         let document = data.to_document(&did.parse().unwrap());
         site.answer(move |_| Reply::json(200, document.clone()));
     };

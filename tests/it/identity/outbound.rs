@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use atoll::outbound::{Error, Outbound, Policy, Request, Trust, tls};
+use atoll::base::outbound::{Error, Outbound, Policy, Request, Trust, tls};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use url::Url;
 

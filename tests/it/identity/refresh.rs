@@ -5,7 +5,8 @@ use std::{
     time::Duration,
 };
 
-use atoll::{crypto::SigningKey, runtime::unix_seconds};
+use atoll::base::runtime::unix_seconds;
+use protocol::crypto::SigningKey;
 
 use super::{
     announced_handles, announcements,

@@ -181,7 +181,7 @@ fn the_appview_is_asked_while_it_works_and_never_about_a_hosted_handle() {
     let (plc, dns) = (Plc::start(), NameServer::start());
     let appview = Mock::start(|_| Reply::json(200, json!({"did": "did:web:known.test"})));
     let (did, key) = plc.stranger("appview.test");
-    let service = atoll::identity::Service { kind: "BskyAppView".into(), endpoint: appview.url.clone() };
+    let service = protocol::document::Service { kind: "BskyAppView".into(), endpoint: appview.url.clone() };
     plc.update(&did, &key, |data| drop(data.services.insert("bsky_appview".into(), service)));
     let builder = plc.pds().env("ATOLL_DNS_SERVERS", dns.address).env("ATOLL_AVAILABLE_USER_DOMAINS", ".pds.test");
     let pds = builder.env("ATOLL_APPVIEW_PROXY", format!("{did}#bsky_appview")).start();

@@ -1,9 +1,7 @@
 //! Service tokens, as `createAccount` checks them for an arriving DID.
 
-use atoll::{
-    crypto::{Curve, SigningKey, jwt},
-    runtime::unix_seconds,
-};
+use atoll::base::runtime::unix_seconds;
+use protocol::crypto::{Curve, SigningKey, jwt};
 
 use super::stage::{Plc, new_key, service_token};
 use crate::harness::{Value, json};

@@ -9,18 +9,16 @@ use std::{
     },
 };
 
-use atoll::{
-    crypto::{Curve, SigningKey, jwt},
-    identity::{
-        directory::Directory,
-        plc::{Data, Operation},
-    },
-};
+use atoll::resolve::directory::Directory;
 use hickory_resolver::proto::{
     op::{Message, ResponseCode},
     rr::{RData, Record, rdata::TXT},
 };
 use parking_lot::Mutex;
+use protocol::{
+    crypto::{Curve, SigningKey, jwt},
+    plc::{Data, Operation},
+};
 use tempfile::TempDir;
 use tokio::{net::UdpSocket, task::JoinHandle};
 

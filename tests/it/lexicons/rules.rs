@@ -1,7 +1,7 @@
 //! What the vectors leave out, and the messages that clients see.
 
-use atoll::lexicon::{Catalog, Document, Format, Lexicons, Status};
 use codec::{Cid, Nsid};
+use protocol::lexicon::{Catalog, Document, Format, Lexicons, Status};
 use serde_json::{Value, json};
 
 use super::validate;
@@ -81,8 +81,8 @@ fn record_keys_follow_their_collection() {
 
 #[test]
 fn the_bundle_defines_all_that_its_records_refer_to() {
-    let bundle: Value = serde_json::from_str(include_str!("../../../src/lexicon/bundle.json")).unwrap();
-    let lexicons = Lexicons::load(None).unwrap();
+    let bundle: Value = serde_json::from_str(include_str!("../../../protocol/src/lexicon/bundle.json")).unwrap();
+    let lexicons = Lexicons::bundled();
     let ids = bundle["documents"].as_array().unwrap().iter().map(|document| document["id"].as_str().unwrap());
     let types: Vec<Nsid> = ids.map(|id| id.parse().unwrap()).filter(|id| lexicons.knows(id)).collect();
     assert!(types.len() >= 27);
@@ -91,7 +91,7 @@ fn the_bundle_defines_all_that_its_records_refer_to() {
 
 #[test]
 fn extra_schemas_are_asked_for_until_none_is_missing() {
-    let lexicons = Lexicons::load(None).unwrap();
+    let lexicons = Lexicons::bundled();
     let mut extra = Catalog::default();
     let missing = |extra: &Catalog| Vec::from_iter(lexicons.missing(extra, &"com.example.tree".parse().unwrap()));
     let tree = json!({ "$type": "com.example.tree", "branch": { "colour": "com.example.defs#green" } });

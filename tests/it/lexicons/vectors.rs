@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use atoll::lexicon::{Catalog, Document, Format, Lexicons, Status};
+use protocol::lexicon::{Catalog, Document, Format, Status};
 use serde_json::Value;
 
 use super::validate;
@@ -48,7 +48,7 @@ fn documents_follow_the_vectors() {
             assert_eq!(case["lexicon"].to_string().parse::<Document>().is_ok(), valid, "{}", case["name"]);
         }
     }
-    let catalog = Lexicons::load(Some(&path("lexicon/catalog"))).unwrap();
+    let catalog = atoll::resolve::lexicon::load(Some(&path("lexicon/catalog"))).unwrap();
     assert!(catalog.knows(&"example.lexicon.record".parse().unwrap()));
 }
 

@@ -2,7 +2,7 @@
 
 use std::{net::Ipv4Addr, process::Command};
 
-use atoll::ratelimit::{Bucket, Meter};
+use atoll::base::ratelimit::{Bucket, Meter};
 use futures_util::future::join_all;
 
 use super::{DESCRIBE, by_default, from, limited, remaining};

@@ -1,6 +1,6 @@
 //! What each budget covers.
 
-use atoll::ratelimit::{Bucket, Charge, Key, memory::Memory};
+use atoll::base::ratelimit::{Bucket, Charge, Key, memory::Memory};
 
 use super::{DESCRIBE, by_default, from, limited, remaining};
 use crate::harness::*;
@@ -22,7 +22,7 @@ fn the_general_budget_comes_before_routing_and_covers_all_of_xrpc() {
             .map(header),
         ["no-store", "*", "7", "0", "7;w=300"]
     );
-    let resets_in = header("ratelimit-reset").parse::<u64>().unwrap() - atoll::runtime::unix_seconds();
+    let resets_in = header("ratelimit-reset").parse::<u64>().unwrap() - atoll::base::runtime::unix_seconds();
     assert!((1..=300).contains(&resets_in) && (1..=300).contains(&header("retry-after").parse::<u32>().unwrap()));
     let message = text(&refusal.json()["message"]);
     let wait = jiff::SignedDuration::from_secs(header("retry-after").parse().unwrap());

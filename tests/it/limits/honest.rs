@@ -2,11 +2,13 @@
 
 use std::net::Ipv4Addr;
 
-use atoll::ratelimit::{Bucket, Meter};
+use atoll::base::ratelimit::{Bucket, Meter};
 
 use super::{at_once, by_default};
-use crate::harness::*;
-use crate::oauth::{stage::*, surfer::Surfer};
+use crate::{
+    harness::*,
+    oauth::{stage::*, surfer::Surfer},
+};
 
 #[test]
 fn each_default_budget_admits_all_that_the_reference_does() {

@@ -4,8 +4,8 @@ use std::{
 };
 
 use atoll::{
-    error::Error,
-    jobs::{Batch, Worker},
+    base::error::Error,
+    serve::jobs::{Batch, Worker},
 };
 
 use super::{monitored, series, wait_for};
@@ -103,10 +103,10 @@ fn a_worker_goes_on_after_a_failure_a_panic_and_a_timeout() {
     let pds = Pds::builder().env("ATOLL_WORKER_START_DELAY_SECONDS", 0).stopped();
     let (app, _tokio) = (pds.app(), RUNTIME.enter());
     Worker::new("faulty", true, step).every(Duration::from_millis(1)).deadline(Duration::from_millis(200)).start(app);
-    let runs = |result| atoll::metrics::counters().worker_runs_total.with_label_values(&["faulty", result]).get();
+    let runs = |result| atoll::base::metrics::counters().worker_runs_total.with_label_values(&["faulty", result]).get();
     eventually("a good run", || runs("ok") == 1);
     assert_eq!((runs("failed"), runs("timeout"), RUNS.load(SeqCst)), (2, 1, 4));
-    assert!(atoll::metrics::gauges().worker_batch_seconds.with_label_values(&["faulty"]).get() > 0.0);
+    assert!(atoll::base::metrics::gauges().worker_batch_seconds.with_label_values(&["faulty"]).get() > 0.0);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! The pages on which people sign up and look after their account.
 
-use super::stage::*;
-use super::surfer::Surfer;
+use super::{stage::*, surfer::Surfer};
 use crate::harness::*;
 
 #[test]
@@ -10,7 +9,8 @@ fn no_form_works_without_its_browsers_token_and_no_page_can_be_framed_or_cached(
     let (alice, mut surfer) = alice(&pds);
     let own = surfer.form("/account/handle").1.remove(0).1;
     let foreign = Surfer::new(&pds).open("/account/login").form("/account/login").1.remove(0).1;
-    let forms: Vec<_> = atoll::web::endpoints().into_iter().filter(|endpoint| endpoint.method() == "POST").collect();
+    let forms: Vec<_> =
+        atoll::serve::web::endpoints().into_iter().filter(|endpoint| endpoint.method() == "POST").collect();
     assert!(forms.len() > 20);
     for path in forms.iter().map(|endpoint| endpoint.name()) {
         for (csrf, site) in [("", "same-origin"), (&foreign, "same-origin"), (&own, "same-site")] {

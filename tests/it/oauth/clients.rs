@@ -1,9 +1,8 @@
 //! Published metadata, and clients that authenticate with a key.
 
-use atoll::runtime::unix_seconds;
+use atoll::base::runtime::unix_seconds;
 
-use super::stage::*;
-use super::surfer::Surfer;
+use super::{stage::*, surfer::Surfer};
 use crate::harness::*;
 
 fn site() -> Mock {

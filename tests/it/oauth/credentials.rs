@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use atoll::runtime::unix_seconds;
+use atoll::base::runtime::unix_seconds;
 
 use super::stage::*;
-use crate::harness::*;
-use crate::identity::stage::service_token;
+use crate::{harness::*, identity::stage::service_token};
 
 /// `-` nothing; `F` the main password; `P` a privileged and `S` a plain app password; `T` a taken-down account;
 /// `R` a refresh token; `A` the operator; `M` the moderation service; `U` a token that the user minted for a service;
@@ -111,8 +110,11 @@ fn each_endpoint_admits_exactly_the_credentials_that_it_should() {
     });
     let spare = pds.sign_in(&alice.did, PASSWORD);
     let minted = |method: &str| {
-        let method =
-            if atoll::account::is_protected(method) || !method.contains('.') { "com.example.other" } else { method };
+        let method = if atoll::store::account::is_protected(method) || !method.contains('.') {
+            "com.example.other"
+        } else {
+            method
+        };
         text(
             &alice.query("com.atproto.server.getServiceAuth", &[("aud", &audience(&pds)), ("lxm", method)]).ok()["token"],
         )
@@ -130,7 +132,7 @@ fn each_endpoint_admits_exactly_the_credentials_that_it_should() {
             (app.grant(&mut surfer), app)
         });
 
-    let endpoints = atoll::api::endpoints();
+    let endpoints = atoll::serve::api::endpoints();
     let mut untested: BTreeSet<_> = endpoints.iter().filter_map(|endpoint| endpoint.nsid()).collect();
     let mut wrong = Vec::new();
     for (expected, name) in

@@ -1,10 +1,9 @@
 //! Second factors, at `createSession` and on the sign-in page. Passkeys need a real browser: see `chromium`.
 
-use atoll::runtime::unix_seconds;
+use atoll::base::runtime::unix_seconds;
 use totp_rs::{Builder, Secret};
 
-use super::stage::*;
-use super::surfer::Surfer;
+use super::{stage::*, surfer::Surfer};
 use crate::harness::*;
 
 pub fn totp(key: &str, seconds_ahead: u64) -> String {

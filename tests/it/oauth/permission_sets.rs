@@ -1,11 +1,13 @@
 //! Published Lexicons, as permission sets and as the schemas of records.
 
-use atoll::crypto::SigningKey;
 use codec::{Cid, car, cbor};
+use protocol::crypto::SigningKey;
 
 use super::stage::*;
-use crate::harness::*;
-use crate::identity::stage::{NameServer, new_key};
+use crate::{
+    harness::*,
+    identity::stage::{NameServer, new_key},
+};
 
 const SCHEMAS: &str = "com.atproto.lexicon.schema";
 const SET: &str = "test.example.notes.authBasic";

@@ -1,6 +1,6 @@
 //! DPoP: nonces, replays and the checks of a proof, on one node and across several.
 
-use atoll::runtime::unix_seconds;
+use atoll::base::runtime::unix_seconds;
 
 use super::stage::*;
 use crate::harness::*;

@@ -1,8 +1,7 @@
 //! The grammar of scopes, and what each allows.
 
-use atoll::oauth::{Permission, RepoAction, Scope, Scopes};
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::{prelude::*, test_runner::RngSeed};
+use protocol::scope::{Permission, RepoAction, Scope, Scopes};
 
 use super::stage::*;
 use crate::harness::*;

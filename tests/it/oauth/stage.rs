@@ -2,15 +2,16 @@
 
 use std::cell::RefCell;
 
-use atoll::crypto::{SigningKey, random, sha256};
-use atoll::runtime::unix_seconds;
-use aws_lc_rs::rand::SystemRandom;
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair};
+use atoll::base::runtime::unix_seconds;
+use aws_lc_rs::{
+    rand::SystemRandom,
+    signature::{ECDSA_P256_SHA256_FIXED_SIGNING as ES256, EcdsaKeyPair, KeyPair},
+};
 use data_encoding::BASE64URL_NOPAD;
+use protocol::crypto::{SigningKey, random, sha256};
 
 use super::surfer::Surfer;
-use crate::harness::*;
-use crate::identity::stage::new_key;
+use crate::{harness::*, identity::stage::new_key};
 
 pub const GENERIC: &str = "atproto transition:generic";
 pub const CALLBACK: &str = "http://127.0.0.1:9/callback";

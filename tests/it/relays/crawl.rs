@@ -128,14 +128,15 @@ fn invalid_settings_make_no_attempt() {
 
 #[test]
 fn names_under_test_are_reserved_outside_development() {
-    use atoll::config::{Config, Mode};
+    use atoll::base::config::{Config, Mode};
 
     let allows = |mode, host: &str, relay: &str| {
         let server = Pds::builder().production().env("ATOLL_PUBLIC_URL", host).env("ATOLL_RELAY_URLS", relay);
         let command = server.stopped().command(&[]);
         let text = |text: &std::ffi::OsStr| text.to_str().unwrap().to_owned();
         let variables = command.get_envs().map(|(name, value)| (text(name), text(value.unwrap())));
-        atoll::relay::Relays::configured(Box::leak(Box::new(Config::load(mode, variables.collect()).unwrap()))).is_ok()
+        atoll::service::relay::Relays::configured(Box::leak(Box::new(Config::load(mode, variables.collect()).unwrap())))
+            .is_ok()
     };
     assert!(allows(Mode::Production, "https://pds.example.com", "https://relay.example.com:443"));
     assert!(!allows(Mode::Production, "https://pds.test", "https://relay.example.com"));

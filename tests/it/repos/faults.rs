@@ -158,7 +158,7 @@ fn a_failing_or_locked_repository_holds_up_no_other() {
 fn a_revision_rises_past_a_head_from_a_clock_that_was_ahead() {
     let pds = Pds::start();
     let alice = pds.sign_up("alice.test");
-    let ahead = Tid::new(atoll::repo::next_tid().unix_micros() + 240_000_000, 1023);
+    let ahead = Tid::new(atoll::store::repo::next_tid().unix_micros() + 240_000_000, 1023);
     pds.sql().query("UPDATE repos SET rev = $1", &[&u64::from(ahead).cast_signed()]);
     let revs = [(); 2].map(|()| text(&alice.create(note(0)).ok()["commit"]["rev"]).parse::<Tid>().unwrap());
     assert!(ahead < revs[0] && revs[0] < revs[1]);

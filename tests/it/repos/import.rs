@@ -131,7 +131,7 @@ fn an_import_keeps_odd_records_as_they_are_and_waits_for_their_blobs() {
         (format!("{NOTE}/files"), block(&files)),
         ("app.bsky.graph.follow/old".to_owned(), block(&follow)),
     ]);
-    let ahead = Tid::new(atoll::repo::next_tid().unix_micros() + 200_000_000, 0);
+    let ahead = Tid::new(atoll::store::repo::next_tid().unix_micros() + 200_000_000, 0);
     let events = pds.sql().count("events");
     import(&alice, archive(&blocks_at(&records, ahead))).ok();
 

@@ -8,11 +8,11 @@ use std::{
 
 use atoll::{
     app::Core,
-    config::server::IoDriver,
-    error::Result,
-    http::listener,
-    runtime,
-    xrpc::{Anyone, Call, Dispatcher, Endpoint, Router},
+    base::{config::server::IoDriver, error::Result, runtime},
+    serve::{
+        http::listener,
+        xrpc::{Anyone, Call, Dispatcher, Endpoint, Router},
+    },
 };
 use rustix::process::Signal;
 

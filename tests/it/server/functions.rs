@@ -3,8 +3,8 @@
 use std::{fs, path::Path};
 
 use atoll::{
-    db::{Db, Functions, migrations},
-    firehose::EventKind,
+    base::db::{Db, Functions, migrations},
+    store::firehose::EventKind,
 };
 
 use super::add_a_column_to_every_table;

@@ -19,12 +19,12 @@ fn check(page: &str, generated: &str) {
 
 #[test]
 fn the_manual_lists_every_setting() {
-    check("settings.md", &atoll::config::markdown());
+    check("settings.md", &atoll::base::config::markdown());
 }
 
 #[test]
 fn the_manual_lists_every_endpoint() {
-    let mut endpoints = atoll::server::endpoints();
+    let mut endpoints = atoll::serve::endpoints();
     endpoints.sort_by_key(|endpoint| (endpoint.nsid().is_none(), endpoint.name()));
     let mut table = "\n| Endpoint | Verb | Callers | Budget |\n|---|---|---|---|\n".to_owned();
     for endpoint in endpoints {
@@ -70,7 +70,7 @@ fn the_manual_lists_every_command() {
 #[test]
 fn the_manual_lists_every_metric() {
     let mut table = "\n| Family | Labels | Meaning |\n|---|---|---|\n".to_owned();
-    for (name, labels, help) in [atoll::metrics::Counters::TABLE, atoll::metrics::Gauges::TABLE].concat() {
+    for (name, labels, help) in [atoll::base::metrics::Counters::TABLE, atoll::base::metrics::Gauges::TABLE].concat() {
         writeln!(table, "| `{name}` | {} |{help} |", labels.join(", ")).unwrap();
     }
     check("monitoring.md", &table);

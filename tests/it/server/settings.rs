@@ -1,6 +1,6 @@
 //! How settings are read and refused.
 
-use atoll::config::{Config, Mode, blobs::Backend, env_file, secrets};
+use atoll::base::config::{Config, Mode, blobs::Backend, env_file, secrets};
 
 use crate::harness::*;
 

@@ -27,7 +27,8 @@ fn parse(printed: &str) -> BTreeMap<String, String> {
 
 /// Every file and folder under `path`, with its time and the hash of its content.
 fn snapshot(path: &Path) -> BTreeMap<PathBuf, (SystemTime, Option<[u8; 32]>)> {
-    let state = (path.metadata().unwrap().modified().unwrap(), fs::read(path).ok().map(|b| atoll::crypto::sha256(&b)));
+    let state =
+        (path.metadata().unwrap().modified().unwrap(), fs::read(path).ok().map(|b| protocol::crypto::sha256(&b)));
     let below = fs::read_dir(path).into_iter().flatten().flat_map(|entry| snapshot(&entry.unwrap().path()));
     below.chain([(path.to_owned(), state)]).collect()
 }

@@ -75,7 +75,7 @@ impl Reference {
     }
 
     pub fn store(&self, did: &str) -> Connection {
-        self.sqlite(format!("actors/{:02x}/{did}/store.sqlite", atoll::crypto::sha256(did.as_bytes())[0]))
+        self.sqlite(format!("actors/{:02x}/{did}/store.sqlite", protocol::crypto::sha256(did.as_bytes())[0]))
     }
 
     pub fn import(&self, pds: &Pds, flags: &[&str]) -> Command {

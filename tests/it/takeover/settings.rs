@@ -126,7 +126,7 @@ fn the_result_routes_as_the_reference_did_whatever_init_wrote() {
     let written = fs::read_to_string(&file).unwrap().replace("#ATOLL_RELAY", "ATOLL_RELAY");
     let taken_over = |pds_env: &str| {
         fs::write(&file, written.clone() + dry_run(&folder, pds_env).succeeds()).unwrap();
-        atoll::config::env_file::read(&file).unwrap()
+        atoll::base::config::env_file::read(&file).unwrap()
     };
     let lone = PDS_ENV.replace("PDS_BSKY_APP_VIEW", "#").replace("PDS_CRAWLERS", "#");
     let moderated = format!("{lone}PDS_MOD_SERVICE_URL={}/\nPDS_MOD_SERVICE_DID=did:web:ozone.test\n", ozone.url);
@@ -205,7 +205,7 @@ fn a_takeover_does_not_finish_if_the_reference_comes_back_meanwhile() {
 
 #[test]
 fn hashes_of_the_reference_verify_and_are_upgraded() {
-    use atoll::crypto::password::{is_outdated, upgrade, verify};
+    use atoll::store::account::password_hash::{is_outdated, upgrade, verify};
     // From Node's `crypto.scryptSync`.
     let stored = "00112233445566778899aabbccddeeff:d6c241164089338730108b40142cc6557f2310084395568259b1bf817215a2a0\
         d2e92120df55c7dbcceeefc3d44e6304eb52f4bd898f2115f54df1b93532328d";

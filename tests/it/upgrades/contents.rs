@@ -1,11 +1,11 @@
 //! Finds what `make.mjs` stored, as its users and its operator would.
 
-use atoll::crypto::sha256;
 use aws_lc_rs::{
     rand::SystemRandom,
     signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair},
 };
 use data_encoding::BASE64URL_NOPAD;
+use protocol::crypto::sha256;
 
 use super::Upgrade;
 use crate::{

@@ -19,11 +19,11 @@ use crate::Result;
 use crate::disk::remove;
 use crate::instance::Instance;
 use crate::large_host::ROOM;
-use crate::report::figure;
+use crate::measure::figure;
+use crate::servers::ADMIN_PASSWORD;
 use crate::servers::Settings;
 use crate::workloads::Bench;
 
-pub const ADMIN_PASSWORD: &str = "the-password-of-a-benchmark-s-admin";
 /// What the server, of either kind, must be started with.
 pub const SETTINGS: Settings = &[
     ("ATOLL_ADMIN_PASSWORD", ADMIN_PASSWORD),

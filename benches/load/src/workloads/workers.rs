@@ -10,8 +10,8 @@ use crate::Result;
 use crate::http::lossy;
 use crate::large_host::ROOM;
 use crate::measure::{Sample, Tally};
+use crate::servers::ADMIN_PASSWORD;
 use crate::servers::Settings;
-use crate::tour::ADMIN_PASSWORD;
 
 const FIRST_RUNS: Duration = Duration::from_secs(3);
 

@@ -1,0 +1,11 @@
+//! The rules of the AT Protocol that need no database, file or network: keys and tokens, DID documents and PLC
+//! operations, commits, lexicons, OAuth scopes, and checks of uploads and of forwarded addresses.
+
+pub mod client_address;
+pub mod commit;
+pub mod crypto;
+pub mod document;
+pub mod lexicon;
+pub mod media;
+pub mod plc;
+pub mod scope;

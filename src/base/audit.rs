@@ -1,0 +1,84 @@
+//! The audit log. A person's entry commits with the change that it describes, or neither does. A worker writes one
+//! after each run, which names no account and expires.
+
+use std::time::Duration;
+
+use codec::Did;
+use serde_json::Value;
+
+use crate::base::{
+    db::{Db, Tx},
+    error::Result,
+};
+
+/// True of an entry about what a person did to an account, its content or its invites. The rest is upkeep.
+macro_rules! is_moderation {
+    () => {
+        "(actor <> 'worker' AND split_part(operation, '.', 2) IN ('accounts', 'records', 'blobs', 'invites'))"
+    };
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Actor {
+    /// The command line.
+    Operator,
+    /// An endpoint, under the admin password.
+    Admin,
+    /// An endpoint, under this moderation service's token.
+    Service(Did),
+    Worker,
+}
+
+impl Actor {
+    /// Whether a batch of upkeep gets an entry of its own. A worker's batches share the entry of their run.
+    pub fn records_each_batch(&self) -> bool {
+        *self != Self::Worker
+    }
+
+    fn as_str(&self) -> &str {
+        match self {
+            Self::Operator => "operator",
+            Self::Admin => "admin",
+            Self::Service(did) => did.as_str(),
+            Self::Worker => "worker",
+        }
+    }
+}
+
+/// Returns the entry's id. Without a `did` the entry is server-wide. `details` holds no secret and no content.
+pub async fn record(tx: &Tx, actor: &Actor, operation: &str, did: Option<&Did>, details: Value) -> Result<i64> {
+    let sql = "INSERT INTO audit_log (actor, operation, did, details) VALUES ($1, $2, $3, $4) RETURNING id";
+    Ok(tx.query_one(sql, &[&actor.as_str(), &operation, &did.map(Did::as_str), &details]).await?.get(0))
+}
+
+/// A server-wide entry that commits by itself, for work that no transaction can hold.
+pub async fn record_alone(db: &Db, actor: &Actor, operation: &str, details: Value) -> Result<i64> {
+    let tx = db.begin().await?;
+    let id = record(&tx, actor, operation, None, details).await?;
+    tx.commit().await.map(|()| id)
+}
+
+/// Deletes up to `limit` of the workers' entries that are older than `retention`.
+pub async fn expire(db: &Db, limit: u32, retention: Duration) -> Result<u64> {
+    let tx = db.begin_batch().await?;
+    let sql = "DELETE FROM audit_log WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM audit_log WHERE actor = 'worker' AND created_at < now() - make_interval(secs => $2)
+        ORDER BY created_at LIMIT $1 FOR UPDATE SKIP LOCKED))";
+    let deleted = tx.execute(sql, &[&i64::from(limit), &retention.as_secs_f64()]).await?;
+    tx.commit().await.map(|()| deleted)
+}
+
+/// Leaves only what moderators did to a deleted account. Upkeep entries would tell when it wrote.
+pub async fn forget(tx: &Tx, did: &str) -> Result<()> {
+    tx.execute(concat!("DELETE FROM audit_log WHERE did = $1 AND NOT ", is_moderation!()), &[&did]).await.map(drop)
+}
+
+/// Up to `limit` deleted accounts that `forget` has yet to be called for. It reads the whole log.
+pub async fn unforgotten(tx: &Tx, limit: u32) -> Result<Vec<String>> {
+    let sql = concat!(
+        "SELECT DISTINCT did FROM audit_log l WHERE did IS NOT NULL AND NOT ",
+        is_moderation!(),
+        " AND NOT EXISTS (SELECT FROM accounts WHERE did = l.did) LIMIT $1"
+    );
+    Ok(tx.query(sql, &[&i64::from(limit)]).await?.iter().map(|row| row.get(0)).collect())
+}

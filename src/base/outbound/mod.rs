@@ -1,0 +1,79 @@
+//! Connections to other hosts. Every URL that a stranger supplies passes the one guard here.
+
+mod client;
+mod dns;
+mod guard;
+pub mod tls;
+
+use std::{net::SocketAddr, sync::Arc};
+
+use bytes::Bytes;
+use client::Client;
+pub use client::{Request, USER_AGENT};
+use dns::Dns;
+pub use guard::{Policy, Trust};
+use http::Response;
+use rustls::ClientConfig;
+use url::{Host, Url};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// By the guard; nothing was sent to that address.
+    #[error("refused to connect: {0}")]
+    Refused(&'static str),
+    #[error("the host name does not resolve")]
+    NoSuchHost,
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("no reply in time")]
+    TimedOut,
+    #[error("the reply is larger than {0} bytes")]
+    TooLarge(usize),
+}
+
+impl Error {
+    /// Whether the same request may well succeed later.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::TimedOut)
+    }
+}
+
+pub struct Outbound {
+    dns: Arc<Dns>,
+    stranger: Client,
+    operator: Client,
+}
+
+impl Outbound {
+    /// With no `name_servers`, the system's are used.
+    pub fn new(policy: Policy, name_servers: &[SocketAddr], tls: &ClientConfig) -> Self {
+        let dns = Arc::new(Dns::new(policy, name_servers));
+        let client = |trust| Client::new(dns.clone(), tls, trust);
+        Self { stranger: client(Trust::Stranger), operator: client(Trust::Operator), dns }
+    }
+
+    /// The guard, for callers that make their own connections: connect to these addresses and no others.
+    pub async fn resolve(&self, url: &Url, trust: Trust) -> Result<Vec<SocketAddr>, Error> {
+        self.dns.policy.check_url(url, trust)?;
+        let (host, port) = url.host().zip(url.port_or_known_default()).ok_or(Error::NoSuchHost)?;
+        let addresses = match host {
+            Host::Domain(name) => self.dns.addresses(name, trust).await?,
+            Host::Ipv4(ip) => vec![ip.into()],
+            Host::Ipv6(ip) => vec![ip.into()],
+        };
+        Ok(addresses.into_iter().map(|ip| SocketAddr::new(ip, port)).collect())
+    }
+
+    /// The TXT records of a name, never from a cache. A name that does not exist has none.
+    pub async fn txt(&self, name: &str) -> Result<Vec<String>, Error> {
+        self.dns.txt(name).await
+    }
+
+    /// Any status is a reply, not an error.
+    pub async fn send(&self, request: Request) -> Result<Response<Bytes>, Error> {
+        match request.trust {
+            Trust::Stranger => self.stranger.send(request).await,
+            Trust::Operator => self.operator.send(request).await,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Request budgets: fixed windows that open with their first charge. A budget that refuses is not charged.
+
+mod buckets;
+mod guess;
+pub mod memory;
+mod meter;
+mod postgres;
+mod redis;
+mod shared;
+
+use std::net::IpAddr;
+
+pub use buckets::Bucket;
+pub use meter::Meter;
+use protocol::crypto;
+
+use crate::base::{
+    config::limits::{LimitBackend, LimitSettings},
+    db::Db,
+    error::Result,
+    metrics,
+};
+
+/// The SQL functions of the `postgres` backend.
+pub const FUNCTIONS: &[&str] =
+    &[include_str!("functions/charge_rate_buckets.sql"), include_str!("functions/reclaim_rate_buckets.sql")];
+
+/// Where a key's window is kept. Each room holds `max_buckets` of them, so that filling one leaves the other free.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Room {
+    /// Addresses and accounts, which a caller has to own.
+    Clients,
+    /// Names that a caller can make up, such as the identifier of a sign-in.
+    Chosen,
+}
+
+impl Room {
+    /// A shared backend can tell a key's room by the length of its digest.
+    fn digest_bytes(self) -> usize {
+        match self {
+            Self::Clients => 32,
+            Self::Chosen => 16,
+        }
+    }
+}
+
+/// Whose budget of which kind.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
+    bucket: Bucket,
+    room: Room,
+    subject: [u8; 16],
+}
+
+impl Key {
+    pub fn address(bucket: Bucket, address: IpAddr) -> Self {
+        let address = match address {
+            IpAddr::V4(address) => address.to_ipv6_mapped(),
+            IpAddr::V6(address) => address,
+        };
+        Self { bucket, room: Room::Clients, subject: address.octets() }
+    }
+
+    pub fn named(bucket: Bucket, name: &str) -> Self {
+        let digest = crypto::sha256(name.as_bytes());
+        Self { bucket, room: Room::Clients, subject: *digest.first_chunk().expect("a digest has 32 bytes") }
+    }
+
+    fn chosen(bucket: Bucket, name: &str) -> Self {
+        Self { room: Room::Chosen, ..Self::named(bucket, name) }
+    }
+
+    /// What a shared backend stores in place of the key.
+    fn digest(&self) -> Vec<u8> {
+        crypto::sha256(&[self.bucket.name().as_bytes(), &self.subject].concat())[..self.room.digest_bytes()].to_vec()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Charge {
+    pub key: Key,
+    /// Negative for a refund, which never opens a window. Never above `limit`.
+    pub cost: i64,
+    pub limit: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allowance {
+    pub allowed: bool,
+    pub used: u32,
+    /// Seconds until the window closes.
+    pub resets_in: u32,
+}
+
+impl Allowance {
+    /// No more windows can be opened until some expire.
+    const NO_ROOM: Self = Self { allowed: false, used: u32::MAX, resets_in: 60 };
+}
+
+enum Backend {
+    Memory(memory::Memory),
+    Shared(shared::Shared),
+}
+
+impl Backend {
+    fn new(settings: &'static LimitSettings, db: &'static Db, room: Room) -> Result<Self> {
+        Ok(match settings.backend {
+            LimitBackend::Memory => Self::Memory(memory::Memory::new(settings.max_buckets)),
+            LimitBackend::Postgres => Self::Shared(shared::Shared::start(postgres::Postgres::new(db, settings, room))),
+            LimitBackend::Redis => Self::Shared(shared::Shared::start(redis::Redis::new(settings, room)?)),
+        })
+    }
+}
+
+pub struct Limiter {
+    settings: &'static LimitSettings,
+    clients: Backend,
+    chosen: Backend,
+    queues: guess::Queues,
+}
+
+impl Limiter {
+    pub fn new(settings: &'static LimitSettings, db: &'static Db) -> Result<Self> {
+        let (clients, chosen) = (Backend::new(settings, db, Room::Clients)?, Backend::new(settings, db, Room::Chosen)?);
+        for bucket in Bucket::ALL {
+            metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]);
+        }
+        Ok(Self { settings, clients, chosen, queues: guess::Queues::default() })
+    }
+
+    /// Reaches the backend with a refund, which changes no budget that is not open.
+    pub async fn probe(&self) -> Result<()> {
+        self.charge(Charge { key: Key::named(Bucket::Admin, "probe"), cost: -1, limit: 1 }, 0).await.map(drop)
+    }
+
+    /// Fails only if the backend does, and the caller then refuses the request.
+    async fn charge(&self, charge: Charge, now: u64) -> Result<Allowance> {
+        let backend = match charge.key.room {
+            Room::Clients => &self.clients,
+            Room::Chosen => &self.chosen,
+        };
+        match backend {
+            Backend::Memory(memory) => Ok(memory.charge(charge, now)),
+            Backend::Shared(shared) => Box::pin(shared.charge(charge)).await,
+        }
+    }
+}

@@ -1,6 +1,0 @@
-//! What an operator does to accounts and their content, and the record of it.
-
-pub mod audit;
-pub mod history;
-pub mod notice;
-pub mod subject;

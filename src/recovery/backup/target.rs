@@ -1,0 +1,47 @@
+//! The database that a backup is restored into.
+
+use std::time::Duration;
+
+use crate::base::{
+    db::{Conn, Db, Functions, migrations, server},
+    error::{Error, Result},
+};
+
+/// Refuses a database that holds anything which a restore would destroy. `conn` is the process's only connection.
+pub(super) async fn check(conn: &Conn, schema: &str) -> Result<()> {
+    let here: Option<String> = conn.query_one("SELECT current_schema()::text", &[]).await?.get(0);
+    if here.as_deref() != Some(schema) {
+        return Err(Error::invalid(format!(
+            "the backup is of the schema {schema}, which must come first in search_path"
+        )));
+    }
+    let sql = "SELECT relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+               WHERE nspname = current_schema() AND relkind IN ('r', 'p') AND NOT relispartition
+                   AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND deptype = 'e')";
+    let rows = conn.query(sql, &[]).await?;
+    let tables: Vec<&str> = rows.iter().map(|row| row.get(0)).collect();
+    if !migrations::is_being_restored(conn).await? {
+        if tables.contains(&"accounts") && conn.query_opt("SELECT FROM accounts LIMIT 1", &[]).await?.is_some() {
+            return Err(Error::invalid("the database holds accounts; restore into an empty one"));
+        }
+        if let Some(table) = tables.iter().find(|table| !migrations::creates_table(table)) {
+            return Err(Error::invalid(format!(
+                "the database has a table that is not Atoll's ({table}); restore into an empty one"
+            )));
+        }
+    }
+    server::require_alone(conn).await
+}
+
+/// From here until `release`, no node starts on the database, and another restore may start over.
+pub(super) async fn claim(db: &Db) -> Result<()> {
+    let tx = db.begin_within(Duration::from_secs(5), Duration::from_secs(600)).await?;
+    Functions::drop_all(&tx).await?;
+    tx.batch(include_str!("clear.sql")).await?;
+    tx.commit().await
+}
+
+/// The lineage is forgotten, not compared, because a restore into the same database has the same one.
+pub(super) async fn release(conn: &Conn) -> Result<()> {
+    conn.batch("DROP TABLE unfinished_restore; UPDATE firehose SET lineage = ''; SELECT note_lineage()").await
+}

@@ -1,0 +1,70 @@
+//! The host's own pages: its banner, health and rules for crawlers.
+
+use http::{HeaderValue, StatusCode, header};
+use serde_json::{Value, json};
+
+use crate::{
+    base::{error::Result, metrics},
+    serve::{
+        http::{NO_STORE, Response, respond},
+        xrpc::{Anyone, Call, Endpoint, json_response},
+    },
+};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const TEXT: &str = "text/plain; charset=utf-8";
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        Endpoint::get("/", Anyone, banner),
+        Endpoint::get("/robots.txt", Anyone, robots),
+        Endpoint::get("/health", Anyone, alive),
+        Endpoint::get("/health/ready", Anyone, ready),
+        Endpoint::query("_health", Anyone, health).unmetered(),
+    ]
+}
+
+async fn banner(call: &Call, (): (), (): ()) -> Result<Response> {
+    let url = &call.app.config.server.public_url;
+    let text = format!(
+        "This is Atoll {VERSION}, an AT Protocol Personal Data Server.\n\n\
+         Your account:  {url}/account\nThe API:       {url}/xrpc/\nThe protocol:  https://atproto.com\n"
+    );
+    Ok(respond(StatusCode::OK, TEXT, text))
+}
+
+async fn robots(_: &Call, (): (), (): ()) -> Result<Response> {
+    Ok(respond(StatusCode::OK, TEXT, "# The public API may be crawled.\nUser-agent: *\nAllow: /\n"))
+}
+
+async fn alive(_: &Call, (): (), (): ()) -> Result<Response> {
+    Ok(probe(true, json!({ "status": "ok" })))
+}
+
+async fn ready(call: &Call, (): (), (): ()) -> Result<Response> {
+    let ready = is_ready(call).await;
+    Ok(probe(ready, json!({ "status": if ready { "ok" } else { "unavailable" } })))
+}
+
+async fn health(call: &Call, (): (), (): ()) -> Result<Response> {
+    Ok(match is_ready(call).await {
+        true => probe(true, json!({ "version": VERSION })),
+        false => probe(false, json!({ "version": VERSION, "error": "Service Unavailable" })),
+    })
+}
+
+async fn is_ready(call: &Call) -> bool {
+    let ready = !call.app.is_stopping() && call.core.reads.ping().await.is_ok();
+    metrics::counters().readiness_checks_total.with_label_values(&[if ready { "ready" } else { "unavailable" }]).inc();
+    ready
+}
+
+fn probe(ok: bool, body: Value) -> Response {
+    let mut response =
+        json_response(if ok { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, body.to_string());
+    response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
+    if !ok {
+        response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+    }
+    response
+}

@@ -1,0 +1,100 @@
+//! Reading records.
+
+use codec::{AtIdentifier, AtUri, Cid, Did, Nsid, RecordKey};
+use http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    base::error::{Error, Kind, Result},
+    resolve::{cache::Freshness, did},
+    serve::{
+        api::proxy,
+        http::Response,
+        xrpc::{Anyone, Auth, Call, Endpoint, Json, Limit, Params, auth::Reader, json_response},
+    },
+    store::{
+        account,
+        repo::read::{self, Found, Listing},
+    },
+};
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        Endpoint::query("com.atproto.repo.getRecord", Anyone, get_record),
+        Endpoint::query("com.atproto.repo.listRecords", Anyone, list_records),
+        Endpoint::query("com.atproto.repo.describeRepo", Anyone, describe_repo),
+    ]
+}
+
+#[derive(Deserialize)]
+struct GetRecord {
+    repo: AtIdentifier,
+    collection: Nsid,
+    rkey: RecordKey,
+    cid: Option<Cid>,
+}
+
+async fn get_record(call: &Call, (): (), Params(input): Params<GetRecord>) -> Result<Response> {
+    match read::record(call.core.reads, &input.repo, &input.collection, &input.rkey, input.cid.as_ref()).await? {
+        Found::Record(json) => Ok(json_response(StatusCode::OK, json)),
+        // Boxed, so that the common case does not carry these futures' state.
+        Found::Absent { id, did } => Box::pin(old_version(call, id, &did, &input)).await,
+        Found::Elsewhere if call.app.config.proxy.appview.is_some() => Box::pin(proxy::forward_anonymously(call)).await,
+        Found::Elsewhere => Err(Error::invalid("Could not locate record")),
+    }
+}
+
+/// Credentials count only here, so that a stale token never hides a public record.
+async fn old_version(call: &Call, id: i64, did: &Did, input: &GetRecord) -> Result<Response> {
+    let GetRecord { collection, rkey, .. } = input;
+    if let Some(cid) = &input.cid
+        && Reader::new().authenticate(call).await?.may_see_inactive(did)
+        && let Some(json) = read::old_version(call.app.repos.db, (id, did), collection, rkey, cid).await?
+    {
+        return Ok(json_response(StatusCode::OK, json));
+    }
+    // Clients match on this text.
+    Err(Kind::RecordNotFound.because(format!("Could not locate record: {}", AtUri::new(did, collection, rkey))))
+}
+
+#[derive(Deserialize)]
+struct ListRecords {
+    repo: AtIdentifier,
+    collection: Nsid,
+    #[serde(default)]
+    limit: Limit<50, 100>,
+    cursor: Option<RecordKey>,
+    #[serde(default)]
+    reverse: bool,
+}
+
+async fn list_records(call: &Call, (): (), Params(input): Params<ListRecords>) -> Result<Response> {
+    let ListRecords { repo, collection, limit: Limit(limit), cursor, reverse } = input;
+    let listing = Listing { collection: &collection, cursor: cursor.as_ref(), ascending: reverse, limit };
+    let json = read::list_records(call.app.repos, call.core.reads, &repo, listing).await?;
+    Ok(json_response(StatusCode::OK, json.ok_or_else(|| Error::invalid(format!("Could not find repo: {repo}")))?))
+}
+
+#[derive(Deserialize)]
+struct DescribeRepo {
+    repo: AtIdentifier,
+}
+
+async fn describe_repo(
+    call: &Call,
+    (): (),
+    Params(DescribeRepo { repo }): Params<DescribeRepo>,
+) -> Result<Json<Value>> {
+    let account =
+        account::find(&call.app.db.conn().await?, repo.as_str()).await?.ok_or_else(|| read::not_found(&repo))?;
+    read::require_available(&repo, Some(account.status), false)?;
+    let document = did::resolve_did(call.app.resolver, &account.did, Freshness::Cached).await?;
+    Ok(Json(json!({
+        "handle": account.handle,
+        "did": account.did,
+        "didDoc": document,
+        "collections": read::collections(call.app.repos.db, account.id).await?,
+        "handleIsCorrect": document.handle().is_some_and(|handle| handle.as_str() == account.handle.as_str()),
+    })))
+}

@@ -1,0 +1,101 @@
+use codec::Did;
+use protocol::crypto::PublicKey;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use super::sessions::Opened;
+use crate::{
+    base::{
+        error::{Error, Kind, Result},
+        ratelimit::Bucket,
+    },
+    serve::xrpc::{
+        Anyone, Call, Endpoint, Json,
+        auth::{Caller, MaybeServiceToken, Oauth, User},
+    },
+    service::{
+        identity::handle,
+        signup::{self, NewAccount},
+    },
+    store::account::{arrival::Arrival, reserved_key, sign_in},
+};
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        Endpoint::query("com.atproto.server.describeServer", Anyone, describe_server),
+        Endpoint::procedure("com.atproto.server.createAccount", MaybeServiceToken, create_account).rate(Bucket::Login),
+        Endpoint::procedure("com.atproto.server.reserveSigningKey", Anyone, reserve_signing_key).rate(Bucket::Login),
+        Endpoint::query("com.atproto.temp.checkSignupQueue", User::standard(Oauth::Refused), check_signup_queue)
+            .rate(Bucket::Session),
+    ]
+}
+
+async fn describe_server(call: &Call, (): (), (): ()) -> Result<Json<Value>> {
+    let (config, settings) = (call.app.config, &call.app.config.accounts);
+    let mut server = json!({
+        "did": config.server.did,
+        "availableUserDomains": config.identity.user_domains,
+        "inviteCodeRequired": settings.invite_required,
+        "blobUploadLimit": config.blobs.max_bytes,
+        "links": {},
+        "contact": {},
+    });
+    for (name, url) in [("privacyPolicy", &settings.privacy_policy), ("termsOfService", &settings.terms_of_service)] {
+        if let Some(url) = url {
+            server["links"][name] = url.as_str().into();
+        }
+    }
+    if let Some(address) = &settings.contact_email {
+        server["contact"]["email"] = address.to_string().into();
+    }
+    Ok(Json(server))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CreateAccount {
+    handle: String,
+    email: String,
+    password: String,
+    invite_code: Option<String>,
+    recovery_key: Option<PublicKey>,
+    did: Option<Did>,
+    plc_op: Option<IgnoredAny>,
+}
+
+async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<CreateAccount>) -> Result<Json<Opened>> {
+    if input.plc_op.is_some() {
+        return Err(Error::invalid("Unsupported input: \"plcOp\""));
+    }
+    let arrival = proof.filter(|arrival| Some(&arrival.did) == input.did.as_ref());
+    if let (Some(did), None) = (&input.did, &arrival) {
+        return Err(Kind::AuthenticationRequired.because(format!("Missing auth to create account with did: {did}")));
+    }
+    let new = NewAccount {
+        handle: handle::parse(&input.handle)?,
+        email: &input.email,
+        password: &input.password,
+        invite_code: input.invite_code.as_deref(),
+        recovery_key: input.recovery_key,
+        did: arrival,
+    };
+    call.meter.charge_address(Bucket::SignUp).await?;
+    let signed_in = signup::create(call.app.identities, new, None).await?;
+    Ok(Json(sign_in::start(call.app.accounts, &signed_in).await?.into()))
+}
+
+#[derive(Deserialize)]
+struct ReserveSigningKey {
+    did: Option<Did>,
+}
+
+async fn reserve_signing_key(call: &Call, (): (), Json(input): Json<ReserveSigningKey>) -> Result<Json<Value>> {
+    // The host keeps only so many, and one address must not take them all.
+    call.meter.charge_address(Bucket::KeyReservationDaily).await?;
+    Ok(Json(json!({ "signingKey": reserved_key::reserve(call.app.accounts, input.did.as_ref()).await? })))
+}
+
+/// There is no queue: whoever has a session is in.
+async fn check_signup_queue(_: &Call, _: Caller, (): ()) -> Result<Json<Value>> {
+    Ok(Json(json!({ "activated": true })))
+}

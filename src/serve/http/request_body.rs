@@ -1,0 +1,125 @@
+use std::{
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use bytes::{Bytes, BytesMut};
+use futures_util::Stream;
+use http_body::{Body, Frame};
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+
+use super::{Peer, watchdog::MIN_BYTES_PER_SECOND};
+use crate::base::{
+    error::{Error, Kind, Result},
+    runtime,
+};
+
+/// A refused body up to this size is read and thrown away, which keeps its connection usable.
+const DISCARD_MAX_BYTES: u64 = 2 << 20;
+
+/// A request's body, held to a size and a minimum rate.
+pub struct RequestBody {
+    /// `None` once it has ended.
+    incoming: Option<Incoming>,
+    peer: Rc<Peer>,
+    max_bytes: u64,
+    received: u64,
+    stall_max: Duration,
+    /// How much longer the client may keep us waiting. Bytes earn more; our own slowness costs nothing.
+    allowance: Duration,
+}
+
+impl RequestBody {
+    /// It admits nothing until it is given a `limit`.
+    pub(super) fn new(incoming: Incoming, peer: Rc<Peer>, stall_max: Duration) -> Self {
+        let incoming = (!incoming.is_end_stream()).then_some(incoming);
+        Self { incoming, peer, max_bytes: 0, received: 0, stall_max, allowance: stall_max }
+    }
+
+    /// The dispatcher sets the endpoint's cap. A handler replaces it where the limit is a setting.
+    pub fn limit(mut self, max_bytes: u64) -> Self {
+        self.max_bytes = max_bytes;
+        self
+    }
+
+    pub(super) fn max_bytes(&self) -> u64 {
+        self.max_bytes
+    }
+
+    /// What remains of the `Content-Length`, if the client gave one.
+    pub fn length(&self) -> Option<u64> {
+        self.incoming.as_ref().map_or(Some(0), |incoming| incoming.size_hint().exact())
+    }
+
+    /// Refuses a body that is known to pass the limit, without reading it.
+    pub fn check_size(&self) -> Result<()> {
+        if self.received.saturating_add(self.length().unwrap_or(0)) > self.max_bytes {
+            return Err(too_large(self.max_bytes));
+        }
+        Ok(())
+    }
+
+    /// The next piece, or `None` at the end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        self.check_size()?;
+        while let Some(incoming) = &mut self.incoming {
+            let started = Instant::now();
+            self.peer.watched.await_body(true);
+            let frame = runtime::timeout(self.allowance, incoming.frame()).await;
+            self.peer.watched.await_body(false);
+            if incoming.is_end_stream() || !matches!(frame, Ok(Some(Ok(_)))) {
+                self.incoming = None;
+            }
+            let frame = frame.map_err(|_| Kind::RequestTimeout.because("The request body came too slowly"));
+            let cut_short = |_| Error::invalid("The request body is malformed or was cut short");
+            let frame = frame.and_then(|frame| frame.transpose().map_err(cut_short));
+            if let Some(Ok(bytes)) = frame.inspect_err(|_| self.peer.spent.set(true))?.map(Frame::into_data) {
+                let earned = Duration::from_secs(bytes.len() as u64) / MIN_BYTES_PER_SECOND;
+                self.allowance = (self.allowance.saturating_sub(started.elapsed()) + earned).min(self.stall_max);
+                if self.allowance == self.stall_max {
+                    self.peer.watched.note_progress();
+                }
+                self.received += bytes.len() as u64;
+                return self.check_size().map(|()| Some(bytes));
+            }
+        }
+        Ok(None)
+    }
+
+    pub async fn collect(mut self) -> Result<Bytes> {
+        let first = self.chunk().await?.unwrap_or_default();
+        if self.incoming.is_none() {
+            return Ok(first);
+        }
+        let mut whole = BytesMut::from(&first[..]);
+        while let Some(more) = self.chunk().await? {
+            whole.extend_from_slice(&more);
+        }
+        Ok(whole.freeze())
+    }
+
+    pub fn into_stream(self) -> impl Stream<Item = Result<Bytes>> {
+        futures_util::stream::try_unfold(self, async |mut body| Ok(body.chunk().await?.map(|bytes| (bytes, body))))
+    }
+}
+
+pub(super) fn too_large(max_bytes: u64) -> Error {
+    Kind::PayloadTooLarge.because(format!("The request body is over {max_bytes} bytes"))
+}
+
+impl Drop for RequestBody {
+    fn drop(&mut self) {
+        if self.incoming.is_some() {
+            // A wait for it may have been cancelled.
+            self.peer.watched.await_body(false);
+        }
+        let is_small = self.length().is_some_and(|length| length <= DISCARD_MAX_BYTES);
+        let (Some(mut incoming), patience) = (self.incoming.take(), self.allowance) else { return };
+        if !is_small {
+            return self.peer.spent.set(true);
+        }
+        let discard = async move { while let Some(Ok(_)) = incoming.frame().await {} };
+        runtime::spawn(async move { runtime::timeout(patience, discard).await.unwrap_or_default() });
+    }
+}

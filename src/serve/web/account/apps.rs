@@ -1,0 +1,109 @@
+//! Everything that can act as the account: connected apps, app passwords, and sessions.
+
+use askama::Template;
+use protocol::scope::Scopes;
+
+use super::{FormResult, Frame, Need, Owner, Then, action};
+use crate::{
+    base::error::Result,
+    serve::{
+        http::Response,
+        web::{
+            page::{Blame, Notice, Page, render},
+            paths::Section,
+            wording::{self, AppName, Words},
+        },
+        xrpc::Endpoint,
+    },
+    service::oauth::{
+        browser,
+        grant::{self, Grant},
+    },
+    store::account::{
+        app_password::{self, AppPassword},
+        session::{self, Kind, Session},
+    },
+};
+
+const HERE: Section = Section::Apps;
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        action("/account/sessions/revoke", HERE, Need::SignIn, revoke_session),
+        action("/account/app-passwords/create", HERE, Need::RecentSignIn, create_app_password),
+        action("/account/app-passwords/revoke", HERE, Need::SignIn, revoke_app_password),
+    ]
+}
+
+#[derive(Template)]
+#[template(path = "account/apps.html")]
+struct Apps<'a> {
+    frame: &'a Frame<'a>,
+    page: &'a Page<'a>,
+    apps: Vec<Connected>,
+    app_passwords: Vec<AppPassword>,
+    /// Each with its description.
+    sessions: Vec<(Session, String)>,
+    this_session: i64,
+}
+
+struct Connected {
+    name: String,
+    permissions: Vec<Words>,
+    grant: Grant,
+}
+
+pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Response> {
+    let (conn, id) = (owner.visit.app.db.conn().await?, owner.account.id);
+    let connected = |grant: Grant| Connected {
+        name: AppName::of(&grant.client_id).name,
+        permissions: Scopes::parse(&grant.scope).iter().map(Words::of).collect(),
+        grant,
+    };
+    let apps = grant::list(&conn, id).await?.into_iter().map(connected).collect();
+    let browsers = browser::names(&conn, id).await?;
+    let described = |session: Session| {
+        let description = match (browsers.get(&session.id), &session.app_password) {
+            (Some(browser), _) => browser.clone(),
+            (None, Some(name)) => format!("An app with the app password “{name}”"),
+            (None, None) => "An app with your main password".into(),
+        };
+        (session, description)
+    };
+    let sessions = session::list(&conn, id)
+        .await?
+        .into_iter()
+        .filter(|session| session.kind != Kind::Oauth)
+        .map(described)
+        .collect();
+    let app_passwords = app_password::list(&conn, id).await?;
+    render(
+        &frame.page,
+        &Apps { frame, page: &frame.page, apps, app_passwords, sessions, this_session: owner.session_id },
+    )
+}
+
+async fn revoke_session(owner: &Owner<'_>) -> FormResult {
+    owner.end_session(owner.field("item").parse().unwrap_or(-1)).await?;
+    Ok(Then::Say(Notice::Revoked))
+}
+
+async fn create_app_password(owner: &Owner<'_>) -> FormResult {
+    let (name, privileged) = (owner.field("name").trim(), owner.field("privileged") == "on");
+    let (_, password) =
+        app_password::create(owner.visit.app.accounts.db, &owner.account, owner.session_id, name, privileged)
+            .await
+            .at("name")?;
+    let advice = "Enter it in the app instead of your own password. It will not be shown again.";
+    owner.reveal(HERE, "Your new app password", advice, vec![password])
+}
+
+/// By ID, as a name may hold characters that a form does not bring back unchanged.
+async fn revoke_app_password(owner: &Owner<'_>) -> FormResult {
+    let (app, account_id) = (owner.visit.app, owner.account.id);
+    let held = app_password::list(&app.db.conn().await?, account_id).await?;
+    if let Some(password) = held.iter().find(|password| password.id.to_string() == owner.field("item")) {
+        app_password::revoke(app.accounts.db, account_id, &password.name).await?;
+    }
+    Ok(Then::Say(Notice::Revoked))
+}

@@ -1,0 +1,69 @@
+//! The handle and the email address.
+
+use askama::Template;
+
+use super::{FormResult, Frame, Need, Owner, Then, action};
+use crate::{
+    base::{error::Result, ratelimit::Bucket},
+    serve::{
+        http::Response,
+        web::{
+            page::{Blame, Notice, Page, render},
+            paths::Section,
+            sign_up::typed_handle,
+        },
+        xrpc::Endpoint,
+    },
+    service::identity::publish,
+    store::account::{code::Purpose, email},
+};
+
+const HERE: Section = Section::Profile;
+
+pub fn endpoints() -> Vec<Endpoint> {
+    vec![
+        action("/account/handle", HERE, Need::RecentSignIn, change_handle),
+        action("/account/email", HERE, Need::RecentSignIn, change_email),
+        action("/account/email/code", HERE, Need::RecentSignIn, async |owner: &Owner<'_>| {
+            owner.send_code(Purpose::UpdateEmail, HERE, "email").await
+        }),
+        action("/account/email/confirm", HERE, Need::SignIn, confirm_email),
+        action("/account/email/confirm/code", HERE, Need::SignIn, async |owner: &Owner<'_>| {
+            owner.send_code(Purpose::ConfirmEmail, HERE, "confirm").await
+        }),
+    ]
+}
+
+#[derive(Template)]
+#[template(path = "account/profile.html")]
+struct Profile<'a> {
+    frame: &'a Frame<'a>,
+    page: &'a Page<'a>,
+}
+
+pub(super) fn show(frame: &Frame<'_>) -> Result<Response> {
+    render(&frame.page, &Profile { frame, page: &frame.page })
+}
+
+async fn change_handle(owner: &Owner<'_>) -> FormResult {
+    let (visit, account) = (owner.visit, &owner.account);
+    let handle = typed_handle(visit.app, owner.field("handle"), "").at("handle")?;
+    visit.call.meter.charge(Bucket::HANDLE_CHANGE, account.did.as_str(), 1).await?;
+    publish::update_handle(visit.app.identities, account, &handle, None).await.at("handle")?;
+    Ok(Then::Say(Notice::HandleChanged))
+}
+
+async fn change_email(owner: &Owner<'_>) -> FormResult {
+    let (app, meter) = (owner.visit.app, &owner.visit.call.meter);
+    email::update(app.accounts, meter, &owner.account, owner.field("email"), Some(owner.field("code")))
+        .await
+        .at("email")?;
+    let lost_codes = owner.account.emailed_codes && email::parse(owner.field("email"))? != owner.account.email;
+    Ok(Then::Say(if lost_codes { Notice::EmailedCodesOff } else { Notice::EmailChanged }))
+}
+
+async fn confirm_email(owner: &Owner<'_>) -> FormResult {
+    let (app, meter) = (owner.visit.app, &owner.visit.call.meter);
+    email::confirm(app.accounts, meter, &owner.account, &owner.account.email, owner.field("code")).await.at("code")?;
+    Ok(Then::Say(Notice::EmailConfirmed))
+}

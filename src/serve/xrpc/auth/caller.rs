@@ -1,0 +1,24 @@
+//! Who a user's request comes from.
+
+use codec::Tid;
+use protocol::scope::Permission;
+
+use crate::{
+    base::error::Result,
+    store::account::{Access, Account},
+};
+
+/// An account with a live session, as it is at this request.
+pub struct Caller {
+    pub account: Account,
+    pub session_id: i64,
+    pub access: Access,
+    /// The revision of its repository.
+    pub rev: Tid,
+}
+
+impl Caller {
+    pub fn require(&self, permission: Permission<'_>) -> Result<()> {
+        self.access.require(permission)
+    }
+}

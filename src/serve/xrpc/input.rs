@@ -1,0 +1,136 @@
+//! What a handler's last argument can be.
+
+use bytes::{Bytes, BytesMut};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+
+use super::Call;
+use crate::{
+    base::error::{Error, Result},
+    serve::http::{Decoder, RequestBody},
+};
+
+pub trait Input: Sized {
+    fn read(call: &Call, body: RequestBody) -> impl Future<Output = Result<Self>>;
+}
+
+impl Input for () {
+    async fn read(_: &Call, _: RequestBody) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The body as a stream, in whatever encoding the client used.
+impl Input for RequestBody {
+    async fn read(_: &Call, body: RequestBody) -> Result<Self> {
+        Ok(body)
+    }
+}
+
+/// The whole body, of any type, decompressed.
+impl Input for Bytes {
+    async fn read(call: &Call, body: RequestBody) -> Result<Self> {
+        let Some(decoder) = Decoder::for_request(&call.head.headers)? else { return body.collect().await };
+        Ok(Box::pin(decoder.decode(body, &call.app.decoding).try_collect::<BytesMut>()).await?.freeze())
+    }
+}
+
+impl Call {
+    /// The body as a stream, decompressed.
+    pub fn content(&self, body: RequestBody) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
+        Ok(match Decoder::for_request(&self.head.headers)? {
+            Some(decoder) => decoder.decode(body, &self.app.decoding).boxed_local().left_stream(),
+            None => body.into_stream().right_stream(),
+        })
+    }
+}
+
+/// The query string. A repeated parameter fills a `Vec`.
+pub struct Params<T>(pub T);
+
+impl<T: DeserializeOwned> Params<T> {
+    pub fn of(call: &Call) -> Result<T> {
+        let query = &*without_empty_values(call.head.uri.query().unwrap_or_default());
+        serde_html_form::from_str(query).map_err(|error| {
+            // Tracking the path costs time, so only a refused request pays for it.
+            let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
+            let located = serde_path_to_error::deserialize::<_, T>(pairs).err();
+            refusal("Invalid query parameters", located.map_or_else(|| error.to_string(), |error| error.to_string()))
+        })
+    }
+}
+
+/// Clients send `cursor=` for a first page, and the reference takes any empty parameter as absent.
+fn without_empty_values(query: &str) -> std::borrow::Cow<'_, str> {
+    if !query.ends_with('=') && !query.contains("=&") {
+        return query.into();
+    }
+    let has_value = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty());
+    query.split('&').filter(has_value).collect::<Vec<_>>().join("&").into()
+}
+
+impl<T: DeserializeOwned> Input for Params<T> {
+    async fn read(call: &Call, _: RequestBody) -> Result<Self> {
+        Self::of(call).map(Self)
+    }
+}
+
+/// A JSON body, not yet parsed, for a handler that borrows from it.
+pub struct JsonText(pub Bytes);
+
+impl JsonText {
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        // An endpoint whose fields are all optional may be called without a body.
+        let text = if self.0.is_empty() { &b"{}"[..] } else { &self.0 };
+        // Serde would fill a struct from an array too.
+        if text.trim_ascii_start().first() != Some(&b'{') {
+            return Err(Error::invalid("The request body must be a JSON object"));
+        }
+        serde_json::from_slice(text).map_err(|error| {
+            let located =
+                serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(text)).err();
+            refusal("Invalid request body", located.map_or_else(|| error.to_string(), |error| error.to_string()))
+        })
+    }
+}
+
+impl Input for JsonText {
+    async fn read(call: &Call, body: RequestBody) -> Result<Self> {
+        let is_json = call.content_type().is_some_and(|kind| kind.eq_ignore_ascii_case("application/json"));
+        if !is_json && body.length() != Some(0) {
+            return Err(Error::invalid("The request's Content-Type must be application/json"));
+        }
+        Bytes::read(call, body).await.map(Self)
+    }
+}
+
+/// A JSON object, as input or output.
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> Input for Json<T> {
+    async fn read(call: &Call, body: RequestBody) -> Result<Self> {
+        JsonText::read(call, body).await?.parse().map(Self)
+    }
+}
+
+/// Serde quotes the offending value, which may be huge.
+fn refusal(what: &str, why: String) -> Error {
+    Error::invalid(format!("{what}: {}", &why[..why.floor_char_boundary(400)]))
+}
+
+/// A `limit` parameter from 1 to `MAX`. Mark its field `#[serde(default)]`.
+#[derive(Clone, Copy)]
+pub struct Limit<const DEFAULT: i64, const MAX: i64>(pub i64);
+
+impl<const DEFAULT: i64, const MAX: i64> Default for Limit<DEFAULT, MAX> {
+    fn default() -> Self {
+        Self(DEFAULT)
+    }
+}
+
+impl<'de, const DEFAULT: i64, const MAX: i64> Deserialize<'de> for Limit<DEFAULT, MAX> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let limit = i64::deserialize(input).ok().filter(|limit| (1..=MAX).contains(limit));
+        limit.map(Self).ok_or_else(|| serde::de::Error::custom(format!("must be a whole number from 1 to {MAX}")))
+    }
+}

@@ -1,0 +1,96 @@
+//! What happens here once a DID's document has changed.
+
+use codec::Handle;
+
+use super::{Identities, refresh};
+use crate::{
+    base::{
+        db::Tx,
+        error::{Error, Result},
+    },
+    store::{
+        account::{self, Account, columns, invite},
+        firehose::{self, Event},
+        repo,
+    },
+};
+
+pub(super) enum Effect {
+    /// The pending account of this handle becomes active.
+    SignUp(Handle),
+    Handle(Handle),
+    /// The account signs with this sealed key from now on.
+    SigningKey(Vec<u8>),
+    /// Only the network needs to know.
+    Announce,
+}
+
+impl Effect {
+    pub fn to_columns(&self) -> (&'static str, Option<&Handle>, Option<&[u8]>) {
+        match self {
+            Self::SignUp(handle) => ("signup", Some(handle), None),
+            Self::Handle(handle) => ("handle", Some(handle), None),
+            Self::SigningKey(sealed) => ("signing_key", None, Some(sealed)),
+            Self::Announce => ("announce", None, None),
+        }
+    }
+
+    pub fn from_columns(name: &str, handle: Option<&str>, sealed_key: Option<Vec<u8>>) -> Result<Self> {
+        match (name, handle.map(str::parse).transpose().map_err(Error::internal)?, sealed_key) {
+            ("signup", Some(handle), _) => Ok(Self::SignUp(handle)),
+            ("handle", Some(handle), _) => Ok(Self::Handle(handle)),
+            ("signing_key", _, Some(sealed)) => Ok(Self::SigningKey(sealed)),
+            ("announce", _, _) => Ok(Self::Announce),
+            _ => Err(Error::internal(format!("a stored PLC operation has the unknown effect {name}"))),
+        }
+    }
+
+    /// Commits `tx`, in which `account` was locked.
+    pub async fn apply(self, identities: &'static Identities, tx: Tx, account: Account) -> Result<()> {
+        let identity = |handle| Event::identity(account.id, &account.did, handle);
+        let events = match &self {
+            Self::SignUp(_) => return activate(identities, tx, account.id).await,
+            // An arriving account has no operation here, so it can win a race for the name. Failing would block this one.
+            Self::Handle(handle) if is_anothers(&tx, handle, &account).await? => vec![identity(None)],
+            Self::Handle(handle) => {
+                account::set_handle(&tx, account.id, handle).await?;
+                vec![identity(Some(handle))]
+            }
+            Self::SigningKey(sealed) => {
+                let key = identities.vault.open_key(sealed, &account.did).map_err(Error::internal)?;
+                account::set_signing_key(identities.accounts.vault, &tx, &account, &key).await?;
+                let sync = repo::resign(&tx, account.id, &account.did, &key).await?;
+                // An inactive account's commit is announced when it is activated.
+                [identity(None)].into_iter().chain(account.status.is_active().then_some(sync)).collect()
+            }
+            Self::Announce => vec![identity(None)],
+        };
+        refresh::supersede(&tx, account.id).await?;
+        firehose::commit(identities.firehose, tx, &events).await.map(drop)
+    }
+}
+
+pub(super) async fn is_anothers(tx: &Tx, handle: &Handle, account: &Account) -> Result<bool> {
+    Ok(account::find(tx, handle.as_str()).await?.is_some_and(|holder| holder.id != account.id))
+}
+
+/// Gives a pending account its repository and announces it, now that the directory has its DID.
+pub async fn activate(identities: &Identities, tx: Tx, id: i64) -> Result<()> {
+    let sql = concat!("UPDATE accounts a SET pending = false WHERE id = $1 AND pending RETURNING ", columns!());
+    let Some(row) = tx.query_opt(sql, &[&id]).await? else { return tx.commit().await };
+    let account = Account::from_row(&row, 0)?;
+    let [commit, sync] =
+        repo::create(identities.repos, &tx, id, &account.did, &account.signing_key(identities.vault)?).await?;
+    firehose::commit(identities.firehose, tx, &[account.identity_event(), account.status_event(), commit, sync]).await
+}
+
+/// Removes a pending account whose DID was never published, and gives its invite back.
+pub async fn abandon(tx: &Tx, id: i64) -> Result<()> {
+    let sql = "DELETE FROM accounts WHERE id = $1 AND pending RETURNING invite_code, did";
+    if let Some(row) = tx.query_opt(sql, &[&id]).await?
+        && let Some(code) = row.get(0)
+    {
+        invite::refund(tx, code, row.get(1)).await?;
+    }
+    Ok(())
+}

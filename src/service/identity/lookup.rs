@@ -1,0 +1,90 @@
+//! Anyone's identity as this host sees it. The database answers for our own handles, and the network for the rest.
+
+use std::sync::Arc;
+
+use codec::{AtIdentifier, Did, Handle};
+use protocol::document::Document;
+use serde::Serialize;
+
+use super::{
+    Identities,
+    handle::{self, points_to},
+};
+use crate::{
+    base::{
+        db::Reads,
+        error::{Kind, Result},
+    },
+    resolve::{cache::Freshness, did::resolve_did, domain::ask_domain},
+};
+
+/// What stands for a handle that does not point back to its DID.
+const INVALID_HANDLE: &str = "handle.invalid";
+
+/// The DID of the active account here that has the handle, or else whatever the handle's domain says.
+async fn resolve_handle(
+    identities: &'static Identities,
+    reads: &'static Reads,
+    handle: &Handle,
+    freshness: Freshness,
+) -> Result<Option<Did>> {
+    match handle::active_did(reads, handle).await? {
+        None if !handle::is_hosted(identities.config, handle.as_str()) => {
+            Ok(ask_domain(identities.resolver, handle, freshness).await.ok())
+        }
+        local => Ok(local),
+    }
+}
+
+/// A DID, its document, and its handle if the two point to each other.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    pub did: Did,
+    /// `handle.invalid` if there is none.
+    pub handle: Handle,
+    pub did_doc: Arc<Document>,
+}
+
+impl Identity {
+    pub(super) fn new(did: Did, did_doc: Arc<Document>, verified: bool) -> Self {
+        let handle = did_doc.handle().filter(|_| verified).cloned();
+        Self { did, handle: handle.unwrap_or_else(|| INVALID_HANDLE.parse().expect("its syntax is valid")), did_doc }
+    }
+}
+
+pub async fn resolve_identifier(
+    identities: &'static Identities,
+    reads: &'static Reads,
+    identifier: &AtIdentifier,
+    freshness: Freshness,
+) -> Result<Did> {
+    match identifier {
+        AtIdentifier::Did(did) => Ok(did.clone()),
+        AtIdentifier::Handle(handle) => {
+            resolve_handle(identities, reads, handle, freshness).await?.ok_or_else(handle::not_found)
+        }
+    }
+}
+
+/// A handle whose domain does not answer counts as invalid.
+pub async fn resolve_identity(identities: &Identities, did: Did, freshness: Freshness) -> Result<Identity> {
+    let document = resolve_did(identities.resolver, &did, freshness).await?;
+    let verified = match handle_verifies(identities, &did, &document, freshness).await {
+        Err(error) if error.kind() == Kind::UpstreamFailure => false,
+        verified => verified?,
+    };
+    Ok(Identity::new(did, document, verified))
+}
+
+pub(super) async fn handle_verifies(
+    identities: &Identities,
+    did: &Did,
+    document: &Document,
+    freshness: Freshness,
+) -> Result<bool> {
+    match document.handle() {
+        Some(handle) => points_to(identities, handle, did, freshness).await,
+        None => Ok(false),
+    }
+}

@@ -1,0 +1,62 @@
+//! What to do when the server's public URL changes.
+
+use protocol::{
+    document::{self, Service},
+    plc::Data,
+};
+use serde_json::json;
+
+use super::{
+    Identities,
+    bulk::{Tally, Update},
+};
+use crate::base::error::Result;
+
+/// Other public URLs under which this host has had accounts.
+async fn former_urls(identities: &Identities) -> Result<Vec<String>> {
+    let sql = "SELECT url FROM public_urls WHERE url <> $1 AND EXISTS (SELECT FROM accounts) ORDER BY url";
+    Ok(identities
+        .db
+        .query(sql, &[&identities.config.server.public_url.as_str()])
+        .await?
+        .iter()
+        .map(|row| row.get(0))
+        .collect())
+}
+
+/// Notes the public URL at start-up, and warns if it has changed: writes would succeed, but never reach the network.
+pub async fn check_public_url(identities: &Identities) -> Result<()> {
+    let (current, former) = (identities.config.server.public_url.as_str(), former_urls(identities).await?);
+    if !former.is_empty() {
+        let advice = "the public URL has changed, and DID documents may still name the old one: \
+                      run `atoll identity repoint`, or restore ATOLL_PUBLIC_URL";
+        tracing::warn!(former = former.join(" "), current, "{advice}");
+    }
+    if !identities.config.operations.read_only {
+        let sql = "WITH unused AS (DELETE FROM public_urls WHERE url <> $1 AND NOT EXISTS (SELECT FROM accounts))
+                   INSERT INTO public_urls (url) VALUES ($1) ON CONFLICT DO NOTHING";
+        identities.db.execute(sql, &[&current]).await?;
+    }
+    Ok(())
+}
+
+/// Moves each `did:plc` that names a former URL to the current one. A repeated run goes on where the last one failed.
+pub async fn repoint(identities: &'static Identities, progress: impl Fn(&Tally)) -> Result<Tally> {
+    let (here, former) = (identities.config.server.public_url.as_str(), former_urls(identities).await?);
+    if former.is_empty() {
+        return Ok(Tally::default());
+    }
+    let change = |data: &mut Data| {
+        if former.iter().any(|url| data.pds().map(|pds| pds.trim_end_matches('/')) == Some(url)) {
+            data.services.insert(document::PDS.to_owned(), Service::pds(here));
+        }
+        Ok(())
+    };
+    let update =
+        Update { audit: ("atoll.identity.repoint", json!({"after": here})), concerns: |_| true, change: &change };
+    let tally = update.apply_to_all(identities, progress).await?;
+    if tally.failed == 0 {
+        identities.db.execute("DELETE FROM public_urls WHERE url = ANY ($1)", &[&former]).await?;
+    }
+    Ok(tally)
+}

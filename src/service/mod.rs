@@ -1,0 +1,10 @@
+//! The work that spans several stores, or a store and the network.
+
+pub mod identity;
+pub mod mailed_codes;
+pub mod moderation;
+pub mod oauth;
+pub mod proxy;
+pub mod relay;
+pub mod signup;
+pub mod status;

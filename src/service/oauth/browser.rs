@@ -1,0 +1,88 @@
+//! A browser's sign-ins, which the consent and account pages share. One cookie may hold several accounts.
+
+use jiff::{SignedDuration, Timestamp};
+use protocol::crypto::random;
+
+use super::{Oauth, hash};
+use crate::{
+    base::{
+        db::{Conn, Db},
+        error::Result,
+    },
+    store::account::{self, Account, password::SignedIn, session},
+};
+
+pub const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
+/// Other accounts that stay signed in when one more does.
+const OTHERS_MAX: i64 = 9;
+
+pub struct BrowserSession {
+    pub id: i64,
+    pub account: Account,
+    pub signed_in_at: Timestamp,
+}
+
+/// How a visitor showed that an account is theirs.
+#[derive(Clone, Copy)]
+pub enum Evidence<'a> {
+    /// The main password, and a second factor if the account has one.
+    Password(&'a SignedIn),
+    Passkey(&'a Account),
+}
+
+impl<'a> Evidence<'a> {
+    pub fn account(self) -> &'a Account {
+        match self {
+            Self::Password(signed_in) => &signed_in.account,
+            Self::Passkey(account) => account,
+        }
+    }
+}
+
+/// Returns a new cookie, so that one which was known before the sign-in is worth nothing after it.
+pub async fn sign_in(oauth: &Oauth, evidence: Evidence<'_>, old_cookie: &str, browser: &str) -> Result<String> {
+    let tx = oauth.db.begin().await?;
+    let account = match evidence {
+        Evidence::Password(signed_in) => signed_in.confirm(&tx).await?,
+        Evidence::Passkey(account) => account::lock(&tx, account.id).await?,
+    };
+    account.status.refuse_takedown()?;
+    let cookie = random::token::<32>();
+    let (old, new) = (hash(old_cookie), hash(&cookie));
+    let sql = "DELETE FROM sessions WHERE account_id = $1
+               AND id IN (SELECT session_id FROM browser_sessions WHERE cookie_hash = $2)";
+    tx.execute(sql, &[&account.id, &old]).await?;
+    let sql = "UPDATE browser_sessions SET cookie_hash = $2 WHERE session_id IN (
+                   SELECT session_id FROM browser_sessions WHERE cookie_hash = $1 ORDER BY chosen_at DESC LIMIT $3)";
+    tx.execute(sql, &[&old, &new, &OTHERS_MAX]).await?;
+    let id = session::open(oauth.accounts.config, &tx, account.id, session::Kind::Browser, Timestamp::now() + LIFETIME)
+        .await?;
+    let sql = "INSERT INTO browser_sessions (session_id, cookie_hash, browser) VALUES ($1, $2, $3)";
+    tx.commit_after(sql, &[&id, &new, &browser]).await?;
+    Ok(cookie)
+}
+
+/// The live sessions of a cookie, the one chosen last first.
+pub async fn sessions(db: &Db, cookie: &str) -> Result<Vec<BrowserSession>> {
+    let sql = concat!(
+        "SELECT s.id, s.created_at, ",
+        account::columns!(),
+        " FROM browser_sessions b JOIN sessions s ON s.id = b.session_id JOIN accounts a ON a.id = s.account_id
+          WHERE b.cookie_hash = $1 AND s.expires_at > now() ORDER BY b.chosen_at DESC"
+    );
+    let rows = db.query(sql, &[&hash(cookie)]).await?;
+    let session =
+        |row| Ok(BrowserSession { account: Account::from_row(row, 2)?, id: row.get(0), signed_in_at: row.get(1) });
+    rows.iter().map(session).collect()
+}
+
+pub async fn choose(db: &Db, session: &BrowserSession) -> Result<()> {
+    db.execute("UPDATE browser_sessions SET chosen_at = now() WHERE session_id = $1", &[&session.id]).await.map(drop)
+}
+
+/// The browser of each of an account's sessions, by session.
+pub async fn names(conn: &Conn, account_id: i64) -> Result<foldhash::HashMap<i64, String>> {
+    let sql =
+        "SELECT s.id, b.browser FROM sessions s JOIN browser_sessions b ON b.session_id = s.id WHERE s.account_id = $1";
+    Ok(conn.query(sql, &[&account_id]).await?.iter().map(|row| (row.get(0), row.get(1))).collect())
+}

@@ -1,0 +1,101 @@
+//! Telling the network about repositories again, for a relay that has lost track of them.
+
+use std::time::Duration;
+
+use codec::Did;
+use serde_json::json;
+use tokio::time::MissedTickBehavior;
+
+use super::owed;
+use crate::{
+    base::{
+        audit::{self, Actor},
+        db::Tx,
+        error::{Error, Kind, Result},
+        vault::Vault,
+    },
+    store::{
+        Stores,
+        account::{self, Account},
+        firehose::{self, Event},
+        repo,
+    },
+};
+
+pub(super) const OPERATION: &str = "atoll.repos.announce";
+
+/// Which commit `#sync` carries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Revision {
+    Current,
+    /// The same records, signed again. A relay ignores a revision that is older than one it has seen.
+    Fresh,
+}
+
+pub async fn one(stores: &Stores, did: &Did, revision: Revision) -> Result<()> {
+    let account = account::get(&stores.db.conn().await?, did.as_str()).await?;
+    let tx = stores.db.begin().await?;
+    let events = events(stores.vault, &tx, account.id, revision).await?;
+    audit::record(&tx, &Actor::Operator, OPERATION, Some(did), json!({ "resign": revision == Revision::Fresh }))
+        .await?;
+    firehose::commit(stores.firehose, tx, &events).await
+}
+
+/// Every account after `after`, in the order of their DIDs, `per_second` at most. Returns how many there were.
+pub async fn all(
+    stores: &Stores,
+    after: Option<&Did>,
+    revision: Revision,
+    per_second: u32,
+    progress: impl Fn(u64),
+) -> Result<u64> {
+    let (mut last, mut count) = (after.map(Did::to_string).unwrap_or_default(), 0);
+    let start = json!({ "phase": "attempt", "after": after, "resign": revision == Revision::Fresh });
+    let attempt = audit::record_alone(stores.db, &Actor::Operator, OPERATION, start).await?;
+    let mut pace = tokio::time::interval(Duration::from_secs(1) / per_second);
+    pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let announce_all = async {
+        while let Some(Account { id, did, .. }) = account::next_after(stores.accounts.db, &last).await? {
+            pace.tick().await;
+            let tx = stores.db.begin().await?;
+            if revision == Revision::Fresh {
+                owed::settle(&tx, &last, &did).await?;
+            }
+            match events(stores.vault, &tx, id, revision).await {
+                Ok(events) => firehose::commit(stores.firehose, tx, &events).await.map(|()| count += 1)?,
+                // Deleted meanwhile.
+                Err(error) if error.kind() == Kind::AccountNotFound => {}
+                Err(error) => return Err(error),
+            }
+            last = did.to_string();
+            progress(count);
+        }
+        Ok(())
+    };
+    let outcome = tokio::select! {
+        outcome = announce_all => outcome,
+        _ = tokio::signal::ctrl_c() => Err(Error::invalid("interrupted")),
+    };
+    match outcome {
+        Err(error) if last.is_empty() => return Err(error),
+        Err(error) => return Err(Error::invalid(format!("{error}; go on with --all --after {last}"))),
+        Ok(()) => {}
+    }
+    let end = json!({ "phase": "completion", "attemptId": attempt, "announced": count });
+    audit::record_alone(stores.db, &Actor::Operator, OPERATION, end).await.map(|_| count)
+}
+
+/// The lock keeps a write from coming between the head that is read and its `#sync`.
+pub(super) async fn events(vault: &Vault, tx: &Tx, id: i64, revision: Revision) -> Result<Vec<Event>> {
+    let account = account::lock(tx, id).await?;
+    let did = &account.did;
+    let mut events = vec![Event::identity(id, did, Some(&account.handle)), account.status_event()];
+    // The commit of an inactive account is not public.
+    if account.status.is_active() {
+        events.push(match revision {
+            Revision::Current => repo::sync_event(tx, id, did).await?,
+            Revision::Fresh => repo::resign(tx, id, did, &account.signing_key(vault)?).await?,
+        });
+    }
+    Ok(events)
+}

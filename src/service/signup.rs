@@ -1,0 +1,136 @@
+//! New accounts: with a new `did:plc`, or with a DID that is moving here.
+//!
+//! A new DID's account is stored as pending, with its genesis operation, before the directory hears of it. So a crash
+//! or a lost reply leaves something to finish: the same request does, and so does a worker.
+
+use codec::Handle;
+use protocol::crypto::{Curve, PublicKey, SigningKey};
+use serde_json::json;
+
+use crate::{
+    base::{
+        audit::Actor,
+        config::Config,
+        error::{Error, Result},
+    },
+    service::identity::{self, Identities, handle::Reserved, journal, publish::Genesis},
+    store::{
+        account::{
+            self,
+            arrival::Arrival,
+            audit, email, invite,
+            password::{self, SignedIn},
+            reserved_key,
+        },
+        repo,
+    },
+};
+
+pub struct NewAccount<'a> {
+    pub handle: Handle,
+    pub email: &'a str,
+    pub password: &'a str,
+    pub invite_code: Option<&'a str>,
+    /// Outranks the server's keys in a new DID.
+    pub recovery_key: Option<PublicKey>,
+    /// A DID that the caller has proved to hold. Its account starts deactivated.
+    pub did: Option<Arrival>,
+}
+
+/// An operator needs no invite, may use a reserved handle, and is not stopped by closed sign-up.
+pub async fn create(identities: &'static Identities, new: NewAccount<'_>, actor: Option<&Actor>) -> Result<SignedIn> {
+    let invite_code = if actor.is_some() { None } else { required_invite(identities.config, &new)? };
+    let email = email::parse(new.email)?;
+    password::check_new(identities.accounts.config, new.password)?;
+    let (id, password_hash) = match unfinished(identities, &new, &email).await? {
+        Some(unfinished) => unfinished,
+        None => store(identities, &new, &email, invite_code.as_deref(), actor).await?,
+    };
+    if new.did.is_none() {
+        journal::settle(identities, id).await?;
+    }
+    let account = account::by_id(&identities.db.conn().await?, id).await?.ok_or_else(account::not_found)?;
+    Ok(SignedIn { account, app_password: None, password_hash })
+}
+
+/// The code that this sign-up must spend, if any.
+fn required_invite(config: &Config, new: &NewAccount) -> Result<Option<String>> {
+    let settings = &config.accounts;
+    if !settings.signup_enabled && new.did.is_none() {
+        return Err(Error::invalid("This server does not take new sign-ups"));
+    }
+    // A closed server is not open to everyone who has a DID.
+    let required = settings.invite_required || !settings.signup_enabled;
+    required.then(|| invite::parse(new.invite_code)).transpose()
+}
+
+/// The id and password hash of a pending account that this same request made before.
+async fn unfinished(identities: &Identities, new: &NewAccount<'_>, email: &str) -> Result<Option<(i64, String)>> {
+    let sql = "SELECT id, password_hash FROM accounts WHERE handle = $1 AND email = $2 AND pending";
+    let row = identities.db.query_opt(sql, &[&new.handle.as_str(), &email]).await?;
+    let Some(row) = row.filter(|_| new.did.is_none()) else { return Ok(None) };
+    Ok(password::verify(identities.accounts, new.password, row.get(1)).await?.then(|| (row.get(0), row.get(1))))
+}
+
+async fn store(
+    identities: &Identities,
+    new: &NewAccount<'_>,
+    email: &str,
+    invite_code: Option<&str>,
+    actor: Option<&Actor>,
+) -> Result<(i64, String)> {
+    if let Some(code) = invite_code {
+        invite::check(&identities.db.conn().await?, code).await?;
+    }
+    let reserved = if actor.is_some() { Reserved::Allow } else { Reserved::Refuse };
+    identity::handle::check(identities, &new.handle, new.did.as_ref().map(|arrival| &arrival.did), reserved).await?;
+    let password_hash = password::hash(identities.accounts, new.password).await?;
+    let key = SigningKey::generate(Curve::K256);
+    let (did, genesis) = match &new.did {
+        Some(arrival) => (arrival.did.clone(), None),
+        None => {
+            let genesis = Genesis::new(identities, &new.handle, key.public(), new.recovery_key).await?;
+            (genesis.did.clone(), Some(genesis))
+        }
+    };
+
+    let tx = identities.db.begin().await?;
+    let key = reserved_key::take_for(identities.accounts.vault, &tx, &did).await?.unwrap_or(key);
+    let sql =
+        "INSERT INTO accounts (did, handle, email, password_hash, signing_key, invite_code, pending, deactivated_at)
+        VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN NOT $7 THEN now() END) RETURNING id";
+    let (sealed_key, pending) = (identities.vault.seal_key(&key, &did), genesis.is_some());
+    let row = tx
+        .query_one(
+            sql,
+            &[&did.as_str(), &new.handle.as_str(), &email, &password_hash, &sealed_key, &invite_code, &pending],
+        )
+        .await;
+    let id = row.map_err(|error| taken(error, &new.handle, email))?.get(0);
+    if let Some(code) = invite_code {
+        invite::spend(&tx, code, &did).await?;
+    }
+    if let Some(arrival) = &new.did {
+        arrival.spend(&tx).await?;
+    }
+    if let Some(genesis) = genesis {
+        genesis.store(&tx, id).await?;
+    } else {
+        identity::journal::ensure_unclaimed(&tx, &new.handle).await?;
+        // Nothing is announced while the DID points elsewhere.
+        repo::create(identities.repos, &tx, id, &did, &key).await?;
+    }
+    audit(&tx, actor, "atoll.accounts.create", Some(&did), json!({ "handle": new.handle })).await?;
+    tx.commit().await?;
+    Ok((id, password_hash))
+}
+
+/// Clients match on the reference's wording.
+fn taken(error: Error, handle: &Handle, email: &str) -> Error {
+    match error.constraint() {
+        Some("accounts_handle_key") => account::handle_taken(handle),
+        Some("accounts_email_key") => Error::invalid(format!("Email already taken: {email}")),
+        Some("accounts_did_key") => Error::invalid("This DID already has an account here"),
+        _ => error,
+    }
+}

@@ -1,0 +1,174 @@
+//! Deactivation, takedown and deletion of an account. Each change is announced as it commits.
+
+use std::time::Duration;
+
+use codec::Did;
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::{
+    base::{
+        self,
+        audit::Actor,
+        db::{Db, Tx, upgrade},
+        error::Result,
+    },
+    service::identity::{Identities, publish},
+    store::{
+        Stores,
+        account::{
+            self, Account, app_password, audit,
+            code::{self, Purpose},
+            invite,
+            password::SignedIn,
+            session,
+            status::Status,
+        },
+        firehose::{self, Event, Firehose, Hosting},
+        repo,
+    },
+};
+
+const DELETE_LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Long enough for millions of records.
+const DELETE_STATEMENT_TIMEOUT: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub struct Deactivation {
+    /// Advice that is stored and never acted on.
+    pub delete_after: Option<Timestamp>,
+    /// Also ends every OAuth grant and app password.
+    pub revoke_apps: bool,
+}
+
+pub async fn deactivate(stores: &Stores, account: &Account, how: Deactivation, actor: Option<&Actor>) -> Result<()> {
+    let tx = stores.db.begin().await?;
+    let mut account = account::lock(&tx, account.id).await?;
+    let sql = "UPDATE accounts SET deactivated_at = coalesce(deactivated_at, now()), delete_after = $2
+        WHERE id = $1 RETURNING status";
+    let delete_after = how.delete_after.map(|time| time.max(Timestamp::UNIX_EPOCH));
+    account.status = tx.query_one(sql, &[&account.id, &delete_after]).await?.get(0);
+    if how.revoke_apps {
+        session::end_of_kinds(&tx, account.id, &[session::Kind::Oauth]).await?;
+        app_password::revoke_all(&tx, account.id).await?;
+    }
+    audit(&tx, actor, "atoll.accounts.deactivate", Some(&account.did), json!({})).await?;
+    firehose::commit(stores.firehose, tx, &[account.status_event()]).await
+}
+
+/// The owner's activation, for which the DID must point here.
+pub async fn activate_own(identities: &Identities, account: &Account) -> Result<()> {
+    publish::check_points_here(identities, &account.did, &account.signing_key(identities.vault)?.public()).await?;
+    activate(identities.stores, account, None).await
+}
+
+/// Lifts a deactivation. An operator may do so wherever the DID points.
+pub async fn activate(stores: &Stores, account: &Account, actor: Option<&Actor>) -> Result<()> {
+    let tx = stores.db.begin().await?;
+    let mut account = account::lock(&tx, account.id).await?;
+    if actor.is_none() && account.status == Status::Takendown {
+        return Err(account::not_found());
+    }
+    let sql = "UPDATE accounts SET deactivated_at = NULL, delete_after = NULL WHERE id = $1 RETURNING status";
+    account.status = tx.query_one(sql, &[&account.id]).await?.get(0);
+    let mut events = vec![account.status_event()];
+    if account.status.is_active() {
+        // An imported repository may still bear its old host's signature.
+        let sync = repo::resign(&tx, account.id, &account.did, &account.signing_key(stores.vault)?).await?;
+        events.extend([account.identity_event(), sync]);
+    }
+    audit(&tx, actor, "atoll.accounts.activate", Some(&account.did), json!({})).await?;
+    firehose::commit(stores.firehose, tx, &events).await
+}
+
+/// Takes the account down under `reference`, or with `None` restores it.
+pub async fn set_takedown(
+    stores: &Stores,
+    account: &Account,
+    reference: Option<&str>,
+    actor: Option<&Actor>,
+) -> Result<()> {
+    let tx = stores.db.begin().await?;
+    let mut account = account::lock(&tx, account.id).await?;
+    let before = account.status;
+    let sql = "UPDATE accounts SET takedown_ref = $2 WHERE id = $1 RETURNING status";
+    account.status = tx.query_one(sql, &[&account.id, &reference]).await?.get(0);
+    if reference.is_some() {
+        session::wind_down(&tx, account.id).await?;
+    }
+    let operation = if reference.is_some() { "atoll.accounts.takedown" } else { "atoll.accounts.restore" };
+    let details = json!({ "ref": reference, "before": before, "after": account.status });
+    audit(&tx, actor, operation, Some(&account.did), details).await?;
+    firehose::commit(stores.firehose, tx, &[account.status_event()]).await
+}
+
+/// The owner's deletion, which takes the main password and a mailed code.
+pub async fn delete_own(stores: &Stores, signed_in: SignedIn, offered: &str) -> Result<()> {
+    let signed_in = signed_in.require_main()?;
+    let tx = begin_deletion(stores.db).await?;
+    let account = signed_in.confirm(&tx).await?;
+    code::spend(stores.accounts.config, &tx, account.id, Purpose::DeleteAccount, offered).await?;
+    erase(stores.firehose, tx, &account).await
+}
+
+pub async fn delete(stores: &Stores, account: &Account, actor: Option<&Actor>) -> Result<()> {
+    let tx = begin_deletion(stores.db).await?;
+    let account = account::lock(&tx, account.id).await?;
+    audit(&tx, actor, "atoll.accounts.delete", Some(&account.did), json!({ "before": account.status })).await?;
+    erase(stores.firehose, tx, &account).await
+}
+
+pub(super) async fn begin_deletion(db: &Db) -> Result<Tx> {
+    db.begin_within(DELETE_LOCK_TIMEOUT, DELETE_STATEMENT_TIMEOUT).await
+}
+
+/// The DID stays in its directory, and one `#account` event stays in the firehose until it expires.
+async fn erase(firehose: &Firehose, tx: Tx, account: &Account) -> Result<()> {
+    delete_rows(&tx, account.id).await?;
+    // Sign-ups with the same invite wait for these rows, so they come after the slow part.
+    invite::disable_in(&tx, &[], &[account.did.as_str()]).await?;
+    forget(&tx, account.did.as_str()).await?;
+    firehose::commit(firehose, tx, &[Event::account(account.id, &account.did, Hosting::Deleted)]).await
+}
+
+/// Deletes the rows that name an account by its DID, and so would outlive it.
+async fn forget(tx: &Tx, did: &str) -> Result<()> {
+    base::audit::forget(tx, did).await?;
+    invite::forget(tx, did).await
+}
+
+/// Finishes the erasure of some accounts that release 0.1.0 deleted, and says how many. Once none is left, it is free.
+pub async fn sweep_erased(db: &Db, limit: u32) -> Result<u64> {
+    let tx = db.begin_batch().await?;
+    let mut dids = Vec::new();
+    if upgrade::claim_sweep(&tx).await? {
+        dids = base::audit::unforgotten(&tx, limit).await?;
+        if dids.is_empty() {
+            dids = invite::unforgotten(&tx, limit).await?;
+        }
+        for did in &dids {
+            forget(&tx, did).await?;
+        }
+        if dids.is_empty() {
+            firehose::retention::forget_deleted(&tx).await?;
+            upgrade::finish_sweep(&tx).await?;
+        }
+    }
+    tx.commit().await.map(|()| dids.len() as u64)
+}
+
+pub(super) async fn delete_rows(tx: &Tx, id: i64) -> Result<()> {
+    repo::delete(tx, id).await?;
+    firehose::purge(tx, id).await?;
+    tx.execute("DELETE FROM accounts WHERE id = $1", &[&id]).await.map(drop)
+}
+
+/// Takes an account out again, if it is here. No event says so, as the network has never seen it here.
+pub async fn remove(db: &Db, did: &Did) -> Result<()> {
+    let tx = super::status::begin_deletion(db).await?;
+    if let Some(account) = account::find(&tx, did.as_str()).await? {
+        super::status::delete_rows(&tx, account.id).await?;
+    }
+    tx.commit().await
+}

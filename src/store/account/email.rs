@@ -1,0 +1,91 @@
+//! An account's email address: confirming it and changing it.
+
+use serde_json::json;
+
+use super::{
+    Account, Accounts,
+    code::{self, Purpose},
+};
+use crate::base::{
+    audit::{self, Actor},
+    db::{Db, Tx},
+    error::{Error, Kind, Result},
+    ratelimit::Meter,
+};
+
+const MAX_BYTES: usize = 254;
+
+/// An address as it is stored. Quoted names and bare hosts are legal in mail, but never meant.
+pub fn parse(text: &str) -> Result<String> {
+    let email = text.trim().to_lowercase();
+    let plain =
+        email.len() <= MAX_BYTES && !email.contains(|c: char| c.is_whitespace() || c.is_control() || "\"[".contains(c));
+    if plain && email.parse::<lettre::Address>().is_ok_and(|address| address.domain().contains('.')) {
+        Ok(email)
+    } else {
+        Err(Error::invalid("This email address is not supported, please use a different email."))
+    }
+}
+
+pub async fn confirm(accounts: &Accounts, meter: &Meter, account: &Account, email: &str, offered: &str) -> Result<()> {
+    let tx = accounts.db.begin().await?;
+    if super::lock(&tx, account.id).await?.email != super::normalize(email) {
+        return Err(Kind::InvalidEmail.because("This is not the account's email address"));
+    }
+    code::spend(accounts.config, &tx, account.id, Purpose::ConfirmEmail, offered).await?;
+    tx.execute("UPDATE accounts SET email_confirmed_at = now() WHERE id = $1", &[&account.id]).await?;
+    tx.commit().await?;
+    code::refund(meter, account, Purpose::ConfirmEmail).await;
+    Ok(())
+}
+
+/// The owner's change. Leaving a confirmed address takes a code that was sent to it.
+pub async fn update(
+    accounts: &Accounts,
+    meter: &Meter,
+    account: &Account,
+    email: &str,
+    offered: Option<&str>,
+) -> Result<()> {
+    let email = parse(email)?;
+    let tx = accounts.db.begin().await?;
+    let takes_code = super::lock(&tx, account.id).await?.email_confirmed;
+    if takes_code {
+        let offered = offered.filter(|offered| !offered.is_empty());
+        let offered = offered.ok_or_else(|| Kind::TokenRequired.because("confirmation token required"))?;
+        code::spend(accounts.config, &tx, account.id, Purpose::UpdateEmail, offered).await?;
+    }
+    // Sign-in codes for a mistyped address would lock the owner out.
+    let sql = "UPDATE accounts SET emailed_codes = false WHERE id = $1 AND emailed_codes AND email <> $2";
+    tx.execute(sql, &[&account.id, &email]).await?;
+    replace(&tx, account.id, &email).await?;
+    tx.commit().await?;
+    if takes_code {
+        code::refund(meter, account, Purpose::UpdateEmail).await;
+    }
+    Ok(())
+}
+
+/// Changes the address without a code.
+pub async fn set(db: &Db, account: &Account, email: &str, actor: &Actor) -> Result<()> {
+    let email = parse(email)?;
+    let tx = db.begin().await?;
+    super::lock(&tx, account.id).await?;
+    replace(&tx, account.id, &email).await?;
+    // The log outlives the account, so it names neither address.
+    audit::record(&tx, actor, "atoll.accounts.email", Some(&account.did), json!({})).await?;
+    tx.commit().await
+}
+
+/// A new address starts unconfirmed, and codes sent to the old one stop working.
+async fn replace(tx: &Tx, account_id: i64, email: &str) -> Result<()> {
+    let sql = "UPDATE accounts SET email = $2, email_confirmed_at = NULL WHERE id = $1 AND email <> $2";
+    match tx.execute(sql, &[&account_id, &email]).await {
+        Err(error) if error.constraint() == Some("accounts_email_key") => {
+            Err(Error::invalid("This email address is already in use, please use a different email."))
+        }
+        Err(error) => Err(error),
+        Ok(0) => Ok(()),
+        Ok(_) => code::void_all(tx, account_id).await,
+    }
+}

@@ -1,0 +1,138 @@
+//! Second factors. While an account has one, its main password alone opens no session; app passwords are unaffected.
+
+pub mod passkey;
+pub mod pending;
+pub mod recovery;
+pub mod totp;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    Account, Accounts,
+    code::{self, Purpose},
+    password::SignedIn,
+};
+use crate::base::{
+    audit::{self, Actor},
+    db::{Conn, Db, Tx},
+    error::{Error, Kind, Result},
+    ratelimit::Meter,
+};
+
+/// Wrong codes in a row before the first pause, and between two pauses.
+const ATTEMPTS: i32 = 5;
+const FIRST_PAUSE_MINUTES: i32 = 5;
+const LONGEST_PAUSE_MINUTES: i32 = 60;
+
+/// What an account has turned on.
+#[derive(Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Factors {
+    pub emailed_codes: bool,
+    pub totp: bool,
+    pub passkeys: bool,
+    pub recovery_codes: i32,
+}
+
+impl Factors {
+    pub async fn of(conn: &Conn, account_id: i64) -> Result<Self> {
+        let sql = "SELECT emailed_codes, totp_secret IS NOT NULL, EXISTS (SELECT FROM passkeys WHERE account_id = $1),
+                          cardinality(recovery_hashes)
+                   FROM second_factors JOIN accounts a ON a.id = account_id WHERE account_id = $1";
+        Ok(conn.query_opt(sql, &[&account_id]).await?.map_or_else(Self::default, |row| Self {
+            emailed_codes: row.get(0),
+            totp: row.get(1),
+            passkeys: row.get(2),
+            recovery_codes: row.get(3),
+        }))
+    }
+
+    pub fn any(self) -> bool {
+        self.emailed_codes || self.needs_recovery()
+    }
+
+    /// Whether a lost device could lock the owner out.
+    pub fn needs_recovery(self) -> bool {
+        self.totp || self.passkeys
+    }
+
+    pub fn instructions(self) -> &'static str {
+        match self {
+            Self { totp: true, emailed_codes: true, .. } => {
+                "Enter the code from your authenticator app, the code that we emailed you, or a recovery code."
+            }
+            Self { totp: true, .. } => "Enter the code from your authenticator app, or a recovery code.",
+            Self { emailed_codes: true, .. } => "Enter the sign-in code that we have sent to your email address.",
+            _ => "Use your passkey or enter a recovery code. An app that cannot use passkeys needs an app password.",
+        }
+    }
+}
+
+/// The factors of which one must follow this password, if any.
+pub async fn due(db: &Db, signed_in: &SignedIn) -> Result<Option<Factors>> {
+    if signed_in.app_password.is_some() {
+        return Ok(None);
+    }
+    Ok(Some(Factors::of(&db.conn().await?, signed_in.account.id).await?).filter(|factors| factors.any()))
+}
+
+/// Spends a code of any kind that the account has turned on.
+pub async fn verify(accounts: &Accounts, meter: &Meter, account: &Account, offered: &str) -> Result<()> {
+    let tx = accounts.db.begin().await?;
+    // Guesses wait for each other here, so that every one is counted.
+    let sql = "SELECT ceil(extract(epoch FROM locked_until - now()))::int8
+               FROM second_factors WHERE account_id = $1 FOR NO KEY UPDATE";
+    let row = tx.query_opt(sql, &[&account.id]).await?.ok_or_else(wrong_code)?;
+    if let Some(seconds @ 1..) = row.get::<_, Option<i64>>(0).map(|seconds| seconds.max(0) as u64) {
+        let message = format!("Too many wrong codes. Try again in {} min.", seconds.div_ceil(60));
+        return Err(Kind::RateLimitExceeded.because(message).retry_after(seconds));
+    }
+    let right = totp::spend(accounts, &tx, account, offered).await?
+        || recovery::spend(&tx, account, offered).await?
+        || (account.emailed_codes && spend_emailed(accounts, &tx, account, offered).await?);
+    if right {
+        tx.commit_after("UPDATE second_factors SET failures = 0 WHERE account_id = $1", &[&account.id]).await?;
+        // The owner asked for the mail, whichever factor they then used.
+        if account.emailed_codes {
+            code::refund(meter, account, Purpose::SignIn).await;
+        }
+        return Ok(());
+    }
+    let sql = "UPDATE second_factors SET failures = failures + 1, locked_until = CASE WHEN (failures + 1) % $2 = 0
+                   THEN now() + make_interval(mins => least((failures + 1) / $2 * $3, $4)) END
+               WHERE account_id = $1";
+    tx.commit_after(sql, &[&account.id, &ATTEMPTS, &FIRST_PAUSE_MINUTES, &LONGEST_PAUSE_MINUTES]).await?;
+    Err(wrong_code())
+}
+
+async fn spend_emailed(accounts: &Accounts, tx: &Tx, account: &Account, offered: &str) -> Result<bool> {
+    match code::spend(accounts.config, tx, account.id, Purpose::SignIn, offered).await {
+        Err(error) if matches!(error.kind(), Kind::InvalidToken | Kind::ExpiredToken) => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+/// The Bluesky app knows a wrong code by the first three words.
+fn wrong_code() -> Error {
+    Kind::InvalidToken.because("Token is invalid: the code is wrong, has expired, or was used before")
+}
+
+/// For an owner who has lost every factor. The password alone signs in again.
+pub async fn reset(db: &Db, account: &Account, actor: &Actor) -> Result<Factors> {
+    let tx = begin_change(db, account).await?;
+    let before = Factors::of(&tx, account.id).await?;
+    tx.execute("DELETE FROM second_factors WHERE account_id = $1", &[&account.id]).await?;
+    tx.execute("UPDATE accounts SET emailed_codes = false WHERE id = $1", &[&account.id]).await?;
+    audit::record(&tx, actor, "atoll.accounts.reset_factors", Some(&account.did), json!({ "before": before })).await?;
+    tx.commit().await?;
+    Ok(before)
+}
+
+/// A transaction in which the account is locked, and has its row of factors.
+pub async fn begin_change(db: &Db, account: &Account) -> Result<Tx> {
+    let tx = db.begin().await?;
+    super::lock(&tx, account.id).await?;
+    tx.execute("INSERT INTO second_factors (account_id) VALUES ($1) ON CONFLICT DO NOTHING", &[&account.id]).await?;
+    Ok(tx)
+}

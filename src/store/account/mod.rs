@@ -1,0 +1,190 @@
+//! Accounts and their credentials. Endpoints, pages and commands all call these functions.
+//!
+//! With an `actor`, a function is an operator's action and writes an audit entry. Without, it is the owner's.
+
+mod access;
+pub mod adopt;
+pub mod app_password;
+pub mod arrival;
+pub mod code;
+pub mod email;
+pub mod factors;
+pub mod invite;
+pub mod once;
+pub mod password;
+pub mod password_hash;
+pub mod preferences;
+pub mod reserved_key;
+pub mod session;
+pub mod sign_in;
+pub mod status;
+pub mod token;
+pub mod view;
+
+pub use access::{Access, is_protected};
+use codec::{Did, Handle};
+use protocol::crypto::{SigningKey, jwt};
+use serde_json::Value;
+pub use status::Status;
+
+use crate::base::{
+    audit::{self, Actor},
+    config::Config,
+    db::{Conn, Db, Row, Tx},
+    error::{Error, Kind, Result},
+    runtime::Pool,
+    vault::Vault,
+};
+
+/// What [`Account::from_row`] reads, from `accounts a`.
+macro_rules! columns {
+    () => {
+        "a.id, a.did, a.handle, a.email, a.email_confirmed_at IS NOT NULL, a.status, a.signing_key, a.emailed_codes"
+    };
+}
+pub(crate) use columns;
+
+/// Declares an enum that is a word in the database and in JSON.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, postgres_types::FromSql)]
+        #[postgres(name = "text", allow_mismatch)]
+        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] #[postgres(name = $word)] $variant),+ }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word),+ }
+            }
+        }
+    };
+}
+use words;
+
+/// What the functions on accounts and their credentials use.
+pub struct Accounts {
+    pub config: &'static Config,
+    pub db: &'static Db,
+    pub vault: &'static Vault,
+    /// Signs and verifies the tokens that this server issues to itself.
+    pub tokens: jwt::Secret,
+    /// Where passwords are hashed.
+    pub passwords: Pool,
+}
+
+impl Accounts {
+    pub fn new(config: &'static Config, db: &'static Db, vault: &'static Vault) -> Self {
+        let mut previous_keys: Vec<_> = config.keys.previous_session.iter().map(|key| &key.0[..]).collect();
+        previous_keys.extend(config.keys.reference_jwt.as_deref().map(str::as_bytes));
+        let tokens = jwt::Secret::new(&&config.keys.session.0[..], &previous_keys);
+        Self { config, db, vault, tokens, passwords: password::pool(config.server.thread_count()) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Account {
+    pub id: i64,
+    pub did: Did,
+    pub handle: Handle,
+    pub email: String,
+    pub email_confirmed: bool,
+    pub status: Status,
+    pub sealed_key: Vec<u8>,
+    /// Whether a mailed code is a second factor.
+    pub emailed_codes: bool,
+}
+
+impl Account {
+    /// Reads `columns!()`, which start at column `first`.
+    pub fn from_row(row: &Row, first: usize) -> Result<Self> {
+        Ok(Self {
+            id: row.try_get(first)?,
+            did: row.try_get::<_, &str>(first + 1)?.parse().map_err(Error::internal)?,
+            handle: row.try_get::<_, &str>(first + 2)?.parse().map_err(Error::internal)?,
+            email: row.try_get(first + 3)?,
+            email_confirmed: row.try_get(first + 4)?,
+            status: row.try_get(first + 5)?,
+            sealed_key: row.try_get(first + 6)?,
+            emailed_codes: row.try_get(first + 7)?,
+        })
+    }
+
+    pub fn signing_key(&self, vault: &Vault) -> Result<SigningKey> {
+        vault.open_key(&self.sealed_key, &self.did).map_err(Error::internal)
+    }
+}
+
+/// An identifier as it is stored. Letter case matters only in a DID.
+pub fn normalize(identifier: &str) -> String {
+    let identifier = identifier.trim();
+    if identifier.starts_with("did:") { identifier.to_owned() } else { identifier.to_lowercase() }
+}
+
+/// The account with this DID, handle or email address.
+pub async fn find(conn: &Conn, identifier: &str) -> Result<Option<Account>> {
+    let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE $1 IN (did, handle, email) AND NOT pending");
+    conn.query_opt(sql, &[&normalize(identifier)]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+}
+
+/// As [`find`], for an account that must exist.
+pub async fn get(conn: &Conn, identifier: &str) -> Result<Account> {
+    find(conn, identifier).await?.ok_or_else(not_found)
+}
+
+/// Finds a pending account too.
+pub async fn by_id(conn: &Conn, id: i64) -> Result<Option<Account>> {
+    let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE id = $1");
+    conn.query_opt(sql, &[&id]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+}
+
+/// The account whose DID sorts next after `did`.
+pub async fn next_after(db: &Db, did: &str) -> Result<Option<Account>> {
+    let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE did > $1 AND NOT pending ORDER BY did LIMIT 1");
+    db.query_opt(sql, &[&did]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+}
+
+/// Holds off every other change to the account and its repository, and reads it afresh.
+pub async fn lock(tx: &Tx, id: i64) -> Result<Account> {
+    hold(tx, id).await?;
+    by_id(tx, id).await?.ok_or_else(not_found)
+}
+
+pub async fn set_handle(tx: &Tx, id: i64, handle: &Handle) -> Result<()> {
+    let updated = tx.execute("UPDATE accounts SET handle = $2 WHERE id = $1", &[&id, &handle.as_str()]).await;
+    updated.map(drop).map_err(|error| match error.constraint() {
+        Some("accounts_handle_key") => handle_taken(handle),
+        _ => error,
+    })
+}
+
+pub async fn set_signing_key(vault: &Vault, tx: &Tx, account: &Account, key: &SigningKey) -> Result<()> {
+    let sealed = vault.seal_key(key, &account.did);
+    tx.execute("UPDATE accounts SET signing_key = $2 WHERE id = $1", &[&account.id, &sealed]).await.map(drop)
+}
+
+pub fn handle_taken(handle: &Handle) -> Error {
+    Error::invalid(format!("Handle already taken: {handle}"))
+}
+
+pub fn not_found() -> Error {
+    Kind::AccountNotFound.because("Account not found")
+}
+
+pub(crate) async fn audit(
+    tx: &Tx,
+    actor: Option<&Actor>,
+    operation: &str,
+    did: Option<&Did>,
+    details: Value,
+) -> Result<()> {
+    if let Some(actor) = actor {
+        audit::record(tx, actor, operation, did, details).await?;
+    }
+    Ok(())
+}
+
+/// Keeps writes out until the transaction ends. Whatever changes what a write checks takes this first: the account's
+/// status, sessions, signing key, blobs or usage.
+pub async fn hold(tx: &Tx, id: i64) -> Result<()> {
+    tx.execute("SELECT FROM repos WHERE id = $1 FOR NO KEY UPDATE", &[&id]).await.map(drop)
+}

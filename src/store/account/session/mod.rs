@@ -1,0 +1,168 @@
+//! Sessions of every kind. A session's tokens work for as long as its row exists.
+
+use std::time::Duration;
+
+use codec::Tid;
+use jiff::Timestamp;
+use protocol::crypto::random;
+use serde_json::json;
+
+use super::{
+    Account, audit, columns,
+    token::{self, ACCESS_SECONDS, Scope},
+    words,
+};
+use crate::{
+    base::{
+        audit::Actor,
+        config::Config,
+        db::{Conn, Db, Lookup, Reads, Tx, delete_expired},
+        error::{self, Error, Result},
+    },
+    store::account,
+};
+
+pub const PRUNE_LIMIT: u32 = 500;
+
+words! {
+    pub enum Kind {
+        Password = "password",
+        AppPassword = "app_password",
+        PrivilegedAppPassword = "privileged_app_password",
+        Takendown = "takendown",
+        Oauth = "oauth",
+        /// The cookie of the account pages.
+        Browser = "browser",
+    }
+}
+
+impl Kind {
+    pub(super) fn of_app_password(privileged: bool) -> Self {
+        if privileged { Self::PrivilegedAppPassword } else { Self::AppPassword }
+    }
+
+    pub(super) fn scope(self) -> Result<Scope> {
+        match self {
+            Self::Password => Ok(Scope::Full),
+            Self::AppPassword => Ok(Scope::AppPassword),
+            Self::PrivilegedAppPassword => Ok(Scope::PrivilegedAppPassword),
+            Self::Takendown => Ok(Scope::Takendown),
+            Self::Oauth | Self::Browser => Err(token::bad_scope()),
+        }
+    }
+}
+
+/// On this error a client tries to refresh, fails, and asks its user to sign in.
+pub fn revoked() -> Error {
+    error::Kind::ExpiredToken.because("Token has been revoked")
+}
+
+/// For work that outlasts the check at the start of its request.
+pub async fn require_live(conn: &Conn, id: i64) -> Result<()> {
+    conn.query_opt("SELECT FROM sessions WHERE id = $1", &[&id]).await?.map(drop).ok_or_else(revoked)
+}
+
+static PROBE: Lookup<(i64,)> = Lookup::new(concat!(
+    "SELECT k.n, r.rev, ",
+    columns!(),
+    " FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
+      LATERAL (SELECT account_id FROM sessions WHERE id = k.id OFFSET 0) s,
+      LATERAL (SELECT * FROM accounts WHERE id = s.account_id OFFSET 0) a,
+      repo_row(a.id) r"
+));
+
+/// The one question that an authenticated request asks: the session's account, and the revision of its repository.
+pub async fn probe(reads: &'static Reads, id: i64) -> Result<(Account, Tid)> {
+    let rows = reads.lookup(&PROBE, (id,)).await?;
+    let row = rows.first().ok_or_else(revoked)?;
+    Ok((Account::from_row(row, 2)?, crate::base::db::columns::rev_at(row, 1)?))
+}
+
+pub const OPEN: &str = include_str!("open.sql");
+
+/// Opens a session whose credentials another module keeps, and returns its id. The account must be locked.
+pub async fn open(config: &Config, tx: &Tx, account_id: i64, kind: Kind, expires_at: Timestamp) -> Result<i64> {
+    let (id, most) = (new_id(), i64::from(config.accounts.session_max_count));
+    tx.execute(OPEN, &[&id, &account_id, &kind.as_str(), &expires_at, &most, &None::<i64>, &None::<&str>]).await?;
+    Ok(id)
+}
+
+/// Random, so that a token from before a restore cannot name someone else's session.
+pub(super) fn new_id() -> i64 {
+    i64::from_le_bytes(random::bytes()) & i64::MAX
+}
+
+/// Whatever is revoked may have had a part in a shared session. Its other holders just refresh their tokens.
+pub(super) async fn end_shared(conn: &Conn, account_id: i64) -> Result<()> {
+    conn.execute("DELETE FROM sessions WHERE account_id = $1 AND id < 0", &[&account_id]).await.map(drop)
+}
+
+/// Ends one session, and says whether the account had it.
+pub async fn end(db: &Db, account_id: i64, id: i64) -> Result<bool> {
+    let tx = db.begin().await?;
+    account::hold(&tx, account_id).await?;
+    end_shared(&tx, account_id).await?;
+    let sql = "DELETE FROM sessions WHERE account_id = $1 AND id = $2 RETURNING id";
+    Ok(!tx.commit_after(sql, &[&account_id, &id]).await?.is_empty())
+}
+
+/// The account must be locked, here and below.
+pub(super) async fn end_all(tx: &Tx, account_id: i64) -> Result<()> {
+    tx.execute("DELETE FROM sessions WHERE account_id = $1", &[&account_id]).await.map(drop)
+}
+
+pub async fn end_of_kinds(tx: &Tx, account_id: i64, kinds: &[Kind]) -> Result<()> {
+    let kinds: Vec<_> = kinds.iter().map(|kind| kind.as_str()).collect();
+    tx.execute("DELETE FROM sessions WHERE account_id = $1 AND kind = ANY($2)", &[&account_id, &kinds]).await.map(drop)
+}
+
+/// At a takedown. Password sessions last as long as their access tokens, so that clients learn why they are refused.
+pub async fn wind_down(tx: &Tx, account_id: i64) -> Result<()> {
+    end_of_kinds(tx, account_id, &[Kind::Oauth, Kind::Browser]).await?;
+    let sql = "UPDATE sessions SET expires_at = least(expires_at, $2) WHERE account_id = $1";
+    tx.execute(sql, &[&account_id, &from_now(ACCESS_SECONDS)]).await?;
+    let sql = "DELETE FROM refresh_tokens WHERE session_id IN (SELECT id FROM sessions WHERE account_id = $1)";
+    tx.execute(sql, &[&account_id]).await.map(drop)
+}
+
+pub struct Session {
+    pub id: i64,
+    pub kind: Kind,
+    /// The name of the app password that opened it.
+    pub app_password: Option<String>,
+    pub created_at: Timestamp,
+    pub refreshed_at: Timestamp,
+}
+
+/// The live sessions of an account, the last refreshed first.
+pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<Session>> {
+    let sql = "SELECT s.id, s.kind, p.name, s.created_at, s.refreshed_at
+        FROM sessions s LEFT JOIN app_passwords p ON p.id = s.app_password_id
+        WHERE s.account_id = $1 AND s.id >= 0 AND s.expires_at > now() ORDER BY s.refreshed_at DESC";
+    let rows = conn.query(sql, &[&account_id]).await?;
+    let sessions = rows.iter().map(|row| Session {
+        id: row.get(0),
+        kind: row.get(1),
+        app_password: row.get(2),
+        created_at: row.get(3),
+        refreshed_at: row.get(4),
+    });
+    Ok(sessions.collect())
+}
+
+/// Deletes up to `limit` expired sessions, the oldest first. Their tokens are dead already, so no account is locked.
+pub async fn prune(db: &Db, actor: &Actor, limit: u32) -> Result<u64> {
+    let tx = db.begin_batch().await?;
+    let deleted = tx.execute(delete_expired!("sessions", "id"), &[&i64::from(limit)]).await?;
+    let actor = Some(actor).filter(|actor| actor.records_each_batch());
+    audit(&tx, actor, "atoll.sessions.prune", None, json!({ "limit": limit, "deleted": deleted })).await?;
+    tx.commit().await?;
+    Ok(deleted)
+}
+
+/// For the kinds that are deleted whether or not the operator prunes the rest.
+pub const PRUNE_OAUTH: &str = delete_expired!("sessions", "id", "kind IN ('oauth', 'browser')");
+
+pub(super) fn from_now(seconds: u64) -> Timestamp {
+    Timestamp::now() + Duration::from_secs(seconds)
+}

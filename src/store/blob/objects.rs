@@ -1,0 +1,160 @@
+//! Whole blobs as the stores hold them, whoever owns them: for checks, backups and rewinds.
+
+use bytes::Bytes;
+use codec::Cid;
+use futures_util::{Stream, TryStreamExt};
+use sha2::{Digest, Sha256};
+
+use super::{Backend, Blobs, backend_of, cid_of, store::Store, upload};
+use crate::base::{
+    config::Config,
+    db::{Conn, Db, Row, Tx},
+    error::{Error, Result},
+};
+
+const PAGE: i64 = 1000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Object {
+    pub cid: Cid,
+    pub size: u64,
+    pub backend: Backend,
+}
+
+impl Object {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self { cid: cid_of(row)?, size: row.get::<_, i64>("size") as u64, backend: backend_of(row)? })
+    }
+
+    /// Hands over the bytes in order, and then fails unless they match the CID. Only a failure of `each` is the outer
+    /// error, so that a caller can tell its own trouble from the blob's.
+    pub async fn read(
+        self,
+        blobs: &'static Blobs,
+        mut each: impl AsyncFnMut(Bytes) -> Result<()>,
+    ) -> Result<Result<(), Error>> {
+        let mut hasher = Sha256::new();
+        let mut chunks = match Store::of(blobs, self.backend)?.read(self.cid, self.size, 0..self.size).await {
+            Ok(chunks) => chunks,
+            Err(error) => return Ok(Err(error)),
+        };
+        loop {
+            match chunks.try_next().await {
+                Ok(Some(chunk)) => {
+                    hasher.update(&chunk);
+                    each(chunk).await?;
+                }
+                Ok(None) => return Ok(matches(self.cid, Cid::raw_from_digest(hasher.finalize().into()))),
+                Err(error) => return Ok(Err(error)),
+            }
+        }
+    }
+}
+
+fn matches(wanted: Cid, found: Cid) -> Result<()> {
+    if wanted == found { Ok(()) } else { Err(Error::internal(format!("the bytes of blob {wanted} do not match it"))) }
+}
+
+/// Every blob that has an owner, once.
+pub async fn each(conn: &Conn, mut each: impl FnMut(Object) -> Result<()>) -> Result<()> {
+    let sql = "SELECT DISTINCT ON (cid) cid, size, backend FROM blobs ORDER BY cid";
+    conn.each(sql, &[], |row| each(Object::from_row(row)?)).await
+}
+
+/// Reads every blob of an account, and reports each that is not whole. Returns how many it read.
+pub async fn check(blobs: &'static Blobs, account: i64, mut damaged: impl FnMut(String)) -> Result<u64> {
+    let sql = "SELECT cid, size, backend FROM blobs WHERE account_id = $1 AND cid > $2 ORDER BY cid LIMIT $3";
+    let (mut after, mut count) = (String::new(), 0);
+    loop {
+        let page = blobs.db.query(sql, &[&account, &after, &PAGE]).await?;
+        for row in &page {
+            let object = Object::from_row(row)?;
+            // It may have been deleted or moved since it was listed.
+            if let Err(error) = object.read(blobs, async |_| Ok(())).await?
+                && owned(blobs.db, account, object.cid).await? == Some(object)
+            {
+                damaged(format!("blob {} cannot be read: {error}", object.cid));
+            }
+            (after, count) = (row.get("cid"), count + 1);
+        }
+        if page.len() < PAGE as usize {
+            return Ok(count);
+        }
+    }
+}
+
+async fn owned(db: &Db, account: i64, cid: Cid) -> Result<Option<Object>> {
+    let sql = "SELECT cid, size, backend FROM blobs WHERE account_id = $1 AND cid = $2";
+    db.query_opt(sql, &[&account, &cid.to_string()]).await?.as_ref().map(Object::from_row).transpose()
+}
+
+/// What the tables say of an account's blobs.
+pub struct Books {
+    pub usage_is_right: bool,
+    /// A blob is public exactly if a record cites it.
+    pub visibility_is_right: bool,
+    /// Blobs that records cite and the account lacks, as after an import.
+    pub missing: u64,
+}
+
+/// Recounts them, and hands over each reference as a record's path and a CID.
+pub async fn recount(conn: &Conn, account: i64, mut reference: impl FnMut(&str, &str)) -> Result<Books> {
+    conn.each("SELECT path, cid FROM blob_refs WHERE account_id = $1", &[&account], |row| {
+        reference(row.get(0), row.get(1));
+        Ok(())
+    })
+    .await?;
+    let row = conn.query_one(include_str!("recount.sql"), &[&account]).await?;
+    Ok(Books { usage_is_right: row.get(0), visibility_is_right: row.get(1), missing: row.get::<_, i64>(2) as u64 })
+}
+
+/// Where an account stands with a blob that it once had.
+#[derive(Clone, Copy)]
+pub enum Remains {
+    Owned,
+    /// The bytes wait for the collector, or another account has them.
+    Stored(Object),
+    Gone,
+}
+
+/// `size` is what a record says of it.
+pub async fn remains(blobs: &'static Blobs, account: i64, cid: Cid, size: Option<u64>) -> Result<Remains> {
+    if owned(blobs.db, account, cid).await?.is_some() {
+        return Ok(Remains::Owned);
+    }
+    let sql = "SELECT cid, size, backend FROM (
+                   (SELECT cid, size, backend FROM blobs
+                    WHERE backend = ANY ($3) AND cid = $1 AND cited AND takedown_ref IS NULL LIMIT 1)
+                   UNION SELECT cid, $2::int8, backend FROM blob_cleanup WHERE cid = $1
+               ) copies WHERE size IS NOT NULL";
+    let (size, backends) = (size.map(u64::cast_signed), Backend::ALL.map(Backend::as_str));
+    for row in blobs.db.query(sql, &[&cid.to_string(), &size, &&backends[..]]).await? {
+        let object = Object::from_row(&row)?;
+        if object.read(blobs, async |_| Ok(())).await?.is_ok() {
+            return Ok(Remains::Stored(object));
+        }
+    }
+    Ok(Remains::Gone)
+}
+
+/// Gives the account bytes that are still stored, as if it had uploaded them again.
+pub async fn reclaim(blobs: &'static Blobs, account: i64, object: Object, mime_type: &str) -> Result<()> {
+    let chunks = Store::of(blobs, object.backend)?.read(object.cid, object.size, 0..object.size).await?;
+    matches(object.cid, upload(blobs, account, mime_type, chunks, None).await?.cid)
+}
+
+/// Makes the rows of a restored database name the store for new blobs, and drops those whose bytes are `lost`.
+pub async fn adopt_all(config: &Config, tx: &Tx, lost: &[Cid]) -> Result<()> {
+    let (backend, lost) = (config.blobs.storage.as_str(), Vec::from_iter(lost.iter().map(Cid::to_string)));
+    tx.execute("DELETE FROM blobs WHERE cid = ANY ($1)", &[&lost]).await?;
+    tx.execute("UPDATE blobs SET backend = $1 WHERE backend <> $1", &[&backend]).await?;
+    tx.execute("DELETE FROM blob_cleanup WHERE backend <> $1", &[&backend]).await.map(drop)
+}
+
+/// Puts the bytes of a blob that has its owner already into the store for new blobs.
+pub async fn put(blobs: &'static Blobs, cid: Cid, chunks: impl Stream<Item = Result<Bytes>>) -> Result<()> {
+    let store = Store::of(blobs, blobs.config.blobs.storage)?;
+    let staged = store.stage(chunks).await?;
+    matches(cid, staged.cid)?;
+    store.put(staged).await
+}

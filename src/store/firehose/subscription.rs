@@ -1,0 +1,89 @@
+//! One subscriber's cursor. Replay and live delivery are the same loop.
+
+use std::{net::IpAddr, sync::atomic::Ordering::Relaxed};
+
+use bytes::Bytes;
+use tokio::sync::watch;
+
+use super::{Firehose, PAGE, Page, RUN_BYTES, Ring, frame, position, quota::Seat};
+use crate::base::error::{Error, Result};
+
+pub struct Subscription {
+    firehose: &'static Firehose,
+    ring: watch::Receiver<Option<Ring>>,
+    seat: Seat,
+    cursor: i64,
+    /// The ring may hold withdrawn frames until it has caught up with the log as it was at the handshake.
+    trusted_from: i64,
+    outdated: bool,
+}
+
+impl Subscription {
+    /// `None` if the cursor is in the future. Without a cursor, every event committed after this call is delivered.
+    pub async fn open(
+        firehose: &'static Firehose,
+        cursor: Option<i64>,
+        network: IpAddr,
+        exempt: bool,
+    ) -> Result<Option<Self>> {
+        let seat = firehose.quota.reserve(firehose.settings, network, exempt)?;
+        let conn = firehose.db.conn().await?;
+        let log = position(&conn).await?;
+        let start = match cursor {
+            None => log.stored,
+            Some(cursor) if cursor > log.newest => return Ok(None),
+            Some(cursor) => {
+                let sql = "SELECT skip_events_before($1, now() - $2::float8 * interval '1s')";
+                conn.query_one(sql, &[&cursor.max(log.floor), &firehose.settings.replay.as_secs_f64()]).await?.get(0)
+            }
+        };
+        let outdated = cursor.is_some_and(|cursor| cursor > 0 && cursor < start);
+        let ring = firehose.ring.subscribe();
+        firehose.wake();
+        Ok(Some(Self { firehose, ring, seat, cursor: start, trusted_from: log.stored, outdated }))
+    }
+
+    /// Sequence numbers that exist and have not been handed out.
+    pub fn lag(&self) -> i64 {
+        self.ring.borrow().as_ref().map_or(0, |ring| ring.head - self.cursor)
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.firehose.closing.load(Relaxed)
+    }
+
+    /// Waits for messages and adds them to `out`. Returns false when the server is stopping. Safe to cancel.
+    pub async fn next(&mut self, out: &mut Vec<Bytes>) -> Result<bool> {
+        self.seat.subscriber.connected.store(true, Relaxed);
+        self.seat.subscriber.cursor.store(self.cursor, Relaxed);
+        if std::mem::take(&mut self.outdated) {
+            out.push(frame::outdated_cursor());
+            return Ok(true);
+        }
+        let (closing, wanted) = (&self.firehose.closing, self.trusted_from.max(self.cursor + 1));
+        let base = {
+            let has_news =
+                |ring: &Option<Ring>| closing.load(Relaxed) || ring.as_ref().is_some_and(|ring| ring.head >= wanted);
+            let ring = self.ring.wait_for(has_news).await.map_err(Error::internal)?;
+            let Some(ring) = ring.as_ref().filter(|_| !closing.load(Relaxed)) else { return Ok(false) };
+            if self.cursor >= ring.base {
+                self.cursor = ring.read(self.cursor, |messages| out.push(messages));
+                return Ok(true);
+            }
+            ring.base
+        };
+        Box::pin(self.replay(base, out)).await.map(|()| true)
+    }
+
+    /// Takes a page from the table, all of whose events up to `base` are committed.
+    async fn replay(&mut self, base: i64, out: &mut Vec<Bytes>) -> Result<()> {
+        let _turn = self.firehose.replays.acquire().await.map_err(Error::internal)?;
+        let page = Page::new(&self.firehose.db.query(PAGE, &[&self.cursor, &(RUN_BYTES as i64)]).await?)?;
+        if page.floor > self.cursor {
+            out.push(frame::outdated_cursor());
+        }
+        out.push(page.run.after(self.cursor));
+        self.cursor = page.run.last().unwrap_or(base.max(page.floor));
+        Ok(())
+    }
+}

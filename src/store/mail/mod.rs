@@ -1,0 +1,111 @@
+//! Outgoing mail. A letter is queued in the transaction that causes it, and a worker delivers it.
+
+pub mod outbox;
+mod smtp;
+
+use std::time::Duration;
+
+use protocol::crypto::random;
+use serde::{Deserialize, Serialize};
+pub use smtp::Failure;
+use smtp::Smtp;
+use tokio::sync::Notify;
+
+use crate::base::{
+    config::Config,
+    db::{Db, Tx},
+    error::{Kind, Result},
+    vault::Vault,
+};
+
+/// How long a letter without a code is worth retrying.
+const NOTICE_LIFETIME: Duration = Duration::from_secs(3 * 24 * 60 * 60);
+
+/// A message, in plain text unless it says otherwise.
+#[derive(Serialize, Deserialize)]
+pub struct Letter {
+    /// The same in every attempt, so that a receiver can drop a duplicate.
+    id: String,
+    to: String,
+    subject: String,
+    text: String,
+    pub is_html: bool,
+}
+
+impl Letter {
+    pub fn new(to: &str, subject: &str, text: &str) -> Self {
+        let subject = subject.replace(char::is_control, " ");
+        Self { id: random::hex::<16>(), to: to.to_owned(), subject, text: text.to_owned(), is_html: false }
+    }
+}
+
+enum Route {
+    Smtp(Box<Smtp>),
+    /// Under `atoll dev`, without a mail server.
+    Log,
+    Nowhere,
+}
+
+pub struct Mailer {
+    pub db: &'static Db,
+    pub vault: &'static Vault,
+    route: Route,
+    /// Wakes the worker.
+    pub queued: Notify,
+}
+
+impl Mailer {
+    pub fn new(config: &Config, db: &'static Db, vault: &'static Vault) -> Result<Self> {
+        let route = match (&config.mail.smtp, &config.mail.from) {
+            (Some(url), Some(from)) => Route::Smtp(Box::new(Smtp::new(config, url, from)?)),
+            _ if config.is_dev() => Route::Log,
+            _ => Route::Nowhere,
+        };
+        Ok(Self { db, vault, route, queued: Notify::new() })
+    }
+
+    pub fn is_available(&self) -> bool {
+        !matches!(self.route, Route::Nowhere)
+    }
+
+    /// Connects and signs in, if there is a mail server. It sends nothing.
+    pub async fn probe(&self) -> Option<Result<(), Failure>> {
+        let Route::Smtp(smtp) = &self.route else { return None };
+        Some(smtp.probe().await)
+    }
+
+    /// One attempt, past the outbox.
+    pub async fn deliver(&self, letter: &Letter) -> Result<(), Failure> {
+        match &self.route {
+            Route::Smtp(smtp) => smtp.send(letter).await,
+            Route::Log => {
+                let Letter { to, subject, text, .. } = letter;
+                // Quoted, so that no line of it passes for one of the log's own.
+                let lines: Vec<_> =
+                    text.lines().map(|line| format!("  | {}", line.replace(char::is_control, " "))).collect();
+                tracing::info!("mail to {to}: {subject}\n{}", lines.join("\n"));
+                Ok(())
+            }
+            Route::Nowhere => Err(Failure::passing("ATOLL_EMAIL_SMTP_URL is not set")),
+        }
+    }
+}
+
+pub fn require_available(mailer: &Mailer) -> Result<()> {
+    let refusal = || Kind::ServiceUnavailable.because("This server is not set up to send mail; ask its operator");
+    mailer.is_available().then_some(()).ok_or_else(refusal)
+}
+
+/// Queues a letter and commits `tx`.
+pub async fn send(mailer: &Mailer, tx: Tx, letter: Letter) -> Result<()> {
+    send_within(mailer, tx, letter, NOTICE_LIFETIME).await
+}
+
+/// As [`send`], for a letter that is useless after `lifetime`.
+pub async fn send_within(mailer: &Mailer, tx: Tx, letter: Letter, lifetime: Duration) -> Result<()> {
+    require_available(mailer)?;
+    outbox::push(mailer.vault, &tx, &letter, lifetime).await?;
+    tx.commit().await?;
+    mailer.queued.notify_one();
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! The durable queue. A letter leaves it when it is accepted, refused for good, or too old to matter.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use super::{Failure, Letter, Mailer, smtp};
+use crate::base::{
+    db::{Conn, Db, Row, Tx, delete_expired},
+    error::{Error, Result},
+    vault::Vault,
+};
+
+pub const SEAL_CONTEXT: &str = "mail outbox";
+/// Letters in one batch, each on a connection of its own.
+pub const BATCH: u64 = 8;
+/// How long other nodes leave a claimed letter alone. If this one dies, they take over after it.
+pub const LEASE: Duration = smtp::TIMEOUT.saturating_mul(3);
+const RETRY_MAX_SECONDS: u64 = 300;
+
+pub(super) async fn push(vault: &Vault, tx: &Tx, letter: &Letter, lifetime: Duration) -> Result<()> {
+    let sealed = vault.seal(&serde_json::to_vec(letter).map_err(Error::internal)?, SEAL_CONTEXT);
+    let sql = "INSERT INTO mail_outbox (letter, expires_at) VALUES ($1, $2)";
+    tx.execute(sql, &[&sealed, &(Timestamp::now() + lifetime)]).await.map(drop)
+}
+
+pub async fn backlog(conn: &Conn) -> Result<i64> {
+    Ok(conn.query_one("SELECT count(*) FROM mail_outbox", &[]).await?.get(0))
+}
+
+/// Drops up to `limit` letters that are too old to matter.
+pub async fn prune(db: &Db, limit: u32) -> Result<u64> {
+    db.execute(delete_expired!("mail_outbox", "id"), &[&i64::from(limit)]).await
+}
+
+#[derive(Default)]
+pub struct Report {
+    pub sent: u64,
+    pub failed: u64,
+}
+
+/// Tries one batch of the letters that are due.
+pub async fn deliver_due(mailer: &Mailer) -> Result<Report> {
+    let claim = "UPDATE mail_outbox SET attempts = attempts + 1, due_at = now() + make_interval(secs => $2)
+        WHERE id = ANY(ARRAY(SELECT id FROM mail_outbox WHERE due_at <= now() ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED))
+        RETURNING id, attempts, letter, expires_at > now() AS wanted";
+    let claimed = mailer.db.query(claim, &[&(BATCH as i64), &LEASE.as_secs_f64()]).await?;
+    let mut report = Report::default();
+    for sent in join_all(claimed.iter().map(|row| attempt(mailer, row))).await {
+        if sent? { report.sent += 1 } else { report.failed += 1 }
+    }
+    Ok(report)
+}
+
+/// Returns whether the letter was sent.
+async fn attempt(mailer: &Mailer, row: &Row) -> Result<bool> {
+    let (id, attempts): (i64, i32) = (row.get("id"), row.get("attempts"));
+    let outcome = async { mailer.deliver(&open(mailer.vault, row)?).await }.await;
+    match &outcome {
+        Err(failure) if !failure.lasting => {
+            let wait = 2u64.saturating_pow(attempts as u32).min(RETRY_MAX_SECONDS);
+            tracing::warn!(letter = id, attempts, %failure, "mail was not sent; it is tried again in {wait} s");
+            let sql =
+                "UPDATE mail_outbox SET due_at = least(now() + make_interval(secs => $2), expires_at) WHERE id = $1";
+            mailer.db.execute(sql, &[&id, &(wait as f64)]).await?;
+            return Ok(false);
+        }
+        Err(failure) => tracing::error!(letter = id, attempts, %failure, "mail was given up"),
+        Ok(()) => {}
+    }
+    mailer.db.execute("DELETE FROM mail_outbox WHERE id = $1", &[&id]).await?;
+    Ok(outcome.is_ok())
+}
+
+fn open(vault: &Vault, row: &Row) -> Result<Letter, Failure> {
+    if !row.get::<_, bool>("wanted") {
+        return Err(Failure::lasting("it expired before a mail server accepted it"));
+    }
+    // Another node may have sealed it under a key that this one is about to be given.
+    let json = vault.open(row.get("letter"), SEAL_CONTEXT).map_err(Failure::passing)?;
+    serde_json::from_slice(&json).map_err(Failure::lasting)
+}

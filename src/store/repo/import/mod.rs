@@ -1,0 +1,205 @@
+//! Importing an archive, whole or as a difference from the repository that is here.
+//!
+//! The archive is spooled and indexed (`archive`), and refused if it is known not to `fit`. Its tree is then walked
+//! beside the current one (`compare`) while the differences are loaded (`load`). They are staged as the uncommitted
+//! rows of one transaction, under a lock that holds off only the repository's record writes. The account itself is
+//! locked just for the final step.
+
+pub mod adopt;
+mod archive;
+mod compare;
+mod fit;
+mod load;
+
+use std::{path::PathBuf, pin::pin, sync::Arc, thread, time::Duration};
+
+use archive::{Archive, Incoming};
+use bytes::Bytes;
+use codec::{Cid, Tid};
+use compare::Difference;
+use fit::Forecast;
+use futures_util::{Stream, TryStreamExt, future::try_join};
+use load::Loader;
+use parking_lot::Mutex;
+use protocol::commit::{Commit, Head, Signed};
+use tokio::sync::mpsc;
+
+use super::{Repos, clock::rev_after, lifecycle, quota::Usage};
+use crate::{
+    base::{
+        config::Config,
+        db::{AdvisoryLock, Tx},
+        error::{Error, Result},
+        runtime::{Pool, Spool, unix_micros},
+    },
+    store::{
+        account::{self, session},
+        firehose::{self, Event},
+    },
+};
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
+/// For the whole of the transaction.
+const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
+/// Relays refuse a revision further ahead than this, so ours need not rise past one that is.
+const CLOCK_SKEW: Duration = Duration::from_secs(300);
+
+const REFUSAL: &str = "Cannot import the archive: ";
+
+pub struct Importer {
+    receiving: Pool,
+    /// Each of these holds a pooled connection.
+    loading: Pool,
+    /// Only its budget is used, for memory.
+    indexes: Spool,
+    /// The accounts that are importing on this node.
+    accounts: Mutex<foldhash::HashSet<i64>>,
+}
+
+/// An account has one import at a time, as a few of the largest would fill the spool for everyone.
+struct Turn<'a>(&'a Importer, i64);
+
+impl<'a> Turn<'a> {
+    fn take(importer: &'a Importer, account_id: i64) -> Result<Self> {
+        let is_free = importer.accounts.lock().insert(account_id);
+        if is_free { Ok(Self(importer, account_id)) } else { Err(under_way()) }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.accounts.lock().remove(&self.1);
+    }
+}
+
+impl Importer {
+    pub fn new(config: &Config) -> Self {
+        let concurrency = config.repos.import_concurrency;
+        let loading = Pool::new("imports", (config.database.pool_size / 4).clamp(1, 4), concurrency);
+        let indexes = Spool::new(PathBuf::new(), archive::index_bytes_max(config));
+        Self { receiving: Pool::new("imports", concurrency, 0), loading, indexes, accounts: Mutex::default() }
+    }
+}
+
+/// Makes the account's repository hold exactly the records of `archive`, under a commit signed here.
+pub async fn import(
+    repos: &'static Repos,
+    account_id: i64,
+    session_id: i64,
+    archive: impl Stream<Item = Result<Bytes>>,
+) -> Result<()> {
+    let _turn = Turn::take(&repos.imports, account_id)?;
+    let (sender, chunks) = mpsc::channel(8);
+    let feed = async move {
+        let mut archive = pin!(archive);
+        while let Some(chunk) = archive.try_next().await? {
+            // After a fault, the reader says what it was.
+            if sender.send(chunk).await.is_err() {
+                break;
+            }
+        }
+        Ok(())
+    };
+    let read = repos.imports.receiving.run(move || Archive::read(repos, Incoming::new(chunks)));
+    let ((), (archive, commit)) = try_join(feed, read).await?;
+    let replace = async move || {
+        let replaced =
+            tokio::time::timeout(LOAD_TIMEOUT, replace(repos, account_id, session_id, archive, commit)).await;
+        replaced.map_err(|_| Error::unavailable("The import took too long; try again later"))?
+    };
+    repos.imports.loading.run_async(replace).await
+}
+
+fn under_way() -> Error {
+    Error::unavailable("Another import into this repository is under way")
+}
+
+fn invalid(why: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("{REFUSAL}{why}"))
+}
+
+/// The tree root and the revision of the archive's commit. Its DID and signature are not checked: the caller owns the
+/// account, and the key may be long retired.
+fn read_commit(archive: &Archive, cid: &Cid) -> Result<(Cid, Option<Tid>)> {
+    let block = archive.get(cid)?.ok_or_else(|| invalid(format_args!("its root block {cid} is missing")))?;
+    let commit = Commit::parse(&block).filter(|commit| matches!(commit.version, Some(2 | 3)) && !commit.root.is_raw());
+    let commit = commit.ok_or_else(|| invalid("its root is not a commit"))?;
+    let latest = unix_micros() + CLOCK_SKEW.as_micros() as u64;
+    Ok((commit.root, commit.rev.filter(|rev| rev.unix_micros() < latest)))
+}
+
+async fn replace(repos: &'static Repos, id: i64, session_id: i64, mut archive: Archive, commit: Cid) -> Result<()> {
+    let (root, their_rev) = read_commit(&archive, &commit)?;
+    let tx = repos.db.begin_within(LOCK_TIMEOUT, STATEMENT_TIMEOUT).await?;
+    let (head, used) = hold(&tx, id).await?;
+    if head.root == root {
+        return Ok(());
+    }
+    spool_tree(&tx, id, &mut archive).await?;
+    let archive = Arc::new(archive);
+    if !archive.contents.surely_fits(repos, &tx, id, used).await? {
+        let mut forecast = Forecast::begin(repos, &tx, id, used).await?;
+        walk(&archive, head.root, root, async |batch| forecast.take(batch)).await?;
+        forecast.finish()?;
+    }
+
+    let rev = rev_after(head.rev.max(their_rev.unwrap_or(head.rev)));
+    let mut loader = Loader::begin(repos, &tx, id, rev, Some(used)).await?;
+    let layer = walk(&archive, head.root, root, async |batch| loader.load(batch).await).await?;
+    drop(archive);
+    loader.flush().await?;
+
+    let account = account::lock(&tx, id).await?;
+    account.status.refuse_takedown()?;
+    session::require_live(&tx, session_id).await?;
+    if lifecycle::lock_head(&tx, id).await?.cid != head.cid {
+        return Err(Error::unavailable("The repository was signed anew during the import; try again"));
+    }
+    let (growth, is_charged) = loader.finish().await?;
+    let signed = Signed::new(&account.did, rev, &mst::Tree::stored(root, layer), &account.signing_key(repos.vault)?);
+    let used = lifecycle::advance(&tx, id, &signed, growth).await?;
+    if is_charged {
+        used.check(repos.config)?;
+    }
+    let sync = account.status.is_active().then(|| Event::sync(id, &account.did, rev, &signed.block));
+    firehose::commit(repos.firehose, tx, sync.as_slice()).await
+}
+
+/// Hands over how the tree at `new` differs from the one at `old`, and gives the layer of its root.
+async fn walk(
+    archive: &Arc<Archive>,
+    old: Cid,
+    new: Cid,
+    mut each: impl AsyncFnMut(Vec<Difference>) -> Result<()>,
+) -> Result<u8> {
+    let (archive, (sender, mut batches)) = (archive.clone(), mpsc::channel(1));
+    let comparing = thread::Builder::new().name("atoll-import".into());
+    let comparing = comparing.spawn(move || compare::compare(|cid| archive.get(cid), Some(old), new, &sender))?;
+    while let Some(batch) = batches.recv().await {
+        each(batch).await?;
+    }
+    comparing.join().map_err(|_| Error::internal("comparing two trees panicked"))?
+}
+
+/// Holds off other imports and record writes, but not what `lock` guards: a takedown need not wait.
+async fn hold(tx: &Tx, id: i64) -> Result<(Head, Usage)> {
+    let key = AdvisoryLock::Import as i64 + id;
+    if !tx.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&key]).await?.get::<_, bool>(0) {
+        return Err(under_way());
+    }
+    // The transaction is idle for as long as two large trees turn out to be alike.
+    tx.batch("SET LOCAL enable_seqscan = off; SET LOCAL idle_in_transaction_session_timeout = '5min'").await?;
+    tx.execute("SELECT FROM repos WHERE id = $1 FOR KEY SHARE", &[&id]).await?;
+    // A later statement, as a lock this weak gives the row as it was before any wait.
+    lifecycle::head_and_usage(tx, id).await
+}
+
+/// Adds the current tree's nodes to the archive, which leaves them out if it is a difference.
+async fn spool_tree(tx: &Tx, id: i64, archive: &mut Archive) -> Result<()> {
+    let mut nodes = pin!(tx.raw().query_raw("SELECT block FROM nodes WHERE repo_id = $1", [id]).await?);
+    while let Some(node) = nodes.try_next().await? {
+        archive.add(&Cid::of_cbor(node.get(0)), node.get(0))?;
+    }
+    archive.index()
+}

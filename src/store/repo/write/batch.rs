@@ -1,0 +1,201 @@
+//! Group commit: what a core's repositories have waiting goes out as one statement, in one round trip.
+
+use std::{rc::Rc, time::Duration};
+
+use futures_util::future::join;
+use tokio::sync::{Mutex, MutexGuard, oneshot};
+use tokio_postgres::error::SqlState;
+
+use super::{
+    CORE_BYTES, Services,
+    chain::Chain,
+    fault,
+    rows::{BatchRows, WRITE_BATCH},
+    verdict::Verdict,
+};
+use crate::{
+    base::{
+        db::{Db, Pipeline, Pipelined, Row, columns::stored},
+        error::{Error, Kind, Result},
+        log, metrics,
+        runtime::{self, Asker, Batches},
+    },
+    store::repo::quota,
+};
+
+const CHAINS_MAX: usize = 256;
+const BYTES_MAX: usize = 2 << 20;
+
+pub struct Batcher {
+    services: Services,
+    chains: Asker<Chain, (Chain, Verdict)>,
+    /// For one contended repository at a time, so that a batch never waits for a row.
+    contended: Mutex<Pipeline>,
+}
+
+impl Batcher {
+    pub fn start(services: Services) -> Self {
+        // Each chain holds some of the core's memory for writes, and it is that which bounds this queue.
+        let (chains, batches) = runtime::batches(CORE_BYTES, CHAINS_MAX);
+        runtime::spawn(serve(services, batches));
+        Self { services, chains, contended: Mutex::new(Pipeline::new(services.db)) }
+    }
+
+    /// The chain joins the next batch, and comes back with its verdict.
+    pub fn submit(&self, chain: Chain) -> Result<oneshot::Receiver<(Chain, Verdict)>> {
+        self.chains.ask(chain).ok_or_else(|| Error::internal("a core stopped storing writes"))
+    }
+
+    /// Waits briefly for a repository's row, so that a writer that keeps losing to another node gets its turn.
+    pub async fn hold(&self, repo: i64) -> Result<Option<Held<'_>>> {
+        let turn = self.contended.lock().await;
+        let mut held = Held { services: self.services, conn: turn.get().await?, ended: false, _turn: turn };
+        let sql = format!(
+            "BEGIN; SET LOCAL lock_timeout = '100ms'; SELECT FROM repos WHERE id = {repo} FOR UPDATE;
+            SET LOCAL lock_timeout = '5s'"
+        );
+        match held.conn.timed(held.conn.client.batch_execute(&sql)).await {
+            Ok(()) => Ok(Some(held)),
+            Err(error) if error.sql_state() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
+                held.conn.timed(held.conn.client.batch_execute("ROLLBACK")).await?;
+                held.ended = true;
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+async fn serve(services: Services, mut batches: Batches<Chain, (Chain, Verdict)>) {
+    let pipeline = Pipeline::new(services.db);
+    while let Some((chains, replies)) = batches.next_within(BYTES_MAX, |chain| chain.bytes).await {
+        let verdicts = flush(services, &pipeline, &chains).await;
+        replies.send(chains.into_iter().zip(verdicts));
+    }
+}
+
+async fn flush(services: Services, pipeline: &Pipeline, chains: &[Chain]) -> Vec<Verdict> {
+    let attempt = async { store(services, &*pipeline.get().await?, chains, false).await };
+    match runtime::isolate(attempt).await {
+        Ok(verdicts) => verdicts,
+        // One repository may be at fault, and its neighbours must not pay for it.
+        Err(error) if chains.len() > 1 && error.kind() != Kind::ServiceUnavailable => {
+            let (left, right) = chains.split_at(chains.len() / 2);
+            let mut verdicts = Box::pin(flush(services, pipeline, left)).await;
+            verdicts.extend(Box::pin(flush(services, pipeline, right)).await);
+            verdicts
+        }
+        Err(error) => vec![Verdict::of_error(error); chains.len()],
+    }
+}
+
+/// An open transaction that holds one repository's row.
+pub struct Held<'a> {
+    services: Services,
+    conn: Rc<Pipelined>,
+    ended: bool,
+    _turn: MutexGuard<'a, Pipeline>,
+}
+
+impl Held<'_> {
+    pub async fn flush(mut self, chain: Chain) -> (Chain, Verdict) {
+        let verdicts = store(self.services, &self.conn, std::slice::from_ref(&chain), true).await;
+        self.ended = verdicts.is_ok();
+        (chain, verdicts.map_or_else(Verdict::of_error, |mut verdicts| verdicts.remove(0)))
+    }
+}
+
+impl Drop for Held<'_> {
+    fn drop(&mut self) {
+        if !self.ended {
+            self.conn.close();
+        }
+    }
+}
+
+/// An error means that nothing was written.
+async fn store(services: Services, conn: &Pipelined, chains: &[Chain], in_transaction: bool) -> Result<Vec<Verdict>> {
+    let mut rows = BatchRows::default();
+    chains.iter().try_for_each(|chain| rows.add(chain))?;
+    let statement = conn.prepare(WRITE_BATCH).await?;
+    let limits = quota::limits(services.settings);
+    let params = rows.params(&limits);
+    let batch = conn.client.query(&statement, &params);
+    let faults = if in_transaction {
+        conn.timed(async {
+            let (faults, committed) = join(batch, conn.client.batch_execute("COMMIT")).await;
+            faults.and_then(|faults| committed.map(|()| faults))
+        })
+        .await
+    } else {
+        conn.timed(batch).await
+    };
+    let verdicts: Vec<_> = match faults {
+        Ok(faults) => {
+            let verdicts = chains.iter().map(|chain| fault::verdict(chain.tip.signer.id, &faults, services.settings));
+            verdicts.map(|verdict| verdict.unwrap_or_else(Verdict::Failed)).collect()
+        }
+        Err(error) if leaves_outcome_unknown(&error) => Box::pin(find_out(services.db, conn, chains, error)).await,
+        Err(error) => return Err(error),
+    };
+    let stored = chains.iter().zip(&verdicts).filter(|(_, verdict)| matches!(verdict, Verdict::Stored));
+    let commits: usize = stored.map(|(chain, _)| chain.commits().count()).sum();
+    if commits > 0 {
+        services.firehose.wake();
+        metrics::counters().commit_batch_size.observe(commits as f64);
+    }
+    Ok(verdicts)
+}
+
+/// A connection that broke, or a backend that was told to exit, may have committed first.
+fn leaves_outcome_unknown(error: &Error) -> bool {
+    let is_fatal = |state: &SqlState| state.code().starts_with("08") || state.code().starts_with("57P");
+    error.kind() == Kind::ServiceUnavailable && error.sql_state().is_none_or(is_fatal)
+}
+
+/// Ends the old backend, which could otherwise still commit, and then looks for the commits in history.
+async fn find_out(db: &Db, conn: &Pipelined, chains: &[Chain], cause: Error) -> Vec<Verdict> {
+    const END: &str = "
+        SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity
+        WHERE pid = $1 AND backend_start = $2::text::timestamptz";
+    // A backend that was ended may have left its commit visible before a synchronous standby had it. The row lock
+    // makes this statement a commit too, which returns only once all that came before it is safe.
+    const FIND: &str = "
+        SELECT (SELECT block FROM commits WHERE repo_id = c.repo AND rev = c.rev FOR KEY SHARE)
+        FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY c (repo, rev, n) ORDER BY n";
+    log::sparingly("committing writes", &cause);
+    conn.close();
+    let tips = chains.iter().map(|chain| (chain.tip.signer.id, stored(chain.tip.head.rev)));
+    let (repos, revs): (Vec<_>, Vec<_>) = tips.unzip();
+    let search = async {
+        // Pooled connections may have broken with this one.
+        for _ in 0..5 {
+            if db.query(END, &[&conn.backend.0, &conn.backend.1]).await.is_ok_and(|living| living.is_empty())
+                && let Ok(found) = db.query(FIND, &[&repos, &revs]).await
+            {
+                return Some(found);
+            }
+        }
+        None
+    };
+    let Ok(Some(found)) = runtime::timeout(Duration::from_secs(4), search).await else {
+        let error = Error::unavailable("The database went away during the write; check for it before you try again");
+        return vec![Verdict::Failed(error.caused_by(cause)); chains.len()];
+    };
+    let verdict = |(chain, row): (&Chain, Row)| {
+        let found = row.get::<_, Option<&[u8]>>(0);
+        let is_stored = chain.commits().next_back().is_some_and(|(_, last)| found == Some(&last.signed.block));
+        if is_stored { Verdict::Stored } else { Verdict::Stale }
+    };
+    chains.iter().zip(found).map(verdict).collect()
+}
+
+impl Verdict {
+    fn of_error(error: Error) -> Self {
+        match error.kind() {
+            _ if error.sql_state() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Locked,
+            Kind::ServiceUnavailable => Self::Failed(error),
+            _ => Self::Refused(error),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Each DID has one core that writes its repository, its owner. So a node caches each tree once, and its own cores
+//! never compete for a head.
+
+use std::{
+    cell::RefCell,
+    hash::BuildHasher,
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use codec::Did;
+use foldhash::fast::RandomState;
+use quick_cache::{Weighter, unsync::Cache};
+use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
+
+use super::{CORE_BYTES, Committed, Op, Request, Write, batch::Batcher, driver::Driver, warm::Warm};
+use crate::{
+    base::{
+        config::repos::RepoSettings,
+        db::{Db, Reads},
+        error::{Error, Result},
+        metrics, runtime,
+        vault::Vault,
+    },
+    store::firehose::Firehose,
+};
+
+/// What a write holds besides its operations: its request, its task and, later, its proof.
+const OVERHEAD_BYTES: usize = 8 << 10;
+/// How long a write may wait for its turn, a lock or a retry.
+const WRITE_WAIT_MAX: Duration = Duration::from_secs(10);
+
+/// All that the write path uses of the rest of the server, on one core.
+#[derive(Clone, Copy)]
+pub struct Services {
+    pub db: &'static Db,
+    pub reads: &'static Reads,
+    /// It opens signing keys.
+    pub vault: &'static Vault,
+    /// It is woken after each commit.
+    pub firehose: &'static Firehose,
+    /// The quota, and the size of the cache.
+    pub settings: &'static RepoSettings,
+}
+
+/// The way to each core, from any thread.
+pub struct Inboxes {
+    cores: Vec<Inbox>,
+    hasher: RandomState,
+}
+
+struct Inbox {
+    /// It is `room` that bounds this.
+    sender: mpsc::UnboundedSender<Write>,
+    receiver: Mutex<mpsc::UnboundedReceiver<Write>>,
+    room: Semaphore,
+}
+
+impl Inboxes {
+    pub fn new(cores: usize) -> Self {
+        let inbox = |_| {
+            let (sender, receiver) = mpsc::unbounded_channel();
+            Inbox { sender, receiver: receiver.into(), room: Semaphore::new(CORE_BYTES) }
+        };
+        Self { cores: (0..cores).map(inbox).collect(), hasher: RandomState::default() }
+    }
+
+    /// Returns once the commit is flushed. Operations whose net effect is nothing make none.
+    pub async fn commit(&'static self, request: Request) -> Result<Option<Committed>> {
+        let inbox = &self.cores[self.hasher.hash_one(request.did.as_str()) as usize % self.cores.len()];
+        let bytes = OVERHEAD_BYTES + request.ops.iter().map(Op::bytes).sum::<usize>();
+        let room = inbox.room.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX));
+        let room = room.map_err(|_| Error::unavailable("The server has too many writes waiting; try again shortly"))?;
+        let (reply, answer) = oneshot::channel();
+        let write = Write { request, reply, room, deadline: Instant::now() + WRITE_WAIT_MAX, alone: false };
+        inbox.sender.send(write).map_err(|_| Error::internal("a core stopped taking writes"))?;
+        answer.await.map_err(Error::internal)?
+    }
+
+    /// Takes the writes of the repositories that the current core owns, for ever. `core` is its index.
+    pub async fn serve(&self, core: usize, services: Services) {
+        let cache_bytes = services.settings.cache_bytes / self.cores.len();
+        let idle = RefCell::new(Cache::with(cache_bytes as u64, Bytes, RandomState::default(), Default::default()));
+        let batcher = Batcher::start(services);
+        let owner: &Owner = Box::leak(Box::new(Owner { services, batcher, busy: RefCell::default(), idle }));
+        let mut inbox = self.cores[core].receiver.lock().await;
+        while let Some(write) = inbox.recv().await {
+            let mut busy = owner.busy.borrow_mut();
+            busy.entry(write.request.did.clone()).or_insert_with_key(|did| owner.start_driver(did.clone())).push(write);
+        }
+    }
+}
+
+struct Owner {
+    services: Services,
+    batcher: Batcher,
+    /// The repositories with writes under way.
+    busy: RefCell<foldhash::HashMap<Did, Rc<Driver>>>,
+    /// The trees of the others, as far as they fit.
+    idle: RefCell<Cache<Did, Warm, Bytes, RandomState>>,
+}
+
+#[derive(Clone)]
+struct Bytes;
+
+impl Weighter<Did, Warm> for Bytes {
+    fn weight(&self, _: &Did, warm: &Warm) -> u64 {
+        warm.bytes() as u64
+    }
+}
+
+impl Owner {
+    fn start_driver(&'static self, did: Did) -> Rc<Driver> {
+        let warm = self.idle.borrow_mut().remove(&did).map(|(_, warm)| warm);
+        metrics::cache("trees", warm.is_some());
+        let driver = Rc::new(Driver::new(warm));
+        runtime::spawn(self.work_off(did, driver.clone()));
+        driver
+    }
+
+    async fn work_off(&self, did: Did, driver: Rc<Driver>) {
+        let warm = runtime::isolate(async { Ok(driver.run(self.services, &self.batcher, &did).await) }).await;
+        self.busy.borrow_mut().remove(&did);
+        if let Ok(Some(warm)) = warm {
+            self.idle.borrow_mut().insert(did, warm);
+        }
+    }
+}
