@@ -80,7 +80,7 @@ pub async fn fill(app: &'static App, sizes: &[usize]) -> Result<()> {
 
     let uploader = app.db.query_one("SELECT min(id) FROM accounts", &[]).await?.get(0);
     for image in images {
-        blob::upload(app, uploader, IMAGE_TYPE, stream::iter([Ok(image)]), None).await?;
+        blob::upload(app.blobs, uploader, IMAGE_TYPE, stream::iter([Ok(image)]), None).await?;
     }
     let tx = app.db.begin_within(Duration::from_secs(60), Duration::from_secs(600)).await?;
     tx.batch(include_str!("finish.sql")).await?;
@@ -118,8 +118,8 @@ async fn add(app: &App, account: Account, repository: Repository) -> Result<()> 
     let tx = app.db.begin().await?;
     // The last transaction flushes these, and a seeding that is cut short is thrown away.
     tx.batch("SET LOCAL synchronous_commit = off").await?;
-    let id = account.insert(app, &tx, &key, &[PREFERENCE.to_owned()]).await?;
+    let id = account.insert(app.accounts, &tx, &key, &[PREFERENCE.to_owned()]).await?;
     let mut events = vec![Event::identity(id, did, Some(&account.handle)), Event::account(id, did, Hosting::Active)];
-    events.extend(adoption.store(app, &tx, id).await?);
-    firehose::commit(app, tx, &events).await
+    events.extend(adoption.store(app.repos, &tx, id).await?);
+    firehose::commit(app.firehose, tx, &events).await
 }
