@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     base::{
-        db::{Row, Tx, columns::rev_at},
+        db::{AccountId, Row, Tx, columns::rev_at},
         error::{Error, Result},
     },
     service::identity::{Identities, publish},
@@ -114,7 +114,7 @@ pub async fn all(identities: &'static Identities, depth: Depth, progress: impl F
 }
 
 /// `None` if the account has been deleted meanwhile.
-async fn check(identities: &'static Identities, id: i64, depth: Depth) -> Result<Option<(Did, Findings)>> {
+async fn check(identities: &'static Identities, id: AccountId, depth: Depth) -> Result<Option<(Did, Findings)>> {
     let tx = identities.db.snapshot(STATEMENT_TIMEOUT).await?;
     let Some(account) = account::by_id(&tx, id).await? else { return Ok(None) };
     let mut findings = Findings::default();
@@ -194,7 +194,7 @@ impl Findings {
     }
 
     /// Gives the root and the top layer of the tree that they make.
-    async fn records(&mut self, tx: &Tx, id: i64, derived: &mut Derived) -> Result<Option<(Cid, u8)>> {
+    async fn records(&mut self, tx: &Tx, id: AccountId, derived: &mut Derived) -> Result<Option<(Cid, u8)>> {
         let Derived { nodes, collections, references } = derived;
         let mut builder = mst::Builder::new(|at, _, block| nodes.toggle(&[&[at.layer], at.left_key.as_bytes(), block]));
         let (mut fits, mut last_collection) = (true, String::new());
@@ -229,7 +229,7 @@ impl Findings {
         cid
     }
 
-    async fn indexes(&mut self, tx: &Tx, id: i64, derived: Derived) -> Result<()> {
+    async fn indexes(&mut self, tx: &Tx, id: AccountId, derived: Derived) -> Result<()> {
         let Derived { mut nodes, mut collections, mut references } = derived;
         tx.each("SELECT layer, left_key, block FROM nodes WHERE repo_id = $1", &[&id], |row| {
             self.usage.add_block(row.get(2));

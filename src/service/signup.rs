@@ -11,6 +11,7 @@ use crate::{
     base::{
         audit::Actor,
         config::Config,
+        db::AccountId,
         error::{Error, Result},
     },
     service::identity::{self, Identities, handle::Reserved, journal, publish::Genesis},
@@ -65,7 +66,7 @@ fn required_invite(config: &Config, new: &NewAccount) -> Result<Option<String>> 
 }
 
 /// The id and password hash of a pending account that this same request made before.
-async fn unfinished(identities: &Identities, new: &NewAccount<'_>, email: &str) -> Result<Option<(i64, String)>> {
+async fn unfinished(identities: &Identities, new: &NewAccount<'_>, email: &str) -> Result<Option<(AccountId, String)>> {
     let sql = "SELECT id, password_hash FROM accounts WHERE handle = $1 AND email = $2 AND pending";
     let row = identities.db.query_opt(sql, &[&new.handle.as_str(), &email]).await?;
     let Some(row) = row.filter(|_| new.did.is_none()) else { return Ok(None) };
@@ -78,7 +79,7 @@ async fn store(
     email: &str,
     invite_code: Option<&str>,
     actor: Option<&Actor>,
-) -> Result<(i64, String)> {
+) -> Result<(AccountId, String)> {
     if let Some(code) = invite_code {
         invite::check(&identities.db.conn().await?, code).await?;
     }

@@ -10,7 +10,7 @@ use crate::{
     base::{
         self,
         audit::Actor,
-        db::{Db, Tx, upgrade},
+        db::{AccountId, Db, Tx, upgrade},
         error::Result,
     },
     service::identity::{Identities, publish},
@@ -158,7 +158,7 @@ pub async fn sweep_erased(db: &Db, limit: u32) -> Result<u64> {
     tx.commit().await.map(|()| dids.len() as u64)
 }
 
-pub(super) async fn delete_rows(tx: &Tx, id: i64) -> Result<()> {
+pub(super) async fn delete_rows(tx: &Tx, id: AccountId) -> Result<()> {
     repo::delete(tx, id).await?;
     firehose::purge(tx, id).await?;
     tx.execute("DELETE FROM accounts WHERE id = $1", &[&id]).await.map(drop)

@@ -4,6 +4,7 @@ pub mod columns;
 mod connect;
 mod errors;
 mod functions;
+mod ids;
 mod install;
 pub mod installed;
 pub mod key_check;
@@ -16,6 +17,7 @@ pub mod server;
 pub mod upgrade;
 
 pub use functions::Functions;
+pub use ids::{AccountId, SessionId};
 pub use lookup::{Lookup, LookupKey, Reads, Rows};
 pub use pipeline::{Pipeline, Pipelined};
 pub use pool::{Conn, Db, Tx};

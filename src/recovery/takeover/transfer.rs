@@ -10,7 +10,10 @@ use super::{
     actor::{self, ListedBlob, Store},
 };
 use crate::{
-    base::error::{Error, Result},
+    base::{
+        db::AccountId,
+        error::{Error, Result},
+    },
     service::oauth::adopt::Grant,
     store::{
         account::{self, adopt::Account},
@@ -40,7 +43,12 @@ impl Takeover {
     }
 
     /// Gives the account's id, except in a dry run.
-    async fn transfer_repository(&self, account: &Account, grants: &[Grant], folder: &Path) -> Result<Option<i64>> {
+    async fn transfer_repository(
+        &self,
+        account: &Account,
+        grants: &[Grant],
+        folder: &Path,
+    ) -> Result<Option<AccountId>> {
         let (key, store) = (actor::signing_key(folder)?, Store::open(folder)?);
         let ((head, rev), preferences, takedowns) = (store.root()?, store.preferences()?, store.takedowns()?);
         let repository = Adoption::begin(&account.did, &key, head, rev, store)?;
@@ -68,7 +76,7 @@ impl Takeover {
         firehose::commit(app.firehose, tx, sync.as_slice()).await.map(|()| Some(id))
     }
 
-    async fn transfer_blobs(&self, did: &Did, id: Option<i64>, store: &Store) -> Result<()> {
+    async fn transfer_blobs(&self, did: &Did, id: Option<AccountId>, store: &Store) -> Result<()> {
         let mut page = store.blobs("")?;
         while !page.is_empty() {
             let cids: Vec<_> = page.iter().map(|listed| listed.blob.cid.to_string()).collect();
@@ -85,7 +93,7 @@ impl Takeover {
     }
 
     /// A dry run compares only the length, as reading every blob would take as long as the takeover.
-    async fn transfer_blob(&self, did: &Did, id: Option<i64>, listed: &ListedBlob) -> Result<()> {
+    async fn transfer_blob(&self, did: &Did, id: Option<AccountId>, listed: &ListedBlob) -> Result<()> {
         let places = self.blobs.places(did, listed);
         for place in &places {
             let Some((length, bytes)) = self.blobs.read(place).await? else { continue };

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::proxy;
 use crate::{
-    base::{error::Result, ratelimit::Bucket},
+    base::{db::AccountId, error::Result, ratelimit::Bucket},
     serve::{
         http::{RequestBody, Response},
         xrpc::{
@@ -52,7 +52,7 @@ impl Auth for OwnerOrModerator {
 }
 
 /// The owner's account, and whether this session may see the birth date.
-fn permit(call: &Call, caller: Unchecked<Caller>) -> Result<(i64, bool)> {
+fn permit(call: &Call, caller: Unchecked<Caller>) -> Result<(AccountId, bool)> {
     let aud = proxy::audience(call).unwrap_or(USUAL_APPVIEW);
     let caller = caller.require(Permission::Rpc { lxm: call.nsid().unwrap_or_default(), aud })?;
     Ok((caller.account.id, matches!(caller.access, Access::Password)))

@@ -6,7 +6,7 @@ use std::{
 use super::{Batch, Outcome, Worker};
 use crate::{
     app::App,
-    base::{audit::Actor, error::Result},
+    base::{audit::Actor, db::AccountId, error::Result},
     store::repo::history::{self, Candidate},
 };
 
@@ -30,7 +30,7 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
 /// Goes round all repositories, finishing each before the next.
 async fn compact(app: &App) -> Result<Batch> {
     let retention = app.config.repos.history_retention;
-    let page = history::candidates(app.repos.db, CURSOR.load(Relaxed), PAGE as i64, retention).await?;
+    let page = history::candidates(app.repos.db, AccountId(CURSOR.load(Relaxed)), PAGE as i64, retention).await?;
     let (mut prunes, mut pruned, mut failed_items) = (0, 0, 0);
     let mut waiting = page.iter().peekable();
     while let Some(Candidate { id, did }) = waiting.peek()
@@ -53,7 +53,7 @@ async fn compact(app: &App) -> Result<Batch> {
                 }
             }
         }
-        CURSOR.store(*id, Relaxed);
+        CURSOR.store(id.0, Relaxed);
         waiting.next();
     }
     let is_round_over = waiting.peek().is_none() && page.len() < PAGE;

@@ -5,7 +5,7 @@ use codec::Handle;
 use super::{Identities, refresh};
 use crate::{
     base::{
-        db::Tx,
+        db::{AccountId, Tx},
         error::{Error, Result},
     },
     store::{
@@ -75,7 +75,7 @@ pub(super) async fn is_anothers(tx: &Tx, handle: &Handle, account: &Account) -> 
 }
 
 /// Gives a pending account its repository and announces it, now that the directory has its DID.
-pub async fn activate(identities: &Identities, tx: Tx, id: i64) -> Result<()> {
+pub async fn activate(identities: &Identities, tx: Tx, id: AccountId) -> Result<()> {
     let sql = concat!("UPDATE accounts a SET pending = false WHERE id = $1 AND pending RETURNING ", columns!());
     let Some(row) = tx.query_opt(sql, &[&id]).await? else { return tx.commit().await };
     let account = Account::from_row(&row, 0)?;
@@ -85,7 +85,7 @@ pub async fn activate(identities: &Identities, tx: Tx, id: i64) -> Result<()> {
 }
 
 /// Removes a pending account whose DID was never published, and gives its invite back.
-pub async fn abandon(tx: &Tx, id: i64) -> Result<()> {
+pub async fn abandon(tx: &Tx, id: AccountId) -> Result<()> {
     let sql = "DELETE FROM accounts WHERE id = $1 AND pending RETURNING invite_code, did";
     if let Some(row) = tx.query_opt(sql, &[&id]).await?
         && let Some(code) = row.get(0)

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::{Conn, Db, Tx},
+        db::{AccountId, Conn, Db, Tx},
         error::{Error, Result},
     },
     resolve::plc::{
@@ -33,7 +33,7 @@ pub enum Publication {
     Unknown(Outage),
 }
 
-pub(super) async fn store(tx: &Tx, account_id: i64, operation: &Operation, effect: &Effect) -> Result<()> {
+pub(super) async fn store(tx: &Tx, account_id: AccountId, operation: &Operation, effect: &Effect) -> Result<()> {
     let sql =
         "INSERT INTO plc_operations (account_id, operation, effect, handle, signing_key) VALUES ($1, $2, $3, $4, $5)";
     let text = serde_json::to_string(operation).map_err(Error::internal)?;
@@ -55,7 +55,7 @@ pub async fn ensure_unclaimed(conn: &Conn, handle: &Handle) -> Result<()> {
 }
 
 /// Whether a change of the account's signing key waits for the directory.
-pub(super) async fn holds_signing_key(db: &Db, account_id: i64) -> Result<bool> {
+pub(super) async fn holds_signing_key(db: &Db, account_id: AccountId) -> Result<bool> {
     let sql = "SELECT FROM plc_operations WHERE account_id = $1 AND signing_key IS NOT NULL";
     Ok(db.query_opt(sql, &[&account_id]).await?.is_some())
 }
@@ -63,12 +63,12 @@ pub(super) async fn holds_signing_key(db: &Db, account_id: i64) -> Result<bool> 
 /// Sends the account's stored operation, if it has one, and fails unless the directory then has it.
 ///
 /// It is safe to repeat, also on two nodes at once.
-pub async fn settle(identities: &'static Identities, account_id: i64) -> Result<()> {
+pub async fn settle(identities: &'static Identities, account_id: AccountId) -> Result<()> {
     Ok(send(identities, account_id).await?)
 }
 
 /// As [`settle`], for a caller that acts on the kind of failure.
-pub(super) async fn send(identities: &'static Identities, account_id: i64) -> Result<(), Failure> {
+pub(super) async fn send(identities: &'static Identities, account_id: AccountId) -> Result<(), Failure> {
     match attempt(identities, account_id, None).await? {
         Publication::Published => Ok(()),
         Publication::Dropped(why) => Err(Failure::Refused(why)),
@@ -79,7 +79,7 @@ pub(super) async fn send(identities: &'static Identities, account_id: i64) -> Re
 /// As [`settle`]. A sign-up older than `signup_age_max` is not sent again, and is dropped unless the directory has it.
 pub async fn attempt(
     identities: &'static Identities,
-    account_id: i64,
+    account_id: AccountId,
     signup_age_max: Option<Duration>,
 ) -> Result<Publication> {
     let signup_age_max = signup_age_max.map(|age| age.as_secs_f64());
@@ -114,7 +114,7 @@ pub async fn attempt(
 }
 
 struct Pending<'a> {
-    account_id: i64,
+    account_id: AccountId,
     did: Did,
     text: &'a str,
     expired: bool,
@@ -173,7 +173,7 @@ pub enum Backlog {
 
 impl Backlog {
     /// Those that have waited longest come first, so that none blocks the rest.
-    pub async fn accounts(self, db: &Db, limit: i64) -> Result<Vec<i64>> {
+    pub async fn accounts(self, db: &Db, limit: i64) -> Result<Vec<AccountId>> {
         let (condition, period, order) = match self {
             Self::Due => ("due_at", Duration::ZERO, "due_at"),
             Self::SignUpsIdle(period) => ("effect = 'signup' AND attempted_at", period, "attempted_at"),

@@ -22,7 +22,7 @@ use crate::{
     base::{
         audit::{self, Actor},
         config::Config,
-        db::Tx,
+        db::{AccountId, Tx},
         error::{Error, Result},
     },
     resolve::{
@@ -54,7 +54,7 @@ impl Genesis {
         Ok(Self { did: operation.did(), handle: handle.clone(), operation })
     }
 
-    pub async fn store(&self, tx: &Tx, account_id: i64) -> Result<()> {
+    pub async fn store(&self, tx: &Tx, account_id: AccountId) -> Result<()> {
         journal::store(tx, account_id, &self.operation, &Effect::SignUp(self.handle.clone())).await
     }
 }

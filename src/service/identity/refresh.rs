@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::{Conn, Db, Tx},
+        db::{AccountId, Conn, Db, Tx},
         error::Result,
     },
     resolve::{cache::Freshness, did::resolve_did},
@@ -37,12 +37,12 @@ pub enum Refreshed {
 
 /// A node's exclusive right to refresh one account, by the database's clock.
 struct Lease {
-    account_id: i64,
+    account_id: AccountId,
     token: [u8; 16],
 }
 
 impl Lease {
-    async fn claim(db: &Db, account_id: i64) -> Result<Option<Self>> {
+    async fn claim(db: &Db, account_id: AccountId) -> Result<Option<Self>> {
         let sql = "INSERT INTO identity_leases AS old (account_id, token, expires_at)
                    SELECT id, $2, clock_timestamp() + make_interval(secs => $3) FROM accounts WHERE id = $1
                    ON CONFLICT (account_id) DO UPDATE SET token = excluded.token, expires_at = excluded.expires_at
@@ -104,19 +104,19 @@ fn fingerprint(handle: &Handle, key: Option<PublicKey>, pds: Option<&str>) -> Ve
     crypto::sha256(format!("{handle} {key} {}", pds.unwrap_or_default().trim_end_matches('/')).as_bytes()).to_vec()
 }
 
-async fn stored(conn: &Conn, account_id: i64) -> Result<(i64, Option<Vec<u8>>)> {
+async fn stored(conn: &Conn, account_id: AccountId) -> Result<(i64, Option<Vec<u8>>)> {
     let sql = "SELECT version, fingerprint FROM identity_observations WHERE account_id = $1";
     Ok(conn.query_opt(sql, &[&account_id]).await?.map_or((0, None), |row| (row.get(0), row.get(1))))
 }
 
-async fn save(tx: &Tx, account_id: i64, fingerprint: Option<&[u8]>) -> Result<()> {
+async fn save(tx: &Tx, account_id: AccountId, fingerprint: Option<&[u8]>) -> Result<()> {
     let sql = "INSERT INTO identity_observations AS old (account_id, fingerprint) VALUES ($1, $2)
                ON CONFLICT (account_id) DO UPDATE SET version = old.version + 1, fingerprint = $2";
     tx.execute(sql, &[&account_id, &fingerprint]).await.map(drop)
 }
 
 /// For a change that this server makes and announces itself: refreshes under way saw what came before.
-pub(super) async fn supersede(tx: &Tx, account_id: i64) -> Result<()> {
+pub(super) async fn supersede(tx: &Tx, account_id: AccountId) -> Result<()> {
     save(tx, account_id, None).await
 }
 

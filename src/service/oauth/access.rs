@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::{Lookup, Reads, columns},
+        db::{Lookup, Reads, SessionId, columns},
         error::{Error, Kind, Result},
         runtime::unix_seconds,
     },
@@ -65,7 +65,7 @@ pub(super) fn token_id(accounts: &Accounts, token: &str) -> Option<String> {
 /// A live grant, and its account as it is at this request.
 pub struct Admitted {
     pub account: Account,
-    pub session_id: i64,
+    pub session_id: SessionId,
     pub scopes: Arc<Scopes>,
     pub rev: Tid,
 }

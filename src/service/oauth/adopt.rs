@@ -5,7 +5,10 @@ use protocol::crypto::random;
 
 use super::grant::{NewGrant, Pair, refreshable_until};
 use crate::{
-    base::{db::Tx, error::Result},
+    base::{
+        db::{AccountId, Tx},
+        error::Result,
+    },
     store::account::{adopt::open_session, session::Kind},
 };
 
@@ -25,7 +28,7 @@ pub struct Grant {
 
 impl Grant {
     /// Passes over a grant that has expired.
-    pub async fn insert(&self, tx: &Tx, account_id: i64) -> Result<()> {
+    pub async fn insert(&self, tx: &Tx, account_id: AccountId) -> Result<()> {
         let Self { created_at, refreshed_at, .. } = *self;
         let refreshable =
             self.refresh_token.as_ref().map(|_| refreshable_until(self.client_key.is_some(), created_at, refreshed_at));

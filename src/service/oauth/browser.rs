@@ -6,7 +6,7 @@ use protocol::crypto::random;
 use super::{Oauth, hash};
 use crate::{
     base::{
-        db::{Conn, Db},
+        db::{AccountId, Conn, Db, SessionId},
         error::Result,
     },
     store::account::{self, Account, password::SignedIn, session},
@@ -17,7 +17,7 @@ pub const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
 const OTHERS_MAX: i64 = 9;
 
 pub struct BrowserSession {
-    pub id: i64,
+    pub id: SessionId,
     pub account: Account,
     pub signed_in_at: Timestamp,
 }
@@ -81,7 +81,7 @@ pub async fn choose(db: &Db, session: &BrowserSession) -> Result<()> {
 }
 
 /// The browser of each of an account's sessions, by session.
-pub async fn names(conn: &Conn, account_id: i64) -> Result<foldhash::HashMap<i64, String>> {
+pub async fn names(conn: &Conn, account_id: AccountId) -> Result<foldhash::HashMap<SessionId, String>> {
     let sql =
         "SELECT s.id, b.browser FROM sessions s JOIN browser_sessions b ON b.session_id = s.id WHERE s.account_id = $1";
     Ok(conn.query(sql, &[&account_id]).await?.iter().map(|row| (row.get(0), row.get(1))).collect())

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::hash;
 use crate::{
     base::{
-        db::{Conn, Db, Params, Row, Tx},
+        db::{AccountId, Conn, Db, Params, Row, SessionId, Tx},
         error::{Error, Result},
     },
     store::account::session,
@@ -52,7 +52,7 @@ pub(super) struct NewGrant<'a> {
 }
 
 impl NewGrant<'_> {
-    pub async fn insert(&self, tx: &Tx, account_id: i64, session_id: i64) -> Result<()> {
+    pub async fn insert(&self, tx: &Tx, account_id: AccountId, session_id: SessionId) -> Result<()> {
         let sql = "
             INSERT INTO oauth_grants (session_id, account_id, client_id, client_key, dpop_key, consented_scope, scope,
                 token_id, refresh_family_hash, refresh_hash, code_hash, created_at, refreshed_at)
@@ -77,8 +77,8 @@ impl NewGrant<'_> {
 }
 
 pub struct Grant {
-    pub session_id: i64,
-    pub account_id: i64,
+    pub session_id: SessionId,
+    pub account_id: AccountId,
     pub client_id: String,
     pub(super) client_key: Option<String>,
     pub(super) dpop_key: String,
@@ -152,13 +152,13 @@ impl Grant {
 }
 
 /// An account's grants, the most recently used first.
-pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<Grant>> {
+pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Grant>> {
     let rows = conn.query(live_grants!("g.account_id = $1 ORDER BY g.refreshed_at DESC"), &[&account_id]).await?;
     Ok(rows.into_iter().map(Grant::from_row).collect())
 }
 
 /// Whether the client already holds all of `scope`. Consent is remembered for as long as a grant lives.
-pub async fn consented(conn: &Conn, account_id: i64, client_id: &str, scope: &str) -> Result<bool> {
+pub async fn consented(conn: &Conn, account_id: AccountId, client_id: &str, scope: &str) -> Result<bool> {
     let rows = conn.query(live_grants!("g.account_id = $1 AND client_id = $2"), &[&account_id, &client_id]).await?;
     let grants: Vec<_> = rows.into_iter().map(Grant::from_row).collect();
     let held: HashSet<_> = grants.iter().flat_map(|grant| grant.consented_scope.split(' ')).collect();

@@ -10,7 +10,7 @@ use super::owed;
 use crate::{
     base::{
         audit::{self, Actor},
-        db::Tx,
+        db::{AccountId, Tx},
         error::{Error, Kind, Result},
         vault::Vault,
     },
@@ -86,7 +86,7 @@ pub async fn all(
 }
 
 /// The lock keeps a write from coming between the head that is read and its `#sync`.
-pub(super) async fn events(vault: &Vault, tx: &Tx, id: i64, revision: Revision) -> Result<Vec<Event>> {
+pub(super) async fn events(vault: &Vault, tx: &Tx, id: AccountId, revision: Revision) -> Result<Vec<Event>> {
     let account = account::lock(tx, id).await?;
     let did = &account.did;
     let mut events = vec![Event::identity(id, did, Some(&account.handle)), account.status_event()];

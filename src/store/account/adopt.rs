@@ -13,7 +13,7 @@ use super::{
     token::{self, ACCESS_SECONDS, REFRESH_SECONDS},
 };
 use crate::base::{
-    db::{Conn, Params, Tx, column},
+    db::{AccountId, Conn, Params, SessionId, Tx, column},
     error::Result,
 };
 
@@ -62,7 +62,13 @@ impl Account {
     }
 
     /// Returns its id. The same transaction must give it a repository.
-    pub async fn insert(&self, accounts: &Accounts, tx: &Tx, key: &SigningKey, preferences: &[String]) -> Result<i64> {
+    pub async fn insert(
+        &self,
+        accounts: &Accounts,
+        tx: &Tx,
+        key: &SigningKey,
+        preferences: &[String],
+    ) -> Result<AccountId> {
         let sql = "
             INSERT INTO accounts (did, handle, email, email_confirmed_at, password_hash, signing_key, takedown_ref,
                 deactivated_at, delete_after, invites_disabled, created_at)
@@ -95,7 +101,7 @@ impl Account {
     async fn insert_sessions(
         &self,
         tx: &Tx,
-        id: i64,
+        id: AccountId,
         origins: &HashMap<Option<&str>, (Kind, Option<i64>)>,
     ) -> Result<()> {
         let (mut sessions, mut session_of) = (Vec::<Session>::new(), HashMap::new());
@@ -147,7 +153,7 @@ impl Account {
 }
 
 struct Session {
-    id: i64,
+    id: SessionId,
     kind: Kind,
     app_password_id: Option<i64>,
     expires_at: Timestamp,
@@ -155,7 +161,13 @@ struct Session {
 
 /// Opens a session whose credentials another module keeps, without ending another to make room. It too counts as
 /// refreshed.
-pub async fn open_session(tx: &Tx, account_id: i64, kind: Kind, used: Timestamp, ends: Timestamp) -> Result<i64> {
+pub async fn open_session(
+    tx: &Tx,
+    account_id: AccountId,
+    kind: Kind,
+    used: Timestamp,
+    ends: Timestamp,
+) -> Result<SessionId> {
     let sql = "INSERT INTO sessions (id, account_id, kind, created_at, refreshed_at, expires_at)
         VALUES ($1, $2, $3, $4::timestamptz - interval '1 second', $4, $5)";
     let id = session::new_id();

@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 use super::{Account, Accounts, password_hash, session};
 use crate::{
     base::{
-        db::{Conn, Db, Row},
+        db::{AccountId, Conn, Db, Row, SessionId},
         error::{Error, Result},
     },
     store::account,
@@ -46,7 +46,7 @@ fn hash(did: &Did, password: &str) -> String {
 pub async fn create(
     db: &Db,
     account: &Account,
-    session_id: i64,
+    session_id: SessionId,
     name: &str,
     privileged: bool,
 ) -> Result<(AppPassword, String)> {
@@ -71,13 +71,13 @@ pub async fn create(
 }
 
 /// The newest first.
-pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<AppPassword>> {
+pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<AppPassword>> {
     let sql = "SELECT id, name, privileged, created_at FROM app_passwords WHERE account_id = $1 ORDER BY id DESC";
     Ok(conn.query(sql, &[&account_id]).await?.into_iter().map(Into::into).collect())
 }
 
 /// Its sessions end with it. An unknown name is no error.
-pub async fn revoke(db: &Db, account_id: i64, name: &str) -> Result<()> {
+pub async fn revoke(db: &Db, account_id: AccountId, name: &str) -> Result<()> {
     let tx = db.begin().await?;
     account::hold(&tx, account_id).await?;
     tx.execute("DELETE FROM app_passwords WHERE account_id = $1 AND name = $2", &[&account_id, &name]).await?;
@@ -85,7 +85,7 @@ pub async fn revoke(db: &Db, account_id: i64, name: &str) -> Result<()> {
     tx.commit().await
 }
 
-pub async fn revoke_all(conn: &Conn, account_id: i64) -> Result<()> {
+pub async fn revoke_all(conn: &Conn, account_id: AccountId) -> Result<()> {
     session::end_shared(conn, account_id).await?;
     conn.execute("DELETE FROM app_passwords WHERE account_id = $1", &[&account_id]).await.map(drop)
 }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Account, Accounts, words};
 use crate::base::{
     config::Config,
-    db::{Row, Tx},
+    db::{AccountId, Row, Tx},
     error::{Kind, Result},
     ratelimit::{Bucket, Meter},
 };
@@ -52,29 +52,36 @@ pub fn budget_name(purpose: Purpose, recipient: &str) -> String {
     format!("{} {recipient}", purpose.as_str())
 }
 
-pub async fn store(config: &Config, tx: &Tx, id: i64, purpose: Purpose, code: &str, sent: Timestamp) -> Result<()> {
+pub async fn store(
+    config: &Config,
+    tx: &Tx,
+    id: AccountId,
+    purpose: Purpose,
+    code: &str,
+    sent: Timestamp,
+) -> Result<()> {
     let sql = "INSERT INTO email_codes (account_id, purpose, digest, expires_at) VALUES ($1, $2, $3, $4)
         ON CONFLICT (account_id, purpose) DO UPDATE SET digest = $3, expires_at = $4";
     tx.execute(sql, &[&id, &purpose.as_str(), &digest(config, purpose, code), &(sent + LIFETIME)]).await.map(drop)
 }
 
 /// Uses up a code. It is good again if the transaction rolls back.
-pub async fn spend(config: &Config, tx: &Tx, account_id: i64, purpose: Purpose, offered: &str) -> Result<()> {
+pub async fn spend(config: &Config, tx: &Tx, account_id: AccountId, purpose: Purpose, offered: &str) -> Result<()> {
     let sql = "DELETE FROM email_codes WHERE digest = $1 AND account_id = $2 RETURNING account_id, expires_at > now()";
     live(tx.query_opt(sql, &[&digest(config, purpose, offered), &account_id]).await?).map(drop)
 }
 
 /// The account to which a live code was sent.
-pub(super) async fn owner(accounts: &Accounts, purpose: Purpose, offered: &str) -> Result<i64> {
+pub(super) async fn owner(accounts: &Accounts, purpose: Purpose, offered: &str) -> Result<AccountId> {
     let sql = "SELECT account_id, expires_at > now() FROM email_codes WHERE digest = $1";
     live(accounts.db.query_opt(sql, &[&digest(accounts.config, purpose, offered)]).await?)
 }
 
-fn live(found: Option<Row>) -> Result<i64> {
+fn live(found: Option<Row>) -> Result<AccountId> {
     let row = found.ok_or_else(|| Kind::InvalidToken.because("Token is invalid"))?;
     if row.get(1) { Ok(row.get(0)) } else { Err(Kind::ExpiredToken.because("Token is expired")) }
 }
 
-pub(super) async fn void_all(tx: &Tx, account_id: i64) -> Result<()> {
+pub(super) async fn void_all(tx: &Tx, account_id: AccountId) -> Result<()> {
     tx.execute("DELETE FROM email_codes WHERE account_id = $1", &[&account_id]).await.map(drop)
 }

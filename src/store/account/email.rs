@@ -8,7 +8,7 @@ use super::{
 };
 use crate::base::{
     audit::{self, Actor},
-    db::{Db, Tx},
+    db::{AccountId, Db, Tx},
     error::{Error, Kind, Result},
     ratelimit::Meter,
 };
@@ -78,7 +78,7 @@ pub async fn set(db: &Db, account: &Account, email: &str, actor: &Actor) -> Resu
 }
 
 /// A new address starts unconfirmed, and codes sent to the old one stop working.
-async fn replace(tx: &Tx, account_id: i64, email: &str) -> Result<()> {
+async fn replace(tx: &Tx, account_id: AccountId, email: &str) -> Result<()> {
     let sql = "UPDATE accounts SET email = $2, email_confirmed_at = NULL WHERE id = $1 AND email <> $2";
     match tx.execute(sql, &[&account_id, &email]).await {
         Err(error) if error.constraint() == Some("accounts_email_key") => {

@@ -59,6 +59,7 @@ macro_rules! words {
         }
     };
 }
+use crate::base::db::AccountId;
 use words;
 
 /// What the functions on accounts and their credentials use.
@@ -83,7 +84,7 @@ impl Accounts {
 
 #[derive(Clone)]
 pub struct Account {
-    pub id: i64,
+    pub id: AccountId,
     pub did: Did,
     pub handle: Handle,
     pub email: String,
@@ -132,7 +133,7 @@ pub async fn get(conn: &Conn, identifier: &str) -> Result<Account> {
 }
 
 /// Finds a pending account too.
-pub async fn by_id(conn: &Conn, id: i64) -> Result<Option<Account>> {
+pub async fn by_id(conn: &Conn, id: AccountId) -> Result<Option<Account>> {
     let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE id = $1");
     conn.query_opt(sql, &[&id]).await?.map(|row| Account::from_row(&row, 0)).transpose()
 }
@@ -144,12 +145,12 @@ pub async fn next_after(db: &Db, did: &str) -> Result<Option<Account>> {
 }
 
 /// Holds off every other change to the account and its repository, and reads it afresh.
-pub async fn lock(tx: &Tx, id: i64) -> Result<Account> {
+pub async fn lock(tx: &Tx, id: AccountId) -> Result<Account> {
     hold(tx, id).await?;
     by_id(tx, id).await?.ok_or_else(not_found)
 }
 
-pub async fn set_handle(tx: &Tx, id: i64, handle: &Handle) -> Result<()> {
+pub async fn set_handle(tx: &Tx, id: AccountId, handle: &Handle) -> Result<()> {
     let updated = tx.execute("UPDATE accounts SET handle = $2 WHERE id = $1", &[&id, &handle.as_str()]).await;
     updated.map(drop).map_err(|error| match error.constraint() {
         Some("accounts_handle_key") => handle_taken(handle),
@@ -185,6 +186,6 @@ pub(crate) async fn audit(
 
 /// Keeps writes out until the transaction ends. Whatever changes what a write checks takes this first: the account's
 /// status, sessions, signing key, blobs or usage.
-pub async fn hold(tx: &Tx, id: i64) -> Result<()> {
+pub async fn hold(tx: &Tx, id: AccountId) -> Result<()> {
     tx.execute("SELECT FROM repos WHERE id = $1 FOR NO KEY UPDATE", &[&id]).await.map(drop)
 }

@@ -17,7 +17,7 @@ use crate::{
     base::{
         audit::Actor,
         config::Config,
-        db::Tx,
+        db::{AccountId, SessionId, Tx},
         error::{Error, Kind, Result},
         ratelimit::Meter,
         runtime::Pool,
@@ -99,7 +99,7 @@ async fn check(accounts: &Accounts, identifier: &str, password: &str) -> Result<
 }
 
 /// Replaces a hash from the reference PDS, unless the password has been changed meanwhile.
-async fn upgrade(accounts: &Accounts, account_id: i64, password: &str, outdated: String) -> Result<String> {
+async fn upgrade(accounts: &Accounts, account_id: AccountId, password: &str, outdated: String) -> Result<String> {
     let (password, old) = (Zeroizing::new(password.to_owned()), outdated.clone());
     let hash = accounts.passwords.run(move || Ok(password_hash::upgrade(&password, &old))).await?;
     let sql = "UPDATE accounts SET password_hash = $3 WHERE id = $1 AND password_hash = $2";
@@ -131,7 +131,7 @@ pub async fn hash(accounts: &Accounts, password: &str) -> Result<String> {
 }
 
 /// The owner's change of the main password, from the session `session_id`. It ends every session of the account.
-pub async fn set(accounts: &Accounts, account: &Account, session_id: i64, password: &str) -> Result<()> {
+pub async fn set(accounts: &Accounts, account: &Account, session_id: SessionId, password: &str) -> Result<()> {
     let hash = hash(accounts, password).await?;
     let tx = accounts.db.begin().await?;
     super::lock(&tx, account.id).await?;
@@ -175,7 +175,7 @@ pub async fn reset(accounts: &Accounts, meter: &Meter, offered: &str, password: 
     Ok(())
 }
 
-async fn replace(tx: &Tx, account_id: i64, hash: &str) -> Result<()> {
+async fn replace(tx: &Tx, account_id: AccountId, hash: &str) -> Result<()> {
     tx.execute("UPDATE accounts SET password_hash = $2 WHERE id = $1", &[&account_id, &hash]).await?;
     code::void_all(tx, account_id).await?;
     session::end_all(tx, account_id).await

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
 use crate::base::{
-    db::{Conn, Db, Lookup, Reads},
+    db::{AccountId, Conn, Db, Lookup, Reads},
     error::{Error, Result},
 };
 
@@ -31,13 +31,13 @@ fn is_personal(entry: &str) -> bool {
     kind_of(entry).is_some_and(|kind| kind == PERSONAL)
 }
 
-static ENTRIES: Lookup<(i64,)> = Lookup::new(
+static ENTRIES: Lookup<(AccountId,)> = Lookup::new(
     "SELECT k.n, p.entries, p.personal FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
      LATERAL (SELECT entries, personal FROM preferences WHERE account_id = k.id OFFSET 0) p",
 );
 
 /// The preferences as a JSON array. `personal` says whether the caller may see the birth date.
-pub async fn get(reads: &'static Reads, account_id: i64, personal: bool) -> Result<String> {
+pub async fn get(reads: &'static Reads, account_id: AccountId, personal: bool) -> Result<String> {
     let rows = reads.lookup(&ENTRIES, (account_id,)).await?;
     let (mut shown, private): (Vec<&str>, Vec<&str>) =
         rows.first().map(|row| (row.get(1), row.get(2))).unwrap_or_default();
@@ -59,7 +59,7 @@ fn declared_age(details: &str) -> Option<String> {
 }
 
 /// Replaces them all, but for the birth date unless the caller may see it.
-pub async fn put(db: &Db, account_id: i64, offered: &[&RawValue], personal: bool) -> Result<()> {
+pub async fn put(db: &Db, account_id: AccountId, offered: &[&RawValue], personal: bool) -> Result<()> {
     let mut entries = Vec::with_capacity(offered.len());
     for entry in offered.iter().map(|entry| entry.get()) {
         let kind = kind_of(entry).ok_or_else(|| Error::invalid("Preference is missing a $type"))?;
@@ -75,7 +75,7 @@ pub async fn put(db: &Db, account_id: i64, offered: &[&RawValue], personal: bool
 }
 
 /// Without `personal`, the stored personal entries stay, in front.
-pub(super) async fn store(conn: &Conn, account_id: i64, entries: &[&str], personal: bool) -> Result<()> {
+pub(super) async fn store(conn: &Conn, account_id: AccountId, entries: &[&str], personal: bool) -> Result<()> {
     let private: Option<Vec<_>> = personal.then(|| entries.iter().filter(|entry| is_personal(entry)).collect());
     let sql =
         "INSERT INTO preferences AS old (account_id, entries, personal) VALUES ($1, $2, coalesce($3::text[], '{}'))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize, de::IgnoredAny};
 use super::{Access, Accounts};
 use crate::base::{
     config::Config,
+    db::SessionId,
     error::{Error, Kind, Result},
     runtime::unix_seconds,
 };
@@ -39,7 +40,7 @@ struct Claims<'a> {
     iat: u64,
     exp: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    sid: Option<i64>,
+    sid: Option<SessionId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     jti: Option<&'a str>,
     /// Marks a token that is good only with a DPoP proof.
@@ -57,7 +58,7 @@ pub struct Tokens {
     refresh_jwt: String,
 }
 
-pub(super) fn issue(accounts: &Accounts, did: &Did, session_id: i64, scope: Scope, refresh_id: &str) -> Tokens {
+pub(super) fn issue(accounts: &Accounts, did: &Did, session_id: SessionId, scope: Scope, refresh_id: &str) -> Tokens {
     let (aud, iat) = (accounts.config.server.did.as_str(), unix_seconds());
     let claims = |scope, lifetime, sid, jti| Claims {
         scope,
@@ -81,7 +82,7 @@ pub(super) fn issue(accounts: &Accounts, did: &Did, session_id: i64, scope: Scop
 /// A genuine, unexpired access token. Only the database knows whether its session has ended.
 pub struct AccessToken {
     pub did: Did,
-    pub session_id: i64,
+    pub session_id: SessionId,
     pub access: Access,
 }
 
@@ -144,7 +145,7 @@ fn unverified() -> Error {
 
 /// Access tokens from the reference PDS name no session, so those of one account and scope share one. Only these have
 /// negative ids.
-pub(super) fn shared_id(did: &Did, scope: Scope) -> i64 {
+pub(super) fn shared_id(did: &Did, scope: Scope) -> SessionId {
     let digest = sha256(&[did.as_str().as_bytes(), &[scope as u8]].concat());
-    i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes")) | i64::MIN
+    SessionId(i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes")) | i64::MIN)
 }

@@ -3,7 +3,10 @@
 use codec::Cid;
 
 use super::{Blobs, Chunks, store::Store};
-use crate::base::{db::Db, error::Result};
+use crate::base::{
+    db::{AccountId, Db},
+    error::Result,
+};
 
 pub struct Blob {
     pub cid: Cid,
@@ -12,13 +15,13 @@ pub struct Blob {
 }
 
 /// Which of these CIDs the account has.
-pub async fn owned(db: &Db, account_id: i64, cids: &[String]) -> Result<Vec<Cid>> {
+pub async fn owned(db: &Db, account_id: AccountId, cids: &[String]) -> Result<Vec<Cid>> {
     let sql = "SELECT cid FROM blobs WHERE account_id = $1 AND cid = ANY ($2)";
     db.query(sql, &[&account_id, &cids]).await?.iter().map(super::cid_of).collect()
 }
 
 /// Stores nothing and returns false if the bytes do not match the CID. The account's records must be here.
-pub async fn store(blobs: &'static Blobs, account_id: i64, blob: &Blob, bytes: Chunks) -> Result<bool> {
+pub async fn store(blobs: &'static Blobs, account_id: AccountId, blob: &Blob, bytes: Chunks) -> Result<bool> {
     let backend = blobs.config.blobs.storage;
     let store = Store::of(blobs, backend)?;
     let staged = store.stage(bytes).await?;

@@ -11,7 +11,7 @@ use super::{Backend, Blobs, backend_of, cid_of, store::Store};
 use crate::{
     base::{
         config::Config,
-        db::{Conn, Db, Lookup, Reads, Tx},
+        db::{AccountId, Conn, Db, Lookup, Reads, Tx},
         error::Result,
     },
     store::account::Status,
@@ -56,14 +56,14 @@ pub async fn find(reads: &'static Reads, did: &Did, cid: Cid) -> Result<(Option<
 }
 
 /// The type and size of a blob that the account may cite.
-pub async fn describe(conn: &Conn, account_id: i64, cid: &Cid) -> Result<Option<(String, u64)>> {
+pub async fn describe(conn: &Conn, account_id: AccountId, cid: &Cid) -> Result<Option<(String, u64)>> {
     let sql = "SELECT mime_type, size FROM blobs WHERE account_id = $1 AND cid = $2 AND takedown_ref IS NULL";
     let row = conn.query_opt(sql, &[&account_id, &cid.to_string()]).await?;
     Ok(row.map(|row| (row.get(0), row.get::<_, i64>(1) as u64)))
 }
 
 /// The CIDs that records cite, in order, whether or not their blobs have arrived.
-pub async fn list(db: &Db, account_id: i64, since: Option<Tid>, after: &str, limit: i64) -> Result<Vec<Cid>> {
+pub async fn list(db: &Db, account_id: AccountId, since: Option<Tid>, after: &str, limit: i64) -> Result<Vec<Cid>> {
     let since = since.map_or(-1, |rev| u64::from(rev).try_into().unwrap_or(i64::MAX));
     let sql =
         "SELECT DISTINCT cid FROM blob_refs WHERE account_id = $1 AND cid > $2 AND rev > $3 ORDER BY cid LIMIT $4";
@@ -76,7 +76,7 @@ pub struct Missing {
     pub path: String,
 }
 
-pub async fn list_missing(db: &Db, account_id: i64, after: &str, limit: i64) -> Result<Vec<Missing>> {
+pub async fn list_missing(db: &Db, account_id: AccountId, after: &str, limit: i64) -> Result<Vec<Missing>> {
     // As a join, this is planned for the average account's few blobs, and compares each reference with all of them.
     let sql = "
         SELECT * FROM (SELECT DISTINCT ON (cid) cid, path FROM blob_refs WHERE account_id = $1 AND cid > $2 ORDER BY cid) r
@@ -92,7 +92,7 @@ pub struct Counts {
     pub imported: i64,
 }
 
-pub async fn counts(conn: &Conn, account_id: i64) -> Result<Counts> {
+pub async fn counts(conn: &Conn, account_id: AccountId) -> Result<Counts> {
     let sql = "SELECT (SELECT count(DISTINCT cid) FROM blob_refs WHERE account_id = $1),
                       (SELECT count(*) FROM blobs WHERE account_id = $1 AND cited)";
     let row = conn.query_one(sql, &[&account_id]).await?;
@@ -106,7 +106,7 @@ pub struct Usage {
     pub bytes: i64,
 }
 
-pub async fn usage(conn: &Conn, account_id: i64) -> Result<Usage> {
+pub async fn usage(conn: &Conn, account_id: AccountId) -> Result<Usage> {
     let row = conn.query_opt("SELECT count, bytes FROM blob_usage WHERE account_id = $1", &[&account_id]).await?;
     Ok(row.map(|row| Usage { count: row.get(0), bytes: row.get(1) }).unwrap_or_default())
 }
@@ -118,7 +118,7 @@ pub struct Holding {
     pub outlives_records: bool,
 }
 
-pub async fn holdings(conn: &Conn, account_id: i64) -> Result<HashMap<Cid, Holding>> {
+pub async fn holdings(conn: &Conn, account_id: AccountId) -> Result<HashMap<Cid, Holding>> {
     let sql = "SELECT cid, size, staged_at IS NOT NULL OR takedown_ref IS NOT NULL FROM blobs WHERE account_id = $1";
     let mut holdings = HashMap::default();
     conn.each(sql, &[&account_id], |row| {
@@ -130,7 +130,7 @@ pub async fn holdings(conn: &Conn, account_id: i64) -> Result<HashMap<Cid, Holdi
 }
 
 /// The blobs that each record cites, by its path.
-pub async fn references(conn: &Conn, account_id: i64) -> Result<HashMap<String, Vec<Cid>>> {
+pub async fn references(conn: &Conn, account_id: AccountId) -> Result<HashMap<String, Vec<Cid>>> {
     let mut references = HashMap::<String, Vec<Cid>>::default();
     conn.each("SELECT path, cid FROM blob_refs WHERE account_id = $1", &[&account_id], |row| {
         references.entry(row.get("path")).or_default().push(cid_of(row)?);
@@ -149,13 +149,13 @@ pub async fn near_quota(config: &Config, conn: &Conn) -> Result<i64> {
 }
 
 /// The reference of a blob's takedown, if it has one. The outer `None` means that the account has no such blob.
-pub async fn takedown(conn: &Conn, account_id: i64, cid: &Cid) -> Result<Option<Option<String>>> {
+pub async fn takedown(conn: &Conn, account_id: AccountId, cid: &Cid) -> Result<Option<Option<String>>> {
     let sql = "SELECT takedown_ref FROM blobs WHERE account_id = $1 AND cid = $2";
     Ok(conn.query_opt(sql, &[&account_id, &cid.to_string()]).await?.map(|row| row.get(0)))
 }
 
 /// The caller has locked the repository.
-pub async fn set_takedown(tx: &Tx, account_id: i64, cid: &Cid, reference: Option<&str>) -> Result<()> {
+pub async fn set_takedown(tx: &Tx, account_id: AccountId, cid: &Cid, reference: Option<&str>) -> Result<()> {
     let sql = "UPDATE blobs SET takedown_ref = $3 WHERE account_id = $1 AND cid = $2";
     tx.execute(sql, &[&account_id, &cid.to_string(), &reference]).await.map(drop)
 }

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::{Backend, Blobs, backend_of, cid_of, store::Store, upload};
 use crate::base::{
     config::Config,
-    db::{Conn, Db, Row, Tx},
+    db::{AccountId, Conn, Db, Row, Tx},
     error::{Error, Result},
 };
 
@@ -62,7 +62,7 @@ pub async fn each(conn: &Conn, mut each: impl FnMut(Object) -> Result<()>) -> Re
 }
 
 /// Reads every blob of an account, and reports each that is not whole. Returns how many it read.
-pub async fn check(blobs: &'static Blobs, account: i64, mut damaged: impl FnMut(String)) -> Result<u64> {
+pub async fn check(blobs: &'static Blobs, account: AccountId, mut damaged: impl FnMut(String)) -> Result<u64> {
     let sql = "SELECT cid, size, backend FROM blobs WHERE account_id = $1 AND cid > $2 ORDER BY cid LIMIT $3";
     let (mut after, mut count) = (String::new(), 0);
     loop {
@@ -83,7 +83,7 @@ pub async fn check(blobs: &'static Blobs, account: i64, mut damaged: impl FnMut(
     }
 }
 
-async fn owned(db: &Db, account: i64, cid: Cid) -> Result<Option<Object>> {
+async fn owned(db: &Db, account: AccountId, cid: Cid) -> Result<Option<Object>> {
     let sql = "SELECT cid, size, backend FROM blobs WHERE account_id = $1 AND cid = $2";
     db.query_opt(sql, &[&account, &cid.to_string()]).await?.as_ref().map(Object::from_row).transpose()
 }
@@ -98,7 +98,7 @@ pub struct Books {
 }
 
 /// Recounts them, and hands over each reference as a record's path and a CID.
-pub async fn recount(conn: &Conn, account: i64, mut reference: impl FnMut(&str, &str)) -> Result<Books> {
+pub async fn recount(conn: &Conn, account: AccountId, mut reference: impl FnMut(&str, &str)) -> Result<Books> {
     conn.each("SELECT path, cid FROM blob_refs WHERE account_id = $1", &[&account], |row| {
         reference(row.get(0), row.get(1));
         Ok(())
@@ -118,7 +118,7 @@ pub enum Remains {
 }
 
 /// `size` is what a record says of it.
-pub async fn remains(blobs: &'static Blobs, account: i64, cid: Cid, size: Option<u64>) -> Result<Remains> {
+pub async fn remains(blobs: &'static Blobs, account: AccountId, cid: Cid, size: Option<u64>) -> Result<Remains> {
     if owned(blobs.db, account, cid).await?.is_some() {
         return Ok(Remains::Owned);
     }
@@ -138,7 +138,7 @@ pub async fn remains(blobs: &'static Blobs, account: i64, cid: Cid, size: Option
 }
 
 /// Gives the account bytes that are still stored, as if it had uploaded them again.
-pub async fn reclaim(blobs: &'static Blobs, account: i64, object: Object, mime_type: &str) -> Result<()> {
+pub async fn reclaim(blobs: &'static Blobs, account: AccountId, object: Object, mime_type: &str) -> Result<()> {
     let chunks = Store::of(blobs, object.backend)?.read(object.cid, object.size, 0..object.size).await?;
     matches(object.cid, upload(blobs, account, mime_type, chunks, None).await?.cid)
 }

@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 
 use crate::base::{
     config::Config,
+    db::AccountId,
     error::{Kind, Result},
 };
 
@@ -12,7 +13,7 @@ const SHARES: u64 = 8;
 pub(super) struct Transit {
     max_bytes: u64,
     /// Only accounts with an upload in progress.
-    by_account: Mutex<foldhash::HashMap<i64, u64>>,
+    by_account: Mutex<foldhash::HashMap<AccountId, u64>>,
 }
 
 impl Transit {
@@ -21,7 +22,7 @@ impl Transit {
         Self { max_bytes, by_account: Mutex::default() }
     }
 
-    pub fn claim(&self, account_id: i64) -> Claim<'_> {
+    pub fn claim(&self, account_id: AccountId) -> Claim<'_> {
         Claim { transit: self, account_id, bytes: 0 }
     }
 }
@@ -29,7 +30,7 @@ impl Transit {
 /// The bytes of one upload, given back on drop.
 pub(super) struct Claim<'a> {
     transit: &'a Transit,
-    account_id: i64,
+    account_id: AccountId,
     bytes: u64,
 }
 

@@ -9,6 +9,7 @@ use protocol::media;
 use super::{Blobs, lease, store::Store};
 use crate::base::{
     config::blobs::{BlobSettings, MediaValidation},
+    db::AccountId,
     error::{Error, Kind, Result},
 };
 
@@ -24,7 +25,7 @@ pub struct Uploaded {
 /// `unless_cited` is the answer for a blob that none of the account's records cites.
 pub async fn upload(
     blobs: &'static Blobs,
-    account_id: i64,
+    account_id: AccountId,
     declared: &str,
     chunks: impl Stream<Item = Result<Bytes>>,
     unless_cited: Option<Error>,

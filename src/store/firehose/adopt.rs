@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::EventKind;
 use crate::base::{
-    db::{Conn, Params, Tx, column},
+    db::{AccountId, Conn, Params, Tx, column},
     error::Result,
 };
 
@@ -48,6 +48,6 @@ pub async fn insert(conn: &Conn, events: &[Event]) -> Result<()> {
 }
 
 /// Leaves the commits of a taken-down account out of replay.
-pub async fn withhold(tx: &Tx, account_id: i64) -> Result<()> {
+pub async fn withhold(tx: &Tx, account_id: AccountId) -> Result<()> {
     tx.execute("INSERT INTO withheld_accounts (account_id) VALUES ($1)", &[&account_id]).await.map(drop)
 }

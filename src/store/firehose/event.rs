@@ -6,7 +6,7 @@ use codec::{Cid, Did, Handle, Tid, car, cbor::Writer};
 use jiff::Timestamp;
 
 use crate::{
-    base::runtime,
+    base::{db::AccountId, runtime},
     store::account::{Account, status::Status},
 };
 
@@ -25,7 +25,7 @@ pub enum EventKind {
 /// The three arguments of the SQL function `append_events` are arrays of these fields.
 #[derive(Clone)]
 pub struct Event {
-    pub account: i64,
+    pub account: AccountId,
     pub kind: EventKind,
     pub body: Vec<u8>,
 }
@@ -59,13 +59,13 @@ pub struct Commit<'a> {
 }
 
 impl Event {
-    fn new(account: i64, kind: EventKind, capacity: usize, write: impl FnOnce(&mut Writer, &str)) -> Self {
+    fn new(account: AccountId, kind: EventKind, capacity: usize, write: impl FnOnce(&mut Writer, &str)) -> Self {
         Self::at(Timestamp::now(), account, kind, capacity, write)
     }
 
     fn at(
         time: Timestamp,
-        account: i64,
+        account: AccountId,
         kind: EventKind,
         capacity: usize,
         write: impl FnOnce(&mut Writer, &str),
@@ -75,7 +75,7 @@ impl Event {
         Self { account, kind, body }
     }
 
-    pub fn commit(account: i64, commit: &Commit) -> Self {
+    pub fn commit(account: AccountId, commit: &Commit) -> Self {
         Self::at(commit.time, account, EventKind::Commit, commit.blocks.len() + 160 * commit.ops.len(), |body, time| {
             body.map(10 + usize::from(commit.previous.is_some())).text("ops").array(commit.ops.len());
             commit.ops.iter().for_each(|op| op.write(body));
@@ -94,7 +94,7 @@ impl Event {
     }
 
     /// `commit` is the signed commit block.
-    pub fn sync(account: i64, did: &Did, rev: Tid, commit: &[u8]) -> Self {
+    pub fn sync(account: AccountId, did: &Did, rev: Tid, commit: &[u8]) -> Self {
         let (cid, mut blocks) = (Cid::of_cbor(commit), Vec::new());
         car::write_header(&mut blocks, Some(&cid));
         car::write_block(&mut blocks, &cid, commit);
@@ -104,7 +104,7 @@ impl Event {
         })
     }
 
-    pub fn identity(account: i64, did: &Did, handle: Option<&Handle>) -> Self {
+    pub fn identity(account: AccountId, did: &Did, handle: Option<&Handle>) -> Self {
         Self::new(account, EventKind::Identity, 0, |body, time| {
             body.map(2 + usize::from(handle.is_some())).text("did").text(did.as_str()).text("time").text(time);
             if let Some(handle) = handle {
@@ -113,7 +113,7 @@ impl Event {
         })
     }
 
-    pub fn account(account: i64, did: &Did, hosting: Hosting) -> Self {
+    pub fn account(account: AccountId, did: &Did, hosting: Hosting) -> Self {
         let (kind, status) = match hosting {
             Hosting::Active => (EventKind::Account, None),
             Hosting::Deactivated => (EventKind::Account, Some("deactivated")),

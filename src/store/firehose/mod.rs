@@ -24,7 +24,7 @@ use tokio::sync::{Notify, Semaphore, watch};
 
 use crate::base::{
     config,
-    db::{Conn, Db, Pipeline, Tx},
+    db::{AccountId, Conn, Db, Pipeline, Tx},
     error::Result,
     log, runtime,
 };
@@ -146,7 +146,7 @@ pub async fn commit(firehose: &Firehose, tx: Tx, events: &[Event]) -> Result<()>
 }
 
 /// Deletes an account's past events. The same transaction must go on to announce the deletion.
-pub async fn purge(tx: &Tx, account: i64) -> Result<()> {
+pub async fn purge(tx: &Tx, account: AccountId) -> Result<()> {
     tx.execute("DELETE FROM events WHERE account_id = $1", &[&account]).await.map(drop)
 }
 

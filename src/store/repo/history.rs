@@ -11,7 +11,7 @@ use crate::{
     base::{
         audit::{self, Actor},
         db::{
-            Db, Params, Tx,
+            AccountId, Db, Params, Tx,
             columns::{cid_at, rev_at, stored},
         },
         error::{Error, Result},
@@ -39,7 +39,7 @@ pub struct PrunedRevisions {
 pub async fn prune_revisions(
     db: &Db,
     actor: &Actor,
-    (id, did): (i64, &Did),
+    (id, did): (AccountId, &Did),
     limit: u32,
     retention: Duration,
 ) -> Result<PrunedRevisions> {
@@ -68,7 +68,7 @@ pub async fn prune_revisions(
 }
 
 /// The oldest revision that a retained event has, or follows. Revisions rise, so the oldest event decides.
-async fn oldest_pinned(tx: &Tx, id: i64) -> Result<Option<Tid>> {
+async fn oldest_pinned(tx: &Tx, id: AccountId) -> Result<Option<Tid>> {
     let sql = "SELECT body FROM events WHERE account_id = $1 AND kind IN ($2, $3) ORDER BY account_id, seq LIMIT 1";
     let Some(event) = tx.query_opt(sql, &[&id, &(EventKind::Commit as i16), &(EventKind::Sync as i16)]).await? else {
         return Ok(None);
@@ -79,13 +79,13 @@ async fn oldest_pinned(tx: &Tx, id: i64) -> Result<Option<Tid>> {
 
 /// One repository of a page of all of them.
 pub struct Candidate {
-    pub id: i64,
+    pub id: AccountId,
     /// Present if it has history old enough to prune.
     pub did: Option<Did>,
 }
 
 /// The next repositories after the id `after`.
-pub async fn candidates(db: &Db, after: i64, limit: i64, retention: Duration) -> Result<Vec<Candidate>> {
+pub async fn candidates(db: &Db, after: AccountId, limit: i64, retention: Duration) -> Result<Vec<Candidate>> {
     let tx = db.begin_batch().await?;
     let rows = tx.query(include_str!("prune_candidates.sql"), &[&after, &limit, &retention.as_secs_f64()]).await?;
     tx.commit().await?;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     base::{
         db::{
-            Conn, Tx,
+            AccountId, Conn, Tx,
             columns::{rev_at, stored},
         },
         error::{Error, Kind, Result},
@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// As `lock`, for a repository that must exist.
-pub(super) async fn lock_head(tx: &Tx, id: i64) -> Result<Head> {
+pub(super) async fn lock_head(tx: &Tx, id: AccountId) -> Result<Head> {
     let sql = "SELECT head, rev, root, root_layer FROM repos WHERE id = $1 FOR NO KEY UPDATE";
     head_at(&tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?, 0)
 }
@@ -35,7 +35,7 @@ pub(super) fn not_found() -> Error {
 }
 
 /// Makes the empty repository of a new account, and gives its `#commit` and `#sync`.
-pub async fn create(repos: &Repos, tx: &Tx, id: i64, did: &Did, key: &SigningKey) -> Result<[Event; 2]> {
+pub async fn create(repos: &Repos, tx: &Tx, id: AccountId, did: &Did, key: &SigningKey) -> Result<[Event; 2]> {
     let tree = Tree::empty();
     let signed = Signed::new(did, next_tid(), &tree, key);
     let Signed { head, block } = &signed;
@@ -67,7 +67,7 @@ pub async fn create(repos: &Repos, tx: &Tx, id: i64, did: &Did, key: &SigningKey
 }
 
 /// Makes `signed` the first head of a new account. `used` includes it.
-pub(super) async fn insert(tx: &Tx, id: i64, Signed { head, block }: &Signed, used: Usage) -> Result<()> {
+pub(super) async fn insert(tx: &Tx, id: AccountId, Signed { head, block }: &Signed, used: Usage) -> Result<()> {
     let sql = "
         WITH history AS (INSERT INTO commits (repo_id, rev, block) VALUES ($1, $3, $6))
         INSERT INTO repos (id, head, rev, root, root_layer, commit, record_count, used_blocks, used_bytes)
@@ -77,7 +77,7 @@ pub(super) async fn insert(tx: &Tx, id: i64, Signed { head, block }: &Signed, us
 }
 
 /// Signs the current tree at a fresh revision, and gives its `#sync`. Quota never refuses it.
-pub async fn resign(tx: &Tx, id: i64, did: &Did, key: &SigningKey) -> Result<Event> {
+pub async fn resign(tx: &Tx, id: AccountId, did: &Did, key: &SigningKey) -> Result<Event> {
     let head = lock_head(tx, id).await?;
     let signed = Signed::new(did, rev_after(head.rev), &head.tree(), key);
     advance(tx, id, &signed, Usage::default()).await?;
@@ -85,13 +85,13 @@ pub async fn resign(tx: &Tx, id: i64, did: &Did, key: &SigningKey) -> Result<Eve
 }
 
 /// The `#sync` of a locked repository's head.
-pub async fn sync_event(tx: &Tx, id: i64, did: &Did) -> Result<Event> {
+pub async fn sync_event(tx: &Tx, id: AccountId, did: &Did) -> Result<Event> {
     let row = tx.query_opt("SELECT rev, commit FROM repos WHERE id = $1", &[&id]).await?.ok_or_else(not_found)?;
     Ok(Event::sync(id, did, rev_at(&row, 0)?, row.get(1)))
 }
 
 /// Makes `signed` the head of a locked repository. `growth` is what changed besides. Returns the usage then.
-pub(super) async fn advance(tx: &Tx, id: i64, signed: &Signed, mut growth: Usage) -> Result<Usage> {
+pub(super) async fn advance(tx: &Tx, id: AccountId, signed: &Signed, mut growth: Usage) -> Result<Usage> {
     let Signed { head, block } = signed;
     growth.add_block(block);
     let sql = "
@@ -106,7 +106,7 @@ pub(super) async fn advance(tx: &Tx, id: i64, signed: &Signed, mut growth: Usage
 }
 
 /// Deletes a repository with all of its history. It takes seconds for each million records.
-pub async fn delete(tx: &Tx, id: i64) -> Result<()> {
+pub async fn delete(tx: &Tx, id: AccountId) -> Result<()> {
     tx.execute("DELETE FROM repos WHERE id = $1", &[&id]).await?;
     for table in ["records", "nodes", "commits", "record_versions", "repo_collections"] {
         tx.execute(&format!("DELETE FROM {table} WHERE repo_id = $1"), &[&id]).await?;
@@ -124,12 +124,12 @@ pub struct Summary {
     pub bytes: i64,
 }
 
-pub async fn summary(conn: &Conn, id: i64) -> Result<Summary> {
+pub async fn summary(conn: &Conn, id: AccountId) -> Result<Summary> {
     let (Head { cid, rev, .. }, Usage { records, blocks, bytes }) = head_and_usage(conn, id).await?;
     Ok(Summary { head: cid, rev, records, blocks, bytes })
 }
 
-pub(super) async fn head_and_usage(conn: &Conn, id: i64) -> Result<(Head, Usage)> {
+pub(super) async fn head_and_usage(conn: &Conn, id: AccountId) -> Result<(Head, Usage)> {
     let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
     let row = conn.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?;
     Ok((head_at(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     base::{
-        db::{Conn, Tx, columns::cid_at},
+        db::{AccountId, Conn, Tx, columns::cid_at},
         error::Result,
     },
     store::account,
@@ -28,8 +28,8 @@ impl Subject {
     }
 
     /// As its column holds it.
-    pub fn stored(self, repo: i64) -> Vec<u8> {
-        [&repo.to_be_bytes()[..], &self.0].concat()
+    pub fn stored(self, repo: AccountId) -> Vec<u8> {
+        [&repo.0.to_be_bytes()[..], &self.0].concat()
     }
 }
 
@@ -39,14 +39,14 @@ pub fn cid_key(cid: &Cid) -> i64 {
 }
 
 /// A record's CID and the reference of its takedown, if the record exists.
-pub async fn record_takedown(conn: &Conn, repo: i64, path: &str) -> Result<Option<(Cid, Option<String>)>> {
+pub async fn record_takedown(conn: &Conn, repo: AccountId, path: &str) -> Result<Option<(Cid, Option<String>)>> {
     let sql = "SELECT cid, takedown_ref FROM records WHERE repo_id = $1 AND path = $2";
     let Some(row) = conn.query_opt(sql, &[&repo, &path]).await? else { return Ok(None) };
     Ok(Some((cid_at(&row, 0)?, row.get(1))))
 }
 
 /// Takes a record down, or restores it, and says whether it exists. A takedown outlasts updates of the record.
-pub async fn set_record_takedown(tx: &Tx, repo: i64, path: &str, reference: Option<&str>) -> Result<bool> {
+pub async fn set_record_takedown(tx: &Tx, repo: AccountId, path: &str, reference: Option<&str>) -> Result<bool> {
     // A batch of writes passes over a locked repository, but would wait for a locked record.
     account::hold(tx, repo).await?;
     let sql = "UPDATE records SET takedown_ref = $3 WHERE repo_id = $1 AND path = $2";

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::base::{
     db::{
-        Conn,
+        AccountId, Conn,
         columns::{rev_at, stored},
     },
     error::{Error, Result},
@@ -26,7 +26,7 @@ pub struct Revision {
 }
 
 /// A repository's revisions before `before`, from the newest.
-pub async fn list(conn: &Conn, id: i64, before: Option<Tid>, limit: u32) -> Result<Vec<Revision>> {
+pub async fn list(conn: &Conn, id: AccountId, before: Option<Tid>, limit: u32) -> Result<Vec<Revision>> {
     let sql = "
         SELECT rev, block, created_at, string_to_array(written, ' '),
             (SELECT count(*) FROM record_versions WHERE repo_id = $1 AND released = false AND replaced_rev = c.rev)
@@ -45,7 +45,7 @@ pub async fn list(conn: &Conn, id: i64, before: Option<Tid>, limit: u32) -> Resu
 }
 
 /// Whether the records that history has for `rev` make the tree that its commit names. `conn` must see one snapshot.
-pub async fn rebuilds(conn: &Conn, id: i64, rev: Tid) -> Result<bool> {
+pub async fn rebuilds(conn: &Conn, id: AccountId, rev: Tid) -> Result<bool> {
     let unknown = || Error::invalid(format!("{rev} is not a retained revision; `atoll repos history` lists them"));
     let commit =
         conn.query_opt("SELECT block FROM commits WHERE repo_id = $1 AND rev = $2", &[&id, &stored(rev)]).await?;

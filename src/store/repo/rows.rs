@@ -1,14 +1,15 @@
 //! The rows that the SQL functions of the write path take, in arrays. `functions/types.sql` declares their types.
 
+use crate::base::db::{AccountId, SessionId};
 use postgres_types::ToSql;
 
 #[derive(Clone, Debug, Default, ToSql)]
 #[postgres(name = "head_write")]
 pub struct HeadWrite<'a> {
-    pub repo: i64,
+    pub repo: AccountId,
     pub old_head: &'a [u8],
     pub signing_key: &'a [u8],
-    pub sessions: Vec<i64>,
+    pub sessions: Vec<SessionId>,
     pub head: &'a [u8],
     pub rev: i64,
     pub root: &'a [u8],
@@ -23,7 +24,7 @@ pub struct HeadWrite<'a> {
 #[derive(Clone, Debug, Default, ToSql)]
 #[postgres(name = "commit_write")]
 pub struct CommitWrite<'a> {
-    pub repo: i64,
+    pub repo: AccountId,
     pub rev: i64,
     pub block: &'a [u8],
     pub written: String,
@@ -33,7 +34,7 @@ pub struct CommitWrite<'a> {
 #[derive(Clone, Debug, Default, ToSql)]
 #[postgres(name = "node_write")]
 pub struct NodeWrite<'a> {
-    pub repo: i64,
+    pub repo: AccountId,
     pub rev: i64,
     pub layer: i16,
     pub left_key: &'a str,
@@ -43,7 +44,7 @@ pub struct NodeWrite<'a> {
 #[derive(Clone, Debug, Default, ToSql)]
 #[postgres(name = "record_write")]
 pub struct RecordWrite<'a> {
-    pub repo: i64,
+    pub repo: AccountId,
     pub rev: i64,
     pub path: &'a str,
     pub cid: &'a [u8],
@@ -55,7 +56,7 @@ pub struct RecordWrite<'a> {
 #[derive(Clone, Debug, Default, ToSql)]
 #[postgres(name = "blob_citation")]
 pub struct BlobCitation<'a> {
-    pub repo: i64,
+    pub repo: AccountId,
     pub rev: i64,
     pub path: &'a str,
     pub cid: &'a str,
@@ -66,7 +67,7 @@ pub struct BlobCitation<'a> {
 #[derive(Clone, Debug, Default, ToSql)]
 #[postgres(name = "collection_write")]
 pub struct CollectionWrite<'a> {
-    pub repo: i64,
+    pub repo: AccountId,
     pub collection: &'a str,
     pub present: bool,
 }

@@ -6,7 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::{
+        db::AccountId,
+        error::{Error, Kind, Result},
+    },
     resolve::{cache::Freshness, did},
     serve::{
         api::proxy,
@@ -46,7 +49,7 @@ async fn get_record(call: &Call, (): (), Params(input): Params<GetRecord>) -> Re
 }
 
 /// Credentials count only here, so that a stale token never hides a public record.
-async fn old_version(call: &Call, id: i64, did: &Did, input: &GetRecord) -> Result<Response> {
+async fn old_version(call: &Call, id: AccountId, did: &Did, input: &GetRecord) -> Result<Response> {
     let GetRecord { collection, rkey, .. } = input;
     if let Some(cid) = &input.cid
         && Reader::new().authenticate(call).await?.may_see_inactive(did)

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::{
     base::{
+        db::AccountId,
         error::{Error, Result},
         ratelimit::Bucket,
     },
@@ -146,11 +147,11 @@ struct Repos<T> {
 struct ListRepos {
     #[serde(default)]
     limit: Limit<500, 1000>,
-    cursor: Option<i64>,
+    cursor: Option<AccountId>,
 }
 
 async fn list_repos(call: &Call, (): (), Params(input): Params<ListRepos>) -> Result<Json<Repos<RepoView>>> {
-    let page = read::list(call.app.repos.db, input.cursor.unwrap_or(0), input.limit.0).await?;
+    let page = read::list(call.app.repos.db, input.cursor.unwrap_or_default(), input.limit.0).await?;
     let view = |Listed { did, head: Head { cid, rev, status, .. } }| RepoView {
         did,
         head: Some(cid),
@@ -167,7 +168,7 @@ struct ByCollection {
     collection: Nsid,
     #[serde(default)]
     limit: Limit<500, 2000>,
-    cursor: Option<i64>,
+    cursor: Option<AccountId>,
 }
 
 async fn list_repos_by_collection(
@@ -175,8 +176,9 @@ async fn list_repos_by_collection(
     (): (),
     Params(input): Params<ByCollection>,
 ) -> Result<Json<Repos<Value>>> {
-    let page = read::list_by_collection(call.app.repos.db, &input.collection, input.cursor.unwrap_or(0), input.limit.0)
-        .await?;
+    let page =
+        read::list_by_collection(call.app.repos.db, &input.collection, input.cursor.unwrap_or_default(), input.limit.0)
+            .await?;
     let cursor = page.last().map(|(id, _)| id.to_string());
     Ok(Json(Repos { cursor, repos: page.into_iter().map(|(_, did)| json!({ "did": did })).collect() }))
 }

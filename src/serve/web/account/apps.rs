@@ -5,7 +5,7 @@ use protocol::scope::Scopes;
 
 use super::{FormResult, Frame, Need, Owner, Then, action};
 use crate::{
-    base::error::Result,
+    base::{db::SessionId, error::Result},
     serve::{
         http::Response,
         web::{
@@ -44,7 +44,7 @@ struct Apps<'a> {
     app_passwords: Vec<AppPassword>,
     /// Each with its description.
     sessions: Vec<(Session, String)>,
-    this_session: i64,
+    this_session: SessionId,
 }
 
 struct Connected {
@@ -84,7 +84,7 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
 }
 
 async fn revoke_session(owner: &Owner<'_>) -> FormResult {
-    owner.end_session(owner.field("item").parse().unwrap_or(-1)).await?;
+    owner.end_session(owner.field("item").parse().unwrap_or(SessionId(-1))).await?;
     Ok(Then::Say(Notice::Revoked))
 }
 

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     base::{
+        db::SessionId,
         error::{Error, Result},
         ratelimit::Bucket,
     },
@@ -56,7 +57,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 /// A visit by someone who is signed in.
 struct Owner<'a> {
     visit: &'a Visit<'a>,
-    session_id: i64,
+    session_id: SessionId,
     account: Account,
 }
 
@@ -141,7 +142,7 @@ impl<'a> Owner<'a> {
         Ok(Then::Show(redirect(&with_notice(&format!("{}?open={form}", section.path()), Notice::CodeSent))?))
     }
 
-    async fn end_session(&self, id: i64) -> Result<()> {
+    async fn end_session(&self, id: SessionId) -> Result<()> {
         let ended = session::end(self.visit.app.accounts.db, self.account.id, id).await?;
         ended.then_some(()).ok_or_else(|| Error::invalid("That session has already ended."))
     }

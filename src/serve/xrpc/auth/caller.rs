@@ -4,14 +4,14 @@ use codec::Tid;
 use protocol::scope::Permission;
 
 use crate::{
-    base::error::Result,
+    base::{db::SessionId, error::Result},
     store::account::{Access, Account},
 };
 
 /// An account with a live session, as it is at this request.
 pub struct Caller {
     pub account: Account,
-    pub session_id: i64,
+    pub session_id: SessionId,
     pub access: Access,
     /// The revision of its repository.
     pub rev: Tid,

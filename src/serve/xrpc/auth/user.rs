@@ -7,7 +7,10 @@ use protocol::scope::Permission;
 
 use super::{Admin, Credential, caller::Caller, dpop, missing, unexpected};
 use crate::{
-    base::error::{Kind, Result},
+    base::{
+        db::SessionId,
+        error::{Kind, Result},
+    },
     serve::xrpc::{Auth, Call},
     store::account::{
         Access, session,
@@ -141,7 +144,7 @@ impl Auth for Scoped {
 /// Who a record write claims to be. The write itself checks that the session lives and the account is active.
 pub struct Author {
     pub did: Did,
-    pub session_id: i64,
+    pub session_id: SessionId,
 }
 
 /// As [`Scoped`], without asking the database about a password session.

@@ -13,7 +13,7 @@ use tokio_postgres::types::Json;
 use super::{Oauth, client::Authenticated, dpop::Proof, hash, permission_set};
 use crate::{
     base::{
-        db::{Conn, Db, delete_expired},
+        db::{AccountId, Conn, Db, SessionId, delete_expired},
         error::{Error, Result},
     },
     store::account::once,
@@ -99,7 +99,7 @@ impl Request {
     }
 
     /// Grants `atproto` and those of the requested scopes whose positions are `kept`. Returns the code.
-    pub async fn approve(&self, db: &Db, browser_session: i64, kept: impl Fn(usize) -> bool) -> Result<String> {
+    pub async fn approve(&self, db: &Db, browser_session: SessionId, kept: impl Fn(usize) -> bool) -> Result<String> {
         let asked = self.parameters.scope.split(' ').enumerate();
         let scopes: Vec<_> =
             asked.filter(|&(at, scope)| scope == "atproto" || kept(at)).map(|(_, scope)| scope).collect();
@@ -129,7 +129,7 @@ fn gone() -> Error {
 
 /// A request that the user approved.
 pub(super) struct Approved {
-    pub account_id: i64,
+    pub account_id: AccountId,
     pub parameters: Parameters,
     pub scope: String,
 }

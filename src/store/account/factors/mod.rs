@@ -15,7 +15,7 @@ use super::{
 };
 use crate::base::{
     audit::{self, Actor},
-    db::{Conn, Db, Tx},
+    db::{AccountId, Conn, Db, Tx},
     error::{Error, Kind, Result},
     ratelimit::Meter,
 };
@@ -36,7 +36,7 @@ pub struct Factors {
 }
 
 impl Factors {
-    pub async fn of(conn: &Conn, account_id: i64) -> Result<Self> {
+    pub async fn of(conn: &Conn, account_id: AccountId) -> Result<Self> {
         let sql = "SELECT emailed_codes, totp_secret IS NOT NULL, EXISTS (SELECT FROM passkeys WHERE account_id = $1),
                           cardinality(recovery_hashes)
                    FROM second_factors JOIN accounts a ON a.id = account_id WHERE account_id = $1";

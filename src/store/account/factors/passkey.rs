@@ -25,7 +25,7 @@ use super::{begin_change, pending, recovery};
 use crate::{
     base::{
         config::Config,
-        db::{Conn, Db, Tx},
+        db::{AccountId, Conn, Db, SessionId, Tx},
         error::{Error, Kind, Result},
     },
     store::account::{self, Account, Accounts, once, session},
@@ -77,7 +77,7 @@ fn relying_party(config: &Config) -> Option<RpId> {
     AsciiDomain::try_from(domain.to_owned()).ok().map(RpId::Domain)
 }
 
-pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<Passkey>> {
+pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Passkey>> {
     let sql =
         "SELECT id, transports, name, created_at, used_at FROM passkeys WHERE account_id = $1 ORDER BY created_at";
     let rows = conn.query(sql, &[&account_id]).await?;
@@ -121,7 +121,7 @@ pub async fn begin_adding(accounts: &Accounts, account: &Account) -> Result<Opti
 pub async fn add(
     accounts: &Accounts,
     account: &Account,
-    session_id: i64,
+    session_id: SessionId,
     name: &str,
     state: &str,
     answer: &str,
@@ -165,7 +165,7 @@ pub async fn remove(db: &Db, account: &Account, id: &str) -> Result<Vec<String>>
 }
 
 /// The account must be locked. Recovery codes stay only if an authenticator app still needs them.
-pub(in crate::store::account) async fn remove_all(tx: &Tx, account_id: i64) -> Result<u64> {
+pub(in crate::store::account) async fn remove_all(tx: &Tx, account_id: AccountId) -> Result<u64> {
     let sql = "UPDATE second_factors SET recovery_hashes = '{}' WHERE account_id = $1 AND totp_secret IS NULL";
     tx.execute(sql, &[&account_id]).await?;
     tx.execute("DELETE FROM passkeys WHERE account_id = $1", &[&account_id]).await

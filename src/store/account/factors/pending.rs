@@ -7,6 +7,7 @@ use protocol::crypto::sha256;
 
 use crate::{
     base::{
+        db::AccountId,
         error::{Error, Result},
         runtime::unix_seconds,
         vault::Vault,
@@ -35,7 +36,7 @@ fn expired() -> Error {
 
 /// Holds a browser's right password while its second factor is awaited.
 pub fn hold(vault: &Vault, signed_in: &SignedIn, device: &str) -> String {
-    let state = [&signed_in.account.id.to_be_bytes()[..], &sha256(signed_in.password_hash.as_bytes())].concat();
+    let state = [&signed_in.account.id.0.to_be_bytes()[..], &sha256(signed_in.password_hash.as_bytes())].concat();
     seal(vault, &state, &format!("sign-in {device}"))
 }
 
@@ -44,7 +45,7 @@ pub async fn resume(accounts: &Accounts, held: &str, device: &str) -> Result<Sig
     let state = open(accounts.vault, held, &format!("sign-in {device}"))?;
     let (id, digest) = state.split_first_chunk().ok_or_else(expired)?;
     let sql = concat!("SELECT a.password_hash, ", columns!(), " FROM accounts a WHERE id = $1");
-    let row = accounts.db.query_opt(sql, &[&i64::from_be_bytes(*id)]).await?;
+    let row = accounts.db.query_opt(sql, &[&AccountId(i64::from_be_bytes(*id))]).await?;
     let row = row.filter(|row| sha256(row.get::<_, &str>(0).as_bytes()) == *digest).ok_or_else(expired)?;
     Ok(SignedIn { account: Account::from_row(&row, 1)?, app_password: None, password_hash: row.get(0) })
 }

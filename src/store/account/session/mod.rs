@@ -16,7 +16,7 @@ use crate::{
     base::{
         audit::Actor,
         config::Config,
-        db::{Conn, Db, Lookup, Reads, Tx, delete_expired},
+        db::{AccountId, Conn, Db, Lookup, Reads, SessionId, Tx, delete_expired},
         error::{self, Error, Result},
     },
     store::account,
@@ -58,11 +58,11 @@ pub fn revoked() -> Error {
 }
 
 /// For work that outlasts the check at the start of its request.
-pub async fn require_live(conn: &Conn, id: i64) -> Result<()> {
+pub async fn require_live(conn: &Conn, id: SessionId) -> Result<()> {
     conn.query_opt("SELECT FROM sessions WHERE id = $1", &[&id]).await?.map(drop).ok_or_else(revoked)
 }
 
-static PROBE: Lookup<(i64,)> = Lookup::new(concat!(
+static PROBE: Lookup<(SessionId,)> = Lookup::new(concat!(
     "SELECT k.n, r.rev, ",
     columns!(),
     " FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
@@ -72,7 +72,7 @@ static PROBE: Lookup<(i64,)> = Lookup::new(concat!(
 ));
 
 /// The one question that an authenticated request asks: the session's account, and the revision of its repository.
-pub async fn probe(reads: &'static Reads, id: i64) -> Result<(Account, Tid)> {
+pub async fn probe(reads: &'static Reads, id: SessionId) -> Result<(Account, Tid)> {
     let rows = reads.lookup(&PROBE, (id,)).await?;
     let row = rows.first().ok_or_else(revoked)?;
     Ok((Account::from_row(row, 2)?, crate::base::db::columns::rev_at(row, 1)?))
@@ -81,24 +81,30 @@ pub async fn probe(reads: &'static Reads, id: i64) -> Result<(Account, Tid)> {
 pub const OPEN: &str = include_str!("open.sql");
 
 /// Opens a session whose credentials another module keeps, and returns its id. The account must be locked.
-pub async fn open(config: &Config, tx: &Tx, account_id: i64, kind: Kind, expires_at: Timestamp) -> Result<i64> {
+pub async fn open(
+    config: &Config,
+    tx: &Tx,
+    account_id: AccountId,
+    kind: Kind,
+    expires_at: Timestamp,
+) -> Result<SessionId> {
     let (id, most) = (new_id(), i64::from(config.accounts.session_max_count));
     tx.execute(OPEN, &[&id, &account_id, &kind.as_str(), &expires_at, &most, &None::<i64>, &None::<&str>]).await?;
     Ok(id)
 }
 
 /// Random, so that a token from before a restore cannot name someone else's session.
-pub(super) fn new_id() -> i64 {
-    i64::from_le_bytes(random::bytes()) & i64::MAX
+pub(super) fn new_id() -> SessionId {
+    SessionId(i64::from_le_bytes(random::bytes()) & i64::MAX)
 }
 
 /// Whatever is revoked may have had a part in a shared session. Its other holders just refresh their tokens.
-pub(super) async fn end_shared(conn: &Conn, account_id: i64) -> Result<()> {
+pub(super) async fn end_shared(conn: &Conn, account_id: AccountId) -> Result<()> {
     conn.execute("DELETE FROM sessions WHERE account_id = $1 AND id < 0", &[&account_id]).await.map(drop)
 }
 
 /// Ends one session, and says whether the account had it.
-pub async fn end(db: &Db, account_id: i64, id: i64) -> Result<bool> {
+pub async fn end(db: &Db, account_id: AccountId, id: SessionId) -> Result<bool> {
     let tx = db.begin().await?;
     account::hold(&tx, account_id).await?;
     end_shared(&tx, account_id).await?;
@@ -107,17 +113,17 @@ pub async fn end(db: &Db, account_id: i64, id: i64) -> Result<bool> {
 }
 
 /// The account must be locked, here and below.
-pub(super) async fn end_all(tx: &Tx, account_id: i64) -> Result<()> {
+pub(super) async fn end_all(tx: &Tx, account_id: AccountId) -> Result<()> {
     tx.execute("DELETE FROM sessions WHERE account_id = $1", &[&account_id]).await.map(drop)
 }
 
-pub async fn end_of_kinds(tx: &Tx, account_id: i64, kinds: &[Kind]) -> Result<()> {
+pub async fn end_of_kinds(tx: &Tx, account_id: AccountId, kinds: &[Kind]) -> Result<()> {
     let kinds: Vec<_> = kinds.iter().map(|kind| kind.as_str()).collect();
     tx.execute("DELETE FROM sessions WHERE account_id = $1 AND kind = ANY($2)", &[&account_id, &kinds]).await.map(drop)
 }
 
 /// At a takedown. Password sessions last as long as their access tokens, so that clients learn why they are refused.
-pub async fn wind_down(tx: &Tx, account_id: i64) -> Result<()> {
+pub async fn wind_down(tx: &Tx, account_id: AccountId) -> Result<()> {
     end_of_kinds(tx, account_id, &[Kind::Oauth, Kind::Browser]).await?;
     let sql = "UPDATE sessions SET expires_at = least(expires_at, $2) WHERE account_id = $1";
     tx.execute(sql, &[&account_id, &from_now(ACCESS_SECONDS)]).await?;
@@ -126,7 +132,7 @@ pub async fn wind_down(tx: &Tx, account_id: i64) -> Result<()> {
 }
 
 pub struct Session {
-    pub id: i64,
+    pub id: SessionId,
     pub kind: Kind,
     /// The name of the app password that opened it.
     pub app_password: Option<String>,
@@ -135,7 +141,7 @@ pub struct Session {
 }
 
 /// The live sessions of an account, the last refreshed first.
-pub async fn list(conn: &Conn, account_id: i64) -> Result<Vec<Session>> {
+pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Session>> {
     let sql = "SELECT s.id, s.kind, p.name, s.created_at, s.refreshed_at
         FROM sessions s LEFT JOIN app_passwords p ON p.id = s.app_password_id
         WHERE s.account_id = $1 AND s.id >= 0 AND s.expires_at > now() ORDER BY s.refreshed_at DESC";

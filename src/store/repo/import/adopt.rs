@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::Tx,
+        db::{AccountId, Tx},
         error::{Error, Result},
     },
     store::{
@@ -79,7 +79,7 @@ impl Adoption {
     }
 
     /// Makes it the repository of the new account `id`. Gives the `#sync` of a commit that had to be signed anew.
-    pub async fn store(mut self, repos: &Repos, tx: &Tx, id: i64) -> Result<Option<Event>> {
+    pub async fn store(mut self, repos: &Repos, tx: &Tx, id: AccountId) -> Result<Option<Event>> {
         let rev = self.commit.head.rev;
         let mut loader = Loader::begin(repos, tx, id, rev, None).await?;
         while let Some(batch) = self.batches.recv().await {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::Tx,
+        db::{AccountId, Tx},
         error::{Kind, Result},
     },
     store::{
@@ -45,7 +45,7 @@ impl Contents {
     }
 
     /// Whether it fits even on top of all that the account has, which spares most imports a `Forecast`.
-    pub async fn surely_fits(&self, repos: &Repos, tx: &Tx, id: i64, used: Usage) -> Result<bool> {
+    pub async fn surely_fits(&self, repos: &Repos, tx: &Tx, id: AccountId, used: Usage) -> Result<bool> {
         if used.plus(self.blocks).check(repos.config).is_err() {
             return Ok(false);
         } else if self.blob_refs == 0 {
@@ -73,7 +73,7 @@ pub struct Forecast<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    pub async fn begin(repos: &'a Repos, tx: &Tx, id: i64, used: Usage) -> Result<Self> {
+    pub async fn begin(repos: &'a Repos, tx: &Tx, id: AccountId, used: Usage) -> Result<Self> {
         let (owned, kept) = (blob::holdings(tx, id).await?, blob::references(tx, id).await?);
         Ok(Self { repos, used, is_charged: false, owned, kept, cited: HashMap::default() })
     }

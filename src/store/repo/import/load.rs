@@ -9,7 +9,7 @@ use futures_util::SinkExt;
 use super::{compare::Difference, invalid};
 use crate::{
     base::{
-        db::{Tx, columns::stored},
+        db::{AccountId, Tx, columns::stored},
         error::{Error, Result},
     },
     store::repo::{
@@ -27,7 +27,7 @@ pub const BLOB_REFS_MAX: usize = 1_000_000;
 pub struct Loader<'a> {
     repos: &'a Repos,
     tx: &'a Tx,
-    repo: i64,
+    repo: AccountId,
     rev: i64,
     /// `None` where no limit applies.
     used: Option<Usage>,
@@ -60,14 +60,14 @@ struct Update {
 }
 
 impl<'a> Loader<'a> {
-    pub async fn begin(repos: &'a Repos, tx: &'a Tx, repo: i64, rev: Tid, used: Option<Usage>) -> Result<Self> {
+    pub async fn begin(repos: &'a Repos, tx: &'a Tx, repo: AccountId, rev: Tid, used: Option<Usage>) -> Result<Self> {
         tx.execute("DELETE FROM repo_collections WHERE repo_id = $1", &[&repo]).await?;
         let (rev, growth, pending) = (stored(rev), Usage::default(), Pending::default());
         Ok(Self { repos, tx, repo, rev, used, growth, is_charged: false, blob_refs: 0, has_refs_table: false, pending })
     }
 
     pub async fn load(&mut self, batch: Vec<Difference>) -> Result<()> {
-        let (repo, rev) = (self.repo.to_be_bytes(), self.rev.to_be_bytes());
+        let (repo, rev) = (self.repo.0.to_be_bytes(), self.rev.to_be_bytes());
         for difference in batch {
             let pending = &mut self.pending;
             match difference {
@@ -187,7 +187,7 @@ impl<'a> Loader<'a> {
             pending.updated.push(Update { path, cid, block, subject });
         } else {
             self.growth.records += 1;
-            let [repo, rev, key] = [self.repo, self.rev, cid_key(&cid)].map(i64::to_be_bytes);
+            let [repo, rev, key] = [self.repo.0, self.rev, cid_key(&cid)].map(i64::to_be_bytes);
             let [repo, rev, path, cid, key, block] =
                 [&repo[..], &rev, path.as_bytes(), cid.as_bytes(), &key, &block].map(Some);
             pending.bytes += pending.records.row([repo, rev, path, cid, key, block, subject.as_deref()]);

@@ -28,7 +28,7 @@ use super::{Repos, clock::rev_after, lifecycle, quota::Usage};
 use crate::{
     base::{
         config::Config,
-        db::{AdvisoryLock, Tx},
+        db::{AccountId, AdvisoryLock, SessionId, Tx},
         error::{Error, Result},
         runtime::{Pool, Spool, unix_micros},
     },
@@ -54,14 +54,14 @@ pub struct Importer {
     /// Only its budget is used, for memory.
     indexes: Spool,
     /// The accounts that are importing on this node.
-    accounts: Mutex<foldhash::HashSet<i64>>,
+    accounts: Mutex<foldhash::HashSet<AccountId>>,
 }
 
 /// An account has one import at a time, as a few of the largest would fill the spool for everyone.
-struct Turn<'a>(&'a Importer, i64);
+struct Turn<'a>(&'a Importer, AccountId);
 
 impl<'a> Turn<'a> {
-    fn take(importer: &'a Importer, account_id: i64) -> Result<Self> {
+    fn take(importer: &'a Importer, account_id: AccountId) -> Result<Self> {
         let is_free = importer.accounts.lock().insert(account_id);
         if is_free { Ok(Self(importer, account_id)) } else { Err(under_way()) }
     }
@@ -85,8 +85,8 @@ impl Importer {
 /// Makes the account's repository hold exactly the records of `archive`, under a commit signed here.
 pub async fn import(
     repos: &'static Repos,
-    account_id: i64,
-    session_id: i64,
+    account_id: AccountId,
+    session_id: SessionId,
     archive: impl Stream<Item = Result<Bytes>>,
 ) -> Result<()> {
     let _turn = Turn::take(&repos.imports, account_id)?;
@@ -129,7 +129,13 @@ fn read_commit(archive: &Archive, cid: &Cid) -> Result<(Cid, Option<Tid>)> {
     Ok((commit.root, commit.rev.filter(|rev| rev.unix_micros() < latest)))
 }
 
-async fn replace(repos: &'static Repos, id: i64, session_id: i64, mut archive: Archive, commit: Cid) -> Result<()> {
+async fn replace(
+    repos: &'static Repos,
+    id: AccountId,
+    session_id: SessionId,
+    mut archive: Archive,
+    commit: Cid,
+) -> Result<()> {
     let (root, their_rev) = read_commit(&archive, &commit)?;
     let tx = repos.db.begin_within(LOCK_TIMEOUT, STATEMENT_TIMEOUT).await?;
     let (head, used) = hold(&tx, id).await?;
@@ -183,8 +189,8 @@ async fn walk(
 }
 
 /// Holds off other imports and record writes, but not what `lock` guards: a takedown need not wait.
-async fn hold(tx: &Tx, id: i64) -> Result<(Head, Usage)> {
-    let key = AdvisoryLock::Import as i64 + id;
+async fn hold(tx: &Tx, id: AccountId) -> Result<(Head, Usage)> {
+    let key = AdvisoryLock::Import as i64 + id.0;
     if !tx.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&key]).await?.get::<_, bool>(0) {
         return Err(under_way());
     }
@@ -196,7 +202,7 @@ async fn hold(tx: &Tx, id: i64) -> Result<(Head, Usage)> {
 }
 
 /// Adds the current tree's nodes to the archive, which leaves them out if it is a difference.
-async fn spool_tree(tx: &Tx, id: i64, archive: &mut Archive) -> Result<()> {
+async fn spool_tree(tx: &Tx, id: AccountId, archive: &mut Archive) -> Result<()> {
     let mut nodes = pin!(tx.raw().query_raw("SELECT block FROM nodes WHERE repo_id = $1", [id]).await?);
     while let Some(node) = nodes.try_next().await? {
         archive.add(&Cid::of_cbor(node.get(0)), node.get(0))?;

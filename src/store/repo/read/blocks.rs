@@ -7,7 +7,7 @@ use codec::{Cid, car};
 use super::snapshot;
 use crate::{
     base::{
-        db::{Db, Row},
+        db::{AccountId, Db, Row},
         error::{Error, Result},
     },
     store::repo::{self, Repos},
@@ -37,14 +37,14 @@ const SCAN: &str =
 
 /// A CAR file without roots, into which one repository's blocks are gathered.
 pub struct Gathering {
-    id: i64,
+    id: AccountId,
     missing: BTreeSet<Cid>,
     car: Vec<u8>,
 }
 
 impl Gathering {
     /// Takes what an index can find: the commit, the root and records. The `privileged` get old records too.
-    pub async fn start(db: &Db, id: i64, privileged: bool, cids: &[Cid]) -> Result<Self> {
+    pub async fn start(db: &Db, id: AccountId, privileged: bool, cids: &[Cid]) -> Result<Self> {
         let mut gathering = Self { id, missing: cids.iter().copied().collect(), car: Vec::new() };
         car::write_header(&mut gathering.car, None);
         let keys: Vec<_> = gathering.missing.iter().map(repo::cid_key).collect();

@@ -8,7 +8,7 @@ use codec::{Cid, car};
 
 use super::{cid_at, spill::Sender};
 use crate::base::{
-    db::{Tx, column},
+    db::{AccountId, Tx, column},
     error::Result,
 };
 
@@ -25,7 +25,7 @@ const RECORDS: &str = "
     ) r ORDER BY n";
 
 pub(super) struct Changes {
-    id: i64,
+    id: AccountId,
     since: i64,
     /// Each block after its left key and layer, which sort in streamable order.
     nodes: Vec<(Arc<str>, Reverse<i16>, Vec<u8>)>,
@@ -34,7 +34,7 @@ pub(super) struct Changes {
 }
 
 impl Changes {
-    pub async fn if_few(tx: &Tx, id: i64, root_layer: i16, since: i64) -> Result<Option<Self>> {
+    pub async fn if_few(tx: &Tx, id: AccountId, root_layer: i16, since: i64) -> Result<Option<Self>> {
         let mut changes = Self { id, since, nodes: Vec::new(), paths: Vec::new() };
         let (mut left_keys, mut bytes) = (vec![Arc::<str>::from("")], 0);
         for layer in (0..=root_layer).rev() {

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::Tx,
+        db::{AccountId, Tx},
         error::{Error, Result},
     },
     store::repo::Repos,
@@ -51,7 +51,7 @@ const BLOCK: usize = 3;
 /// An error before the first bytes is returned here; a later one ends the stream.
 pub async fn export(
     repos: &'static Repos,
-    id: i64,
+    id: AccountId,
     did: Did,
     since: Option<Tid>,
 ) -> Result<impl Stream<Item = Result<Bytes>> + 'static> {
@@ -80,7 +80,7 @@ pub async fn export(
 
 /// Records and nodes in the order of their keys. An index has the records in that order, and each layer's nodes, so
 /// PostgreSQL merges them as it reads and sorts nothing. `COPY` takes no parameters, and these are all numbers.
-fn copy_statement(id: i64, root_layer: i16, since: Option<i64>) -> String {
+fn copy_statement(id: AccountId, root_layer: i16, since: Option<i64>) -> String {
     let wanted = format!("repo_id = {id}{}", since.map_or_else(String::new, |since| format!(" AND rev > {since}")));
     let records =
         format!("(SELECT path AS key, {}::int2, cid, block FROM records WHERE {wanted} ORDER BY path)", i16::MAX);

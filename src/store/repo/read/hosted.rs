@@ -3,7 +3,10 @@
 use codec::Nsid;
 
 use super::{Head, head_columns};
-use crate::base::{db::Db, error::Result};
+use crate::base::{
+    db::{AccountId, Db},
+    error::Result,
+};
 
 pub struct Listed {
     pub did: String,
@@ -11,7 +14,7 @@ pub struct Listed {
 }
 
 /// Every repository, active or not, in the order of their creation.
-pub async fn list(db: &Db, after: i64, limit: i64) -> Result<Vec<Listed>> {
+pub async fn list(db: &Db, after: AccountId, limit: i64) -> Result<Vec<Listed>> {
     let sql = concat!(
         "SELECT a.did, ",
         head_columns!(),
@@ -23,7 +26,12 @@ pub async fn list(db: &Db, after: i64, limit: i64) -> Result<Vec<Listed>> {
 }
 
 /// The IDs and DIDs of the active accounts that have a record in `collection`.
-pub async fn list_by_collection(db: &Db, collection: &Nsid, after: i64, limit: i64) -> Result<Vec<(i64, String)>> {
+pub async fn list_by_collection(
+    db: &Db,
+    collection: &Nsid,
+    after: AccountId,
+    limit: i64,
+) -> Result<Vec<(AccountId, String)>> {
     let sql = "SELECT a.id, a.did FROM repo_collections c JOIN accounts a ON a.id = c.repo_id
                WHERE c.collection = $1 AND c.repo_id > $2 AND a.id > $2 AND a.status = 'active'
                ORDER BY c.repo_id LIMIT $3";
@@ -32,7 +40,7 @@ pub async fn list_by_collection(db: &Db, collection: &Nsid, after: i64, limit: i
 }
 
 /// The collections that hold a record.
-pub async fn collections(db: &Db, id: i64) -> Result<Vec<String>> {
+pub async fn collections(db: &Db, id: AccountId) -> Result<Vec<String>> {
     let sql = "SELECT collection FROM repo_collections WHERE repo_id = $1 ORDER BY collection";
     db.query(sql, &[&id]).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
 }

@@ -55,7 +55,7 @@ impl Readers {
 
 /// A repository's latest commit, and its account's status.
 pub struct Head {
-    pub id: i64,
+    pub id: AccountId,
     pub status: Status,
     pub cid: Cid,
     pub rev: Tid,
@@ -76,7 +76,9 @@ macro_rules! repo_of_did {
     };
 }
 
-use {head_columns, repo_of_did};
+use crate::base::db::AccountId;
+use head_columns;
+use repo_of_did;
 
 impl Head {
     /// The columns start at the second.

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::{Db, Lookup, Reads, Row},
+        db::{AccountId, Db, Lookup, Reads, Row},
         error::{Error, Result},
     },
     store::repo::{self, Repos},
@@ -55,7 +55,7 @@ pub enum Found {
     Record(Vec<u8>),
     /// The account has no such record, has another version of it, or has had it taken down.
     Absent {
-        id: i64,
+        id: AccountId,
         did: Did,
     },
     /// No active account here has that name.
@@ -91,7 +91,7 @@ pub async fn record(
 /// A replaced or deleted version that history still holds. It is only for the owner and the operator.
 pub async fn old_version(
     db: &Db,
-    (id, did): (i64, &Did),
+    (id, did): (AccountId, &Did),
     collection: &Nsid,
     rkey: &RecordKey,
     cid: &Cid,
@@ -208,7 +208,7 @@ pub async fn list_records(
 
 /// Reads the page again, large records included, off the core and its connection.
 async fn list_large(repos: &'static Repos, sql: &'static str, account: &Row, listing: Listing<'_>) -> Result<Vec<u8>> {
-    let (id, did): (i64, String) = (account.try_get(1)?, account.try_get(2)?);
+    let (id, did): (AccountId, String) = (account.try_get(1)?, account.try_get(2)?);
     let ((above, below), limit) = (listing.bounds(), listing.limit);
     let read = async move || {
         let tx = super::snapshot(repos.db).await?;

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     base::{
-        db::{Db, Pipeline, Pipelined, Row, columns::stored},
+        db::{AccountId, Db, Pipeline, Pipelined, Row, columns::stored},
         error::{Error, Kind, Result},
         log, metrics,
         runtime::{self, Asker, Batches},
@@ -47,7 +47,7 @@ impl Batcher {
     }
 
     /// Waits briefly for a repository's row, so that a writer that keeps losing to another node gets its turn.
-    pub async fn hold(&self, repo: i64) -> Result<Option<Held<'_>>> {
+    pub async fn hold(&self, repo: AccountId) -> Result<Option<Held<'_>>> {
         let turn = self.contended.lock().await;
         let mut held = Held { services: self.services, conn: turn.get().await?, ended: false, _turn: turn };
         let sql = format!(

@@ -7,7 +7,7 @@ use super::verdict::{Duplicate, Verdict};
 use crate::{
     base::{
         config::repos::RepoSettings,
-        db::Row,
+        db::{AccountId, Row},
         error::{Error, Kind, Result},
     },
     store::{
@@ -42,8 +42,8 @@ enum CitationFault {
 }
 
 /// The first fault of a repository decides, as the later ones may follow from it.
-pub fn verdict(repo: i64, faults: &[Row], settings: &RepoSettings) -> Result<Verdict> {
-    let mut faults = faults.iter().filter(|row| row.get::<_, i64>("repo") == repo).peekable();
+pub fn verdict(repo: AccountId, faults: &[Row], settings: &RepoSettings) -> Result<Verdict> {
+    let mut faults = faults.iter().filter(|row| row.get::<_, AccountId>("repo") == repo).peekable();
     let Some(&first) = faults.peek() else { return Ok(Verdict::Stored) };
     Ok(match first.try_get("reason")? {
         FaultReason::Stale => Verdict::Stale,

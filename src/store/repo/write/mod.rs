@@ -34,7 +34,7 @@ pub use owner::{Inboxes, Services};
 use serde::Serialize;
 use tokio::sync::{SemaphorePermit, oneshot};
 
-use crate::base::error::Result;
+use crate::base::{db::SessionId, error::Result};
 
 /// The protocol's limits on one commit.
 pub const MAX_OPS: usize = 200;
@@ -48,7 +48,7 @@ const CORE_BYTES: usize = 128 << 20;
 pub struct Request {
     pub did: Did,
     /// An operator has none.
-    pub session_id: Option<i64>,
+    pub session_id: Option<SessionId>,
     /// The commit that must be the head.
     pub swap_commit: Option<Cid>,
     pub ops: Vec<Op>,

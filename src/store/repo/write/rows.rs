@@ -7,7 +7,10 @@ use super::{
     chain::{Chain, NewCommit},
 };
 use crate::{
-    base::{db::columns::stored, error::Result},
+    base::{
+        db::{AccountId, columns::stored},
+        error::Result,
+    },
     store::repo::{
         cid_key,
         quota::Usage,
@@ -98,7 +101,7 @@ impl<'a> BatchRows<'a> {
     }
 
     /// Returns whether it writes any record, as quota never refuses a commit that only deletes.
-    fn add_commit(&mut self, repo: i64, ops: &'a [Op], commit: &'a NewCommit, growth: &mut Usage) -> bool {
+    fn add_commit(&mut self, repo: AccountId, ops: &'a [Op], commit: &'a NewCommit, growth: &mut Usage) -> bool {
         let rev = stored(commit.signed.head.rev);
         let block = &commit.signed.block;
         growth.add_block(block);

@@ -21,7 +21,10 @@ use super::{
     warm::{Signer, Warm},
     writer::{Step, Writer},
 };
-use crate::base::error::{Error, Kind, Result};
+use crate::base::{
+    db::{AccountId, SessionId},
+    error::{Error, Kind, Result},
+};
 
 const COLLECTION: &str = "app.bsky.graph.follow";
 /// The layer of each key, in key order. High keys lie side by side, so that one can take the gap that another left.
@@ -131,7 +134,12 @@ impl Intent {
 impl World {
     fn new(present: [bool; LAYERS.len()]) -> Self {
         let key = SigningKey::from_secret(Curve::K256, &[7; 32]).unwrap();
-        let signer = Rc::new(Signer { id: 1, did: "did:web:alice.test".parse().unwrap(), sealed_key: Vec::new(), key });
+        let signer = Rc::new(Signer {
+            id: AccountId(1),
+            did: "did:web:alice.test".parse().unwrap(),
+            sealed_key: Vec::new(),
+            key,
+        });
         let paths = PATHS.iter().zip(present).filter(|(_, present)| *present);
         let model: Records = paths.map(|(path, _)| (path.clone(), Cid::of_cbor(path.as_bytes()))).collect();
         let now = Now { instant: Instant::now(), tid: Tid::new(1 << 50, 0) };
@@ -162,7 +170,8 @@ impl World {
         let id = self.sent.len();
         let ops = intents.iter().map(|intent| intent.op(id)).collect();
         self.follows.push(record(id, true).cid());
-        let request = Request { did: self.signer.did.clone(), session_id: Some(id as i64), swap_commit: None, ops };
+        let request =
+            Request { did: self.signer.did.clone(), session_id: Some(SessionId(id as i64)), swap_commit: None, ops };
         let (reply, answer) = oneshot::channel();
         self.sent.push(Sent { node, intents, answer, due: None, was_refused_alone: false });
 
@@ -209,7 +218,7 @@ impl World {
     }
 
     fn flush(&mut self, node: usize, chain: &Chain, luck: Luck) -> Verdict {
-        let ids: Vec<_> = chain.links.iter().map(|(write, _)| write.request.session_id.unwrap() as usize).collect();
+        let ids: Vec<_> = chain.links.iter().map(|(write, _)| write.request.session_id.unwrap().0 as usize).collect();
         match luck {
             Luck::Stale => return Verdict::Stale,
             Luck::Locked => return Verdict::Locked,

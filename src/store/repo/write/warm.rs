@@ -6,7 +6,10 @@ use codec::Did;
 use mst::{Blocks, Tree};
 use protocol::{commit::Head, crypto::SigningKey};
 
-use crate::base::error::{Error, Result};
+use crate::base::{
+    db::AccountId,
+    error::{Error, Result},
+};
 
 /// Past this, a tree keeps only the paths that were written last.
 const TREE_BYTES_MAX: usize = 64 << 10;
@@ -20,7 +23,7 @@ pub struct Warm {
 }
 
 pub struct Signer {
-    pub id: i64,
+    pub id: AccountId,
     pub did: Did,
     pub sealed_key: Vec<u8>,
     pub key: SigningKey,

@@ -12,7 +12,7 @@ use super::{
     verdict::{Duplicate, Verdict},
     warm::{Lacking, Warm},
 };
-use crate::base::error::Error;
+use crate::base::{db::AccountId, error::Error};
 
 /// After losing this often in a row, the writer locks the repository before it reads it, and so cannot lose again.
 const LOSSES_MAX: u8 = 2;
@@ -27,7 +27,7 @@ pub enum Step {
     /// Add these nodes to the tree. Then call [`Writer::on_loaded`], or [`Writer::on_moved`] if the head has changed.
     Load(Warm, Vec<Lacking>),
     /// Try to lock this repository's row. Then call [`Writer::on_lock`].
-    Lock(i64),
+    Lock(AccountId),
     /// Wait this long. Then call [`Writer::start`].
     Pause(Duration),
     /// Store the chain, under the lock if one is held. Then call [`Writer::on_verdict`].
@@ -39,7 +39,7 @@ pub enum Step {
 /// How often in a row another node or transaction got to the repository first.
 #[derive(Clone, Copy)]
 struct Contention {
-    repo: i64,
+    repo: AccountId,
     losses: u8,
 }
 
@@ -103,7 +103,7 @@ impl Writer {
         self.flush(chain)
     }
 
-    pub fn on_moved(&mut self, repo: i64, now: Now) -> Step {
+    pub fn on_moved(&mut self, repo: AccountId, now: Now) -> Step {
         self.count_loss(repo);
         self.start(now)
     }
@@ -177,14 +177,14 @@ impl Writer {
         }
     }
 
-    fn count_loss(&mut self, repo: i64) {
+    fn count_loss(&mut self, repo: AccountId) {
         let earlier = self.contention.map_or(0, |contention| contention.losses);
         self.contention = Some(Contention { repo, losses: earlier.saturating_add(1) });
     }
 }
 
 /// Adds deletes for the `duplicates` that one of `ops` supersedes, as many as fit in a commit.
-fn delete_too(ops: &mut Vec<Op>, repo: i64, duplicates: &[Duplicate]) {
+fn delete_too(ops: &mut Vec<Op>, repo: AccountId, duplicates: &[Duplicate]) {
     let Some(index) = ops.iter().position(|op| op.sole_of_subject) else { return };
     let subject = ops[index].subject().map(|subject| subject.stored(repo));
     let own = duplicates.iter().filter(|duplicate| Some(&duplicate.subject) == subject.as_ref());
