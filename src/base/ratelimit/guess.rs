@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::{Bucket, Key, Meter};
+use super::{Bucket, Key, Meter, Room};
 use crate::base::error::{Error, Result};
 
 const WAITING_PER_ADDRESS_MAX: usize = 512;
@@ -35,6 +35,12 @@ impl Meter {
         let key = Key::address(Bucket::Admin, self.network());
         // Boxed, so that public reads, which an operator may also make, do not carry its size.
         Box::pin(self.attempt(key, [key], check)).await
+    }
+
+    /// As `try_operator`, but each node counts for itself, as metrics matter most while the backend is down.
+    pub async fn try_scraper(&self, check: impl Future<Output = Result<()>>) -> Result<()> {
+        let key = Key { room: Room::Node, ..Key::address(Bucket::Admin, self.network()) };
+        self.attempt(key, [key], check).await
     }
 
     async fn attempt<T>(

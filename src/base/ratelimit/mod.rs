@@ -32,13 +32,15 @@ enum Room {
     Clients,
     /// Names that a caller can make up, such as the identifier of a sign-in.
     Chosen,
+    /// In this node's memory whatever the backend is, for what must work while that is down.
+    Node,
 }
 
 impl Room {
     /// A shared backend can tell a key's room by the length of its digest.
     fn digest_bytes(self) -> usize {
         match self {
-            Self::Clients => 32,
+            Self::Clients | Self::Node => 32,
             Self::Chosen => 16,
         }
     }
@@ -116,6 +118,7 @@ pub struct Limiter {
     settings: &'static LimitSettings,
     clients: Backend,
     chosen: Backend,
+    node: Backend,
     queues: guess::Queues,
 }
 
@@ -125,7 +128,8 @@ impl Limiter {
         for bucket in Bucket::ALL {
             metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]);
         }
-        Ok(Self { settings, clients, chosen, queues: guess::Queues::default() })
+        let node = Backend::Memory(memory::Memory::new(settings.max_buckets));
+        Ok(Self { settings, clients, chosen, node, queues: guess::Queues::default() })
     }
 
     /// Reaches the backend with a refund, which changes no budget that is not open.
@@ -138,6 +142,7 @@ impl Limiter {
         let backend = match charge.key.room {
             Room::Clients => &self.clients,
             Room::Chosen => &self.chosen,
+            Room::Node => &self.node,
         };
         match backend {
             Backend::Memory(memory) => Ok(memory.charge(charge, now)),

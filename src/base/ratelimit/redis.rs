@@ -22,6 +22,7 @@ impl Redis {
         let names = match room {
             Room::Clients => ["used", "closings"],
             Room::Chosen => ["chosen:used", "chosen:closings"],
+            Room::Node => unreachable!("this room is always in memory"),
         };
         // The braces are a hash tag, which keeps both keys on one shard of a cluster.
         let keys = names.map(|name| format!("{0}:{{{0}:limits}}:{name}", settings.redis_namespace));

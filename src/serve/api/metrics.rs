@@ -27,7 +27,8 @@ impl Auth for Scraper {
         if !config.operations.metrics_enabled {
             return Err(Kind::NoSuchPage.because("Metrics are off; see ATOLL_METRICS_ENABLED"));
         }
-        require_admin(call, &[&config.keys.metrics_password, &config.keys.admin_password])
+        let passwords = [&config.keys.metrics_password, &config.keys.admin_password];
+        call.meter.try_scraper(async { require_admin(call, &passwords) }).await
     }
 
     fn describe(&self) -> String {

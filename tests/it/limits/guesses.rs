@@ -104,3 +104,17 @@ fn a_mailed_code_that_is_used_costs_nothing() {
     sign_in().with("authFactorToken", "AAAAA-AAAAA").fails(400, "InvalidToken");
     sign_in().fails(429, "RateLimitExceeded").mentions("mail_hourly");
 }
+
+#[test]
+fn guesses_at_the_metrics_password_are_limited_even_while_the_backend_is_down() {
+    let builder = by_default().env("ATOLL_METRICS_ENABLED", true).env("ATOLL_ADMIN_RATE_LIMIT", 2);
+    let pds = builder.env("ATOLL_RATE_LIMIT_BACKEND", "postgres").start();
+    pds.sql().execute("ALTER TABLE rate_buckets RENAME TO out_of_reach");
+    pds.get(super::DESCRIBE).fails(429, "RateLimitExceeded").mentions("cannot be checked");
+
+    let scrape = |address, password| from(&pds, address).with_basic("admin", password).get("/metrics");
+    let attempts = [ADMIN_PASSWORD, ADMIN_PASSWORD, ADMIN_PASSWORD, "wrong", "wrong"];
+    assert_eq!(attempts.map(|password| scrape("192.0.2.1", password).send().status), [200, 200, 200, 401, 401]);
+    scrape("192.0.2.1", ADMIN_PASSWORD).fails(429, "RateLimitExceeded").mentions("budget admin");
+    scrape("192.0.2.2", ADMIN_PASSWORD).send().expect(200);
+}
