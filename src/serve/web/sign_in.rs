@@ -124,9 +124,9 @@ async fn with_passkey(visit: &Visit<'_>) -> Result<Response> {
     match passkey::sign_in(visit.app.accounts, &visit.device, visit.form.get("ceremony"), visit.form.get("credential"))
         .await
     {
-        Ok(account) => {
+        Ok(answered) => {
             visit.call.meter.refund_own().await;
-            finish(visit, Evidence::Passkey(&account)).await
+            finish(visit, Evidence::Passkey(&answered)).await
         }
         Err(error) => show(visit, Some(error.into())).await,
     }

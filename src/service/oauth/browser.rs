@@ -9,7 +9,7 @@ use crate::{
         db::{AccountId, Conn, Db, SessionId},
         error::Result,
     },
-    store::account::{self, Account, password::SignedIn, session},
+    store::account::{self, Account, factors::passkey::Answered, password::SignedIn, session},
 };
 
 pub const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -27,14 +27,14 @@ pub struct BrowserSession {
 pub enum Evidence<'a> {
     /// The main password, and a second factor if the account has one.
     Password(&'a SignedIn),
-    Passkey(&'a Account),
+    Passkey(&'a Answered),
 }
 
 impl<'a> Evidence<'a> {
     pub fn account(self) -> &'a Account {
         match self {
             Self::Password(signed_in) => &signed_in.account,
-            Self::Passkey(account) => account,
+            Self::Passkey(answered) => &answered.account,
         }
     }
 }
@@ -44,7 +44,7 @@ pub async fn sign_in(oauth: &Oauth, evidence: Evidence<'_>, old_cookie: &str, br
     let tx = oauth.db.begin().await?;
     let account = match evidence {
         Evidence::Password(signed_in) => signed_in.confirm(&tx).await?,
-        Evidence::Passkey(account) => account::lock(&tx, account.id).await?,
+        Evidence::Passkey(answered) => answered.confirm(&tx).await?,
     };
     account.status.refuse_takedown()?;
     let cookie = random::token::<32>();

@@ -130,11 +130,16 @@ impl Upgrade {
         sign_in().with("authFactorToken", totp(&text(&self.facts["totp"]), 30)).ok();
         sign_in().with("authFactorToken", &self.facts["recoveryCodes"][0]).ok();
 
+        self.sign_in_by_passkey().is_at("/account").sees(&guarded.handle);
+    }
+
+    fn sign_in_by_passkey(&self) -> Surfer {
         let mut surfer = Surfer::new(&self.public());
         let page = surfer.open("/account/login").page.text().replace("&#34;", "\"");
         let challenge = page.split(r#""challenge":""#).nth(1).unwrap().split('"').next().unwrap();
         let credential = self.passkey_answer(challenge).to_string();
-        surfer.submit("/account/login/passkey", &[("credential", &credential)]).is_at("/account").sees(&guarded.handle);
+        surfer.submit("/account/login/passkey", &[("credential", &credential)]);
+        surfer
     }
 
     /// What the device that holds the passkey would answer.
@@ -233,4 +238,22 @@ impl Upgrade {
         let handle = json!({ "handle": format!("alicia.{HOST}") });
         self.account("alice").procedure("com.atproto.identity.updateHandle", handle).ok();
     }
+}
+
+/// It is here because these files hold the only passkey that answers without a browser.
+#[test]
+fn a_passkey_that_answered_just_before_a_reset_opens_no_session() {
+    let mut upgrade = Upgrade::new();
+    super::load_dump(upgrade.pds.database());
+    upgrade.pds.cli(&["migrate"]).ok();
+    upgrade.pds.restart();
+    let sql = upgrade.pds.sql();
+    sql.execute("BEGIN; SELECT FROM repos WHERE id IN (SELECT account_id FROM passkeys) FOR UPDATE");
+    std::thread::scope(|threads| {
+        threads.spawn(move || {
+            sql.wait_until_blocking();
+            sql.execute("DELETE FROM passkeys; COMMIT");
+        });
+        upgrade.sign_in_by_passkey().sees("No account here has that passkey").open("/account").is_at("/account/login");
+    });
 }

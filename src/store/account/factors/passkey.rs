@@ -178,8 +178,22 @@ pub fn begin_sign_in(accounts: &Accounts, device: &str) -> Result<Option<Ceremon
     Ceremony::new(accounts, &client, &server.encode().map_err(Error::internal)?, &format!("passkey {device}")).map(Some)
 }
 
-/// The account whose passkey answered.
-pub async fn sign_in(accounts: &Accounts, device: &str, state: &str, answer: &str) -> Result<Account> {
+/// Proof that someone holds a passkey of this account.
+pub struct Answered {
+    pub account: Account,
+    passkey_id: Vec<u8>,
+}
+
+impl Answered {
+    /// Locks the account, and makes sure that the passkey was not removed since its answer was checked.
+    pub async fn confirm(&self, tx: &Tx) -> Result<Account> {
+        let account = account::lock(tx, self.account.id).await?;
+        let sql = "SELECT FROM passkeys WHERE id = $1 AND account_id = $2";
+        tx.query_opt(sql, &[&self.passkey_id, &account.id]).await?.map(|_| account).ok_or_else(unknown)
+    }
+}
+
+pub async fn sign_in(accounts: &Accounts, device: &str, state: &str, answer: &str) -> Result<Answered> {
     let party = relying_party(accounts.config).ok_or_else(off)?;
     let state = pending::open(accounts.vault, state, &format!("passkey {device}"))?;
     let ceremony = DiscoverableAuthenticationServerState::decode(&state).map_err(Error::internal)?;
@@ -189,7 +203,6 @@ pub async fn sign_in(accounts: &Accounts, device: &str, state: &str, answer: &st
 
     let tx = accounts.db.begin().await?;
     let sql = "SELECT account_id, static_state, dynamic_state FROM passkeys WHERE id = $1 FOR UPDATE";
-    let unknown = || Kind::AuthenticationRequired.because("No account here has that passkey");
     let row = tx.query_opt(sql, &[&id]).await?.ok_or_else(unknown)?;
     let account = account::by_id(&tx, row.get(0)).await?.ok_or_else(unknown)?;
     let fixed = StaticState::decode(row.get::<_, &[u8]>(1)).map_err(Error::internal)?;
@@ -210,7 +223,7 @@ pub async fn sign_in(accounts: &Accounts, device: &str, state: &str, answer: &st
     let Ok(changing) = credential.dynamic_state().encode();
     tx.commit_after("UPDATE passkeys SET dynamic_state = $2, used_at = now() WHERE id = $1", &[&id, &&changing[..]])
         .await?;
-    Ok(account)
+    Ok(Answered { account, passkey_id: id.to_vec() })
 }
 
 /// The same for all of an account's passkeys, so that an authenticator keeps one of them.
@@ -224,6 +237,10 @@ fn refused(cause: impl ToString) -> Error {
     Kind::AuthenticationRequired
         .because("The passkey could not be verified. Please try again.")
         .caused_by(cause.to_string())
+}
+
+fn unknown() -> Error {
+    Kind::AuthenticationRequired.because("No account here has that passkey")
 }
 
 fn off() -> Error {
