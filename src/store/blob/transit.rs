@@ -39,8 +39,10 @@ impl Claim<'_> {
         let mut by_account = self.transit.by_account.lock();
         let used = by_account.entry(self.account_id).or_default();
         if *used + bytes > self.transit.max_bytes {
-            let refusal = Kind::RateLimitExceeded.because("This account has too many uploads in progress");
-            return Err(refusal.retry_after(5));
+            let most = self.transit.max_bytes;
+            let message =
+                format!("This account has too many uploads in progress ({most} bytes at once). Try again in 5s.");
+            return Err(Kind::RateLimitExceeded.because(message).retry_after(5));
         }
         *used += bytes;
         self.bytes += bytes;

@@ -130,7 +130,7 @@ fn one_accounts_unfinished_uploads_leave_room_for_the_others() {
             .map(|file| file.unwrap().metadata().unwrap().len())
     };
     eventually("the start to be written", || sizes().eq([600]));
-    alice.upload(BINARY, content(2, 600)).fails(429, "RateLimitExceeded").mentions("in progress");
+    alice.upload(BINARY, content(2, 600)).fails(429, "RateLimitExceeded").mentions("bytes at once). Try again in 5s");
     upload(&bob, &content(2, 600));
 
     // Without a Content-Length, the size limit is met on the way.

@@ -85,7 +85,7 @@ pub async fn verify(accounts: &Accounts, meter: &Meter, account: &Account, offer
                FROM second_factors WHERE account_id = $1 FOR NO KEY UPDATE";
     let row = tx.query_opt(sql, &[&account.id]).await?.ok_or_else(wrong_code)?;
     if let Some(seconds @ 1..) = row.get::<_, Option<i64>>(0).map(|seconds| seconds.max(0) as u64) {
-        let message = format!("Too many wrong codes. Try again in {} min.", seconds.div_ceil(60));
+        let message = format!("Too many wrong codes ({ATTEMPTS} in a row). Try again in {} min.", seconds.div_ceil(60));
         return Err(Kind::RateLimitExceeded.because(message).retry_after(seconds));
     }
     let right = totp::spend(accounts, &tx, account, offered).await?

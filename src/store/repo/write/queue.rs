@@ -17,8 +17,10 @@ pub struct Queue {
 impl Queue {
     pub fn push(&mut self, write: Write) {
         if self.bytes > BYTES_MAX {
-            let error = Kind::RateLimitExceeded.because("Too many writes to this repository are waiting");
-            return write.answer(Err(error.retry_after(1)));
+            let most = BYTES_MAX >> 20;
+            let message =
+                format!("Too many writes to this repository are waiting ({most} MiB at once). Try again in 1s.");
+            return write.answer(Err(Kind::RateLimitExceeded.because(message).retry_after(1)));
         }
         self.bytes += write.room.num_permits();
         self.writes.push_back(write);
