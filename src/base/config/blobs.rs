@@ -22,8 +22,8 @@ settings! {
         storage: Backend = "ATOLL_BLOB_STORAGE", default "postgres";
         /// The folder of the `disk` backend, which all nodes must share. Unset, it is `blobs` in the data folder.
         directory: Option<PathBuf> = "ATOLL_BLOB_DIRECTORY";
-        /// The largest blob that may be uploaded. A Bluesky video may have 300,000,000 bytes.
-        max_bytes: u64 = "ATOLL_BLOB_MAX_BYTES", default "314572800", in 1..=17_179_869_184;
+        /// The largest blob that may be uploaded. An import that cites a larger one is refused.
+        max_bytes: u64 = "ATOLL_BLOB_MAX_BYTES", default "104857600", in 1..=17_179_869_184;
         /// Blob bytes per account, uploads that no record cites included.
         max_account_bytes: u64 = "ATOLL_BLOB_MAX_ACCOUNT_BYTES", default "26843545600";
         /// Blobs per account.

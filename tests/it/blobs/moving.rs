@@ -57,14 +57,15 @@ fn an_import_that_cannot_fit_is_refused_with_its_limit_before_it_is_loaded() {
 }
 
 #[test]
-fn the_defaults_take_fifteen_thousand_images_and_the_longest_video() {
+fn the_defaults_take_fifteen_thousand_images_and_name_the_limit_that_a_long_video_passes() {
     let pds = Pds::start();
     let alice = pds.sign_up("alice.test");
     let image = |n: u32| json!({ "$type": "blob", "ref": { "$link": Cid::of_raw(&n.to_le_bytes()) }, "mimeType": BINARY, "size": 1_000_000 });
     let album = |n: u32| {
-        let files = Vec::from_iter((n * 1000..(n + 1) * 1000).map(image).chain([blob(0, 300_000_000)]));
+        let files = Vec::from_iter((n * 1000..(n + 1) * 1000).map(image).chain([blob(0, 100 << 20)]));
         (format!("{NOTE}/k{n}"), to_cbor(&note(&Vec::from_iter(&files)).to_string()).unwrap())
     };
+    import_citing(&alice, [(0, (100 << 20) + 1)]).fails(400, "BlobQuotaExceeded").mentions("ATOLL_BLOB_MAX_BYTES");
     import(&alice, archive(&blocks(&(0..15).map(album).collect()))).ok();
     pds.sql().execute("INSERT INTO blob_usage SELECT id, 15000, 15000000000 FROM accounts");
     upload(&alice, &content(0, 20));
