@@ -106,6 +106,23 @@ fn the_owner_keeps_what_another_host_uploaded_for_as_long_as_that_has_it() {
 }
 
 #[test]
+fn the_owner_keeps_what_another_host_stored_before_there_were_marks() {
+    on_both(|host| {
+        let mut other = host.share(Pds::builder()).start();
+        let ((alice, blob), (namesake, _)) = (alice_with_a_blob(&host.pds), alice_with_a_blob(&other));
+        other.stop();
+        fs::remove_dir_all(host.mark().with_file_name("shared")).unwrap();
+        other.sql().execute("DELETE FROM blob_store_notes");
+
+        other.restart();
+        eventually("the other host to leave its note", || other.sql().count("blob_store_notes") == 1);
+        alice.delete(NOTE, "a").ok();
+        assert_eq!(host.collect()["retained"], 1);
+        assert_eq!(fetch(&other, &namesake, &blob).bytes(), b"both");
+    });
+}
+
+#[test]
 #[ignore = "needs SeaweedFS"]
 fn seaweed_keeps_marks_and_notes() {
     let host = Host::with(super::S3::seaweed(), Pds::builder().env("ATOLL_BLOB_STORAGE", "s3"));

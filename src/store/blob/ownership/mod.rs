@@ -115,6 +115,11 @@ impl Outside {
         Ok(standing)
     }
 
+    /// As `settle`, and a guest asks the owner to keep its older blobs too. True if some of those remain.
+    pub async fn tend(self) -> Result<bool> {
+        Ok(self.settle().await? == Standing::Guest && notes::leave_missing(self).await?)
+    }
+
     async fn judge(self) -> Result<Standing> {
         let _turn = self.seen().turn.lock().await;
         match mark::find(self).await? {

@@ -7,11 +7,35 @@ use super::{Outside, mark::origin};
 use crate::{base::error::Result, store::blob::store::NOTES};
 
 const BATCH: i64 = 100;
+const MISSING_BATCH: i64 = 200;
 
 pub(super) async fn leave(store: Outside, cid: Cid) -> Result<()> {
+    let cid = cid.to_string();
+    remember(store, &cid).await?;
+    write(store, &cid).await
+}
+
+/// Leaves a batch of notes for blobs that were stored while the store had no owner or another one. True if more remain.
+pub(super) async fn leave_missing(store: Outside) -> Result<bool> {
+    let sql = "SELECT DISTINCT cid FROM blobs b WHERE backend = $1
+                   AND NOT EXISTS (SELECT FROM blob_store_notes WHERE backend = b.backend AND cid = b.cid)
+               LIMIT $2";
+    let rows = store.blobs.db.query(sql, &[&store.backend.as_str(), &MISSING_BATCH]).await?;
+    for row in &rows {
+        // The file comes first, so that one which could not be written is tried again.
+        write(store, row.get("cid")).await?;
+        remember(store, row.get("cid")).await?;
+    }
+    Ok(rows.len() as i64 == MISSING_BATCH)
+}
+
+async fn remember(store: Outside, cid: &str) -> Result<()> {
     let sql = "INSERT INTO blob_store_notes VALUES ($1, $2, current_lineage())
                ON CONFLICT (backend, cid) DO UPDATE SET lineage = excluded.lineage";
-    store.blobs.db.execute(sql, &[&store.backend.as_str(), &cid.to_string()]).await?;
+    store.blobs.db.execute(sql, &[&store.backend.as_str(), &cid]).await.map(drop)
+}
+
+async fn write(store: Outside, cid: &str) -> Result<()> {
     store.shelf.write(format!("{NOTES}/{cid}.{}", origin(store.blobs.db).await?), Bytes::new()).await
 }
 
