@@ -9,3 +9,6 @@ pub mod lexicon;
 pub mod media;
 pub mod plc;
 pub mod scope;
+mod words;
+
+pub use words::Words;

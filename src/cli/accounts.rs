@@ -19,7 +19,7 @@ use crate::{
     },
     store::{
         account::{
-            self, Account, factors, password,
+            self, Account, factors,
             view::{self, AccountView},
         },
         blob, repo,
@@ -124,7 +124,7 @@ impl Command {
             Self::Restore(which) => set_takedown(app, &which, Measure { applied: false, reference: None }).await,
             Self::ResetPassword { which, password: source } => {
                 let (account, password) = (which.find(app).await?, source.get()?);
-                let revoked = password::take_back(app.accounts, &account, &password, &Actor::Operator).await?;
+                let revoked = account::take_back(app.accounts, &account, &password, &Actor::Operator).await?;
                 let mut report = source.report(&account, &password);
                 // Whoever reads this address can reset the password again, and an intruder may have changed it.
                 (report["email"], report["revoked"]) = (json!(account.email), json!(revoked));

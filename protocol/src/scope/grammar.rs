@@ -42,23 +42,9 @@ pub enum Scope {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum AccountAttribute {
-    Email,
-    Repo,
-    Status,
-}
-
-impl AccountAttribute {
-    const ALL: [Self; 3] = [Self::Email, Self::Repo, Self::Status];
-
-    fn as_str(self) -> &'static str {
-        match self {
-            Self::Email => "email",
-            Self::Repo => "repo",
-            Self::Status => "status",
-        }
-    }
+crate::words! {
+    #[derive(PartialOrd, Ord)]
+    pub enum AccountAttribute { Email = "email", Repo = "repo", Status = "status" }
 }
 
 impl Scope {

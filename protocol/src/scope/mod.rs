@@ -6,23 +6,9 @@ use std::fmt;
 
 pub use grammar::{AccountAttribute, Scope};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RepoAction {
-    Create,
-    Update,
-    Delete,
-}
-
-impl RepoAction {
-    pub const ALL: [Self; 3] = [Self::Create, Self::Update, Self::Delete];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Create => "create",
-            Self::Update => "update",
-            Self::Delete => "delete",
-        }
-    }
+crate::words! {
+    #[derive(PartialOrd, Ord)]
+    pub enum RepoAction { Create = "create", Update = "update", Delete = "delete" }
 }
 
 /// What one request needs.

@@ -2,17 +2,16 @@ use std::{path::PathBuf, time::Duration};
 
 use url::Url;
 
-use super::{Reader, upkeep::Switch};
+use super::{Reader, upkeep::Switch, values::Choice};
 
-choice! {
+protocol::words! {
     /// Where a blob's bytes are kept.
     pub enum Backend { Postgres = "postgres", S3 = "s3", Disk = "disk" }
 }
-choice! { pub enum MediaValidation { Off = "off", Images = "images" } }
+protocol::words! { pub enum MediaValidation { Off = "off", Images = "images" } }
 
-impl Backend {
-    pub const ALL: [Self; 3] = [Self::Postgres, Self::S3, Self::Disk];
-}
+impl Choice for Backend {}
+impl Choice for MediaValidation {}
 
 settings! {
     /// Blobs

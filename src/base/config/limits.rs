@@ -1,9 +1,11 @@
 use protocol::client_address::Networks;
 use url::Url;
 
-use super::Reader;
+use super::{Reader, values::Choice};
 
-choice! { pub enum LimitBackend { Memory = "memory", Postgres = "postgres", Redis = "redis" } }
+protocol::words! { pub enum LimitBackend { Memory = "memory", Postgres = "postgres", Redis = "redis" } }
+
+impl Choice for LimitBackend {}
 
 settings! {
     /// Rate limits

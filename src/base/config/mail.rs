@@ -2,9 +2,11 @@ use lettre::{Address, message::Mailbox};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::{Reader, Setting, names_this_machine};
+use super::{Reader, Setting, names_this_machine, values::Choice};
 
-choice! { pub enum SmtpTls { Implicit = "implicit", StartTls = "starttls", None = "none" } }
+protocol::words! { pub enum SmtpTls { Implicit = "implicit", StartTls = "starttls", None = "none" } }
+
+impl Choice for SmtpTls {}
 
 const IMPLICIT_TLS_PORT: u16 = 465;
 const SUBMISSION_PORT: u16 = 587;

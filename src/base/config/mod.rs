@@ -2,10 +2,9 @@
 
 #[macro_use]
 mod table;
-#[macro_use]
-mod values;
 mod database_url;
 mod units;
+mod values;
 
 pub mod accounts;
 pub mod blobs;

@@ -3,10 +3,13 @@ use std::{collections::HashMap, net::IpAddr, path::PathBuf, time::Duration};
 use codec::Did;
 use protocol::client_address::Networks;
 
-use super::{DatabaseUrl, Key, Mode, Origin, Reader, Secret, Setting};
+use super::{DatabaseUrl, Key, Mode, Origin, Reader, Secret, Setting, values::Choice};
 
-choice! { pub enum IoDriver { Auto = "auto", Uring = "uring", Epoll = "epoll" } }
-choice! { pub enum LogFormat { Json = "json", Text = "text" } }
+protocol::words! { pub enum IoDriver { Auto = "auto", Uring = "uring", Epoll = "epoll" } }
+protocol::words! { pub enum LogFormat { Json = "json", Text = "text" } }
+
+impl Choice for IoDriver {}
+impl Choice for LogFormat {}
 
 const DEFAULT_PORT: &str = "4000";
 

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::PathBuf, time::Duration};
 
 use data_encoding::BASE64;
-use protocol::client_address::Networks;
+use protocol::{Words, client_address::Networks};
 use url::Url;
 
 pub trait Setting: Sized {
@@ -83,28 +83,17 @@ impl<T: Setting> Setting for Vec<T> {
     }
 }
 
-/// Declares an enum whose variants are the words that a setting accepts.
-macro_rules! choice {
-    ($(#[$meta:meta])* pub enum $name:ident { $($variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $name { $($variant),+ }
+/// An enum whose words a setting accepts, in any letter case.
+pub trait Choice: Words {}
 
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $word),+ }
-            }
-        }
-
-        impl $crate::base::config::Setting for $name {
-            fn parse(text: &str) -> Result<Self, String> {
-                match text.to_ascii_lowercase().as_str() {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(format!("must be one of {}", [$($word),+].join(", "))),
-                }
-            }
-        }
-    };
+impl<T: Choice> Setting for T {
+    fn parse(text: &str) -> Result<Self, String> {
+        let chosen = T::WORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
+        chosen.map(|&(_, variant)| variant).ok_or_else(|| {
+            let words: Vec<_> = T::WORDS.iter().map(|&(word, _)| word).collect();
+            format!("must be one of {}", words.join(", "))
+        })
+    }
 }
 
 /// 32 secret bytes, given as base64.

@@ -12,8 +12,8 @@ use tokio::io::AsyncWriteExt;
 use tokio_postgres::error::SqlState;
 
 use super::{
-    Manifest, PARALLEL, Progress,
-    folder::{BLOB_LIST, DIRECTORY, DUMP, Folder, at, flush, new_file, write_new},
+    Manifest, PARALLEL, Progress, at,
+    folder::{BLOB_LIST, DIRECTORY, DUMP, Folder, flush, new_file, write_new},
     manifest::FORMAT,
     programs::{Program, Programs},
     versions::Versions,

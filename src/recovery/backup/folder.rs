@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, DirBuilder, File, Permissions},
-    io::{self, BufRead, BufReader, ErrorKind, Read, Write},
+    io::{BufRead, BufReader, ErrorKind, Read, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
@@ -12,7 +12,7 @@ use data_encoding::HEXLOWER;
 use futures_util::{Stream, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
-use super::{Manifest, PARALLEL, Progress, Versions};
+use super::{Manifest, PARALLEL, Progress, Versions, at};
 use crate::{
     base::{
         config::Setting,
@@ -176,9 +176,4 @@ async fn blocking(work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<
 
 fn damaged(path: &Path) -> Error {
     Error::invalid(format!("{} is damaged: it does not match its checksum", path.display()))
-}
-
-/// Names the file in an error.
-pub(super) fn at(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::invalid(format!("{}: {error}", path.display()))
 }

@@ -17,6 +17,8 @@ mod restore;
 mod target;
 mod versions;
 
+use std::{io, path::Path};
+
 pub use create::{Unreadable, create};
 pub use folder::Backup;
 pub use manifest::Manifest;
@@ -24,8 +26,15 @@ pub use programs::Programs;
 pub use restore::restore;
 pub use versions::Versions;
 
+use crate::base::error::Error;
+
 /// Blobs in flight.
 const PARALLEL: usize = 8;
 
 /// Takes a line that says how far the work has come.
 pub type Progress<'a> = &'a dyn Fn(std::fmt::Arguments);
+
+/// Names the file in an error.
+fn at(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| Error::invalid(format!("{}: {error}", path.display()))
+}

@@ -10,8 +10,8 @@ use serde_json::json;
 use tokio::io::AsyncReadExt;
 
 use super::{
-    Backup, PARALLEL, Progress,
-    folder::{DIRECTORY, DUMP, READ_BYTES, at, flush, write_new},
+    Backup, PARALLEL, Progress, at,
+    folder::{DIRECTORY, DUMP, READ_BYTES, flush, write_new},
     programs::{Program, Programs},
     target,
 };

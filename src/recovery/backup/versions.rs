@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::at;
+use super::at;
 use crate::base::{db::installed, error::Result};
 
 /// Whether a server accepts the SQL that the programs of version `client` write. PostgreSQL promises that only for a

@@ -20,27 +20,21 @@ use crate::{
     },
 };
 
-macro_rules! outcomes {
-    ($($(#[$meta:meta])* $outcome:ident = $label:literal,)+) => {
-        /// The `result` label of a run.
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-        pub enum Outcome { $($(#[$meta])* $outcome),+ }
-
-        const LABELS: &[&str] = &[$($label),+];
-    };
-}
-
-outcomes! {
-    #[default]
-    Ok = "ok",
-    Complete = "complete",
-    Completed = "completed",
-    Published = "published",
-    Unchanged = "unchanged",
-    Skipped = "skipped",
-    Failed = "failed",
-    Timeout = "timeout",
-    Other = "other",
+protocol::words! {
+    /// The `result` label of a run.
+    #[derive(Default)]
+    pub enum Outcome {
+        #[default]
+        Ok = "ok",
+        Complete = "complete",
+        Completed = "completed",
+        Published = "published",
+        Unchanged = "unchanged",
+        Skipped = "skipped",
+        Failed = "failed",
+        Timeout = "timeout",
+        Other = "other",
+    }
 }
 
 /// What one batch did.
@@ -116,7 +110,7 @@ impl Worker {
 
     pub fn start(self, app: &'static App) {
         let (counters, gauges, name) = (metrics::counters(), metrics::gauges(), [self.name]);
-        for result in LABELS {
+        for result in Outcome::ALL.map(Outcome::as_str) {
             counters.worker_runs_total.with_label_values(&[self.name, result]);
         }
         counters.worker_items_failed_total.with_label_values(&name);
@@ -161,7 +155,7 @@ impl Worker {
                     (Outcome::Failed, None)
                 }
             };
-            metrics::counters().worker_runs_total.with_label_values(&[self.name, LABELS[outcome as usize]]).inc();
+            metrics::counters().worker_runs_total.with_label_values(&[self.name, outcome.as_str()]).inc();
             pause = next_in.unwrap_or(self.interval);
         }
     }

@@ -21,19 +21,18 @@ use crate::{
 /// What stands for a handle that does not point back to its DID.
 const INVALID_HANDLE: &str = "handle.invalid";
 
-/// The DID of the active account here that has the handle, or else whatever the handle's domain says.
-async fn resolve_handle(
-    identities: &'static Identities,
+/// The DID of the active account here that has the handle. A handle that is not ours to give is looked up `elsewhere`.
+pub async fn resolve_handle(
+    identities: &Identities,
     reads: &'static Reads,
     handle: &Handle,
-    freshness: Freshness,
-) -> Result<Option<Did>> {
-    match handle::active_did(reads, handle).await? {
-        None if !handle::is_hosted(identities.config, handle.as_str()) => {
-            Ok(ask_domain(identities.resolver, handle, freshness).await.ok())
-        }
-        local => Ok(local),
-    }
+    elsewhere: impl AsyncFnOnce() -> Option<Did>,
+) -> Result<Did> {
+    let did = match handle::active_did(reads, handle).await? {
+        None if !handle::is_hosted(identities.config, handle.as_str()) => elsewhere().await,
+        local => local,
+    };
+    did.ok_or_else(handle::not_found)
 }
 
 /// A DID, its document, and its handle if the two point to each other.
@@ -62,7 +61,8 @@ pub async fn resolve_identifier(
     match identifier {
         AtIdentifier::Did(did) => Ok(did.clone()),
         AtIdentifier::Handle(handle) => {
-            resolve_handle(identities, reads, handle, freshness).await?.ok_or_else(handle::not_found)
+            let elsewhere = async || ask_domain(identities.resolver, handle, freshness).await.ok();
+            resolve_handle(identities, reads, handle, elsewhere).await
         }
     }
 }

@@ -6,31 +6,22 @@ use codec::Did;
 use serde_json::json;
 use tokio::time::MissedTickBehavior;
 
-use super::owed;
+pub use super::announcement::Revision;
+use super::{
+    announcement::{OPERATION, Unannounced, events},
+    owed,
+};
 use crate::{
     base::{
         audit::{self, Actor},
-        db::{AccountId, Tx},
-        error::{Error, Kind, Result},
-        vault::Vault,
+        error::{Error, Result},
     },
     store::{
         Stores,
         account::{self, Account},
-        firehose::{self, Event},
-        repo,
+        firehose,
     },
 };
-
-pub(super) const OPERATION: &str = "atoll.repos.announce";
-
-/// Which commit `#sync` carries.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Revision {
-    Current,
-    /// The same records, signed again. A relay ignores a revision that is older than one it has seen.
-    Fresh,
-}
 
 pub async fn one(stores: &Stores, did: &Did, revision: Revision) -> Result<()> {
     let account = account::get(&stores.db.conn().await?, did.as_str()).await?;
@@ -63,9 +54,8 @@ pub async fn all(
             }
             match events(stores.vault, &tx, id, revision).await {
                 Ok(events) => firehose::commit(stores.firehose, tx, &events).await.map(|()| count += 1)?,
-                // Deleted meanwhile.
-                Err(error) if error.kind() == Kind::AccountNotFound => {}
-                Err(error) => return Err(error),
+                Err(Unannounced::Gone(_)) => {}
+                Err(Unannounced::Damaged(error) | Unannounced::Failed(error)) => return Err(error),
             }
             last = did.to_string();
             progress(count);
@@ -83,19 +73,4 @@ pub async fn all(
     }
     let end = json!({ "phase": "completion", "attemptId": attempt, "announced": count });
     audit::record_alone(stores.db, &Actor::Operator, OPERATION, end).await.map(|_| count)
-}
-
-/// The lock keeps a write from coming between the head that is read and its `#sync`.
-pub(super) async fn events(vault: &Vault, tx: &Tx, id: AccountId, revision: Revision) -> Result<Vec<Event>> {
-    let account = account::lock(tx, id).await?;
-    let did = &account.did;
-    let mut events = vec![Event::identity(id, did, Some(&account.handle)), account.status_event()];
-    // The commit of an inactive account is not public.
-    if account.status.is_active() {
-        events.push(match revision {
-            Revision::Current => repo::sync_event(tx, id, did).await?,
-            Revision::Fresh => repo::resign(tx, id, did, &account.signing_key(vault)?).await?,
-        });
-    }
-    Ok(events)
 }

@@ -1,6 +1,6 @@
 //! `com.atproto.sync.requestCrawl`, as this host sends it.
 
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Relaying, Relays, ask, is_error, url_of};
@@ -13,30 +13,12 @@ use crate::base::{
     outbound::{Outbound, Request},
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum CrawlResult {
-    Accepted,
-    HostBanned,
-    Unavailable,
-    Rejected,
-}
-
-impl CrawlResult {
-    pub const ALL: [Self; 4] = [Self::Accepted, Self::HostBanned, Self::Unavailable, Self::Rejected];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Accepted => "accepted",
-            Self::HostBanned => "host_banned",
-            Self::Unavailable => "unavailable",
-            Self::Rejected => "rejected",
-        }
-    }
-}
-
-impl Serialize for CrawlResult {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.as_str())
+protocol::words! {
+    pub enum CrawlResult {
+        Accepted = "accepted",
+        HostBanned = "host_banned",
+        Unavailable = "unavailable",
+        Rejected = "rejected",
     }
 }
 

@@ -1,6 +1,7 @@
 //! Relays: asking them to crawl this host, checking that they do, and telling them about repositories again.
 
 pub mod announce;
+mod announcement;
 pub mod crawl;
 pub mod lost;
 pub mod owed;

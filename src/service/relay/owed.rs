@@ -4,12 +4,12 @@
 use codec::Did;
 use serde_json::json;
 
-use super::announce::{self, OPERATION, Revision};
+use super::announcement::{self, OPERATION, Revision, Unannounced};
 use crate::{
     base::{
         audit::{self, Actor},
         db::Tx,
-        error::{Error, Kind, Result},
+        error::Result,
     },
     store::{Stores, account, firehose},
 };
@@ -37,18 +37,15 @@ pub async fn announce_next(stores: &Stores) -> Result<bool> {
     let pass =
         "UPDATE owed_announcements SET after_did = $1, due_at = greatest(due_at, now() - $2 * spacing) + spacing";
     tx.execute(pass, &[&account.did.as_str(), &BURST]).await?;
-    // One damaged account must not hold up the rest for ever.
-    let pass_over = |error: Error| {
-        tracing::error!(did = %account.did, %error, "cannot sign a repository again, so it is not announced");
-        Vec::new()
-    };
-    let events = match account.signing_key(stores.vault) {
-        Err(error) => pass_over(error),
-        Ok(_) => match announce::events(stores.vault, &tx, account.id, Revision::Fresh).await {
-            Err(error) if error.kind() == Kind::AccountNotFound => Vec::new(),
-            Err(error) if error.kind() == Kind::RepoNotFound => pass_over(error),
-            events => events?,
-        },
+    let events = match announcement::events(stores.vault, &tx, account.id, Revision::Fresh).await {
+        Ok(events) => events,
+        Err(Unannounced::Gone(_)) => Vec::new(),
+        // One damaged account must not hold up the rest for ever.
+        Err(Unannounced::Damaged(error)) => {
+            tracing::error!(did = %account.did, %error, "cannot sign a repository again, so it is not announced");
+            Vec::new()
+        }
+        Err(Unannounced::Failed(error)) => return Err(error),
     };
     firehose::commit(stores.firehose, tx, &events).await.map(|()| true)
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use aws_lc_rs::hmac;
 use jiff::Timestamp;
 
-use super::{Account, Accounts, words};
+use super::{Account, Accounts};
 use crate::base::{
     config::Config,
     db::{AccountId, Row, Tx},
@@ -16,7 +16,9 @@ use crate::base::{
 pub const LIFETIME_MINUTES: u64 = 15;
 pub const LIFETIME: Duration = Duration::from_mins(LIFETIME_MINUTES);
 
-words! {
+protocol::words! {
+    #[derive(postgres_types::FromSql)]
+    #[postgres(name = "text", allow_mismatch, rename_all = "snake_case")]
     pub enum Purpose {
         ConfirmEmail = "confirm_email",
         UpdateEmail = "update_email",

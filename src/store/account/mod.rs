@@ -18,6 +18,7 @@ pub mod reserved_key;
 pub mod session;
 pub mod sign_in;
 pub mod status;
+mod take_back;
 pub mod token;
 pub mod view;
 
@@ -26,11 +27,12 @@ use codec::{Did, Handle};
 use protocol::crypto::{SigningKey, jwt};
 use serde_json::Value;
 pub use status::Status;
+pub use take_back::take_back;
 
 use crate::base::{
     audit::{self, Actor},
     config::Config,
-    db::{Conn, Db, Row, Tx},
+    db::{AccountId, Conn, Db, Row, Tx},
     error::{Error, Kind, Result},
     runtime::Pool,
     vault::Vault,
@@ -43,24 +45,6 @@ macro_rules! columns {
     };
 }
 pub(crate) use columns;
-
-/// Declares an enum that is a word in the database and in JSON.
-macro_rules! words {
-    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, postgres_types::FromSql)]
-        #[postgres(name = "text", allow_mismatch)]
-        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] #[postgres(name = $word)] $variant),+ }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $word),+ }
-            }
-        }
-    };
-}
-use crate::base::db::AccountId;
-use words;
 
 /// What the functions on accounts and their credentials use.
 pub struct Accounts {

@@ -1,21 +1,15 @@
 //! The main password: checking it, changing it, and resetting it by mail.
 
-use serde::Serialize;
-use serde_json::json;
 use zeroize::Zeroizing;
 
 use super::{
     Account, Accounts,
     app_password::{self, AppPassword},
-    audit,
     code::{self, Purpose},
-    columns,
-    factors::passkey,
-    password_hash, session,
+    columns, password_hash, session,
 };
 use crate::{
     base::{
-        audit::Actor,
         config::Config,
         db::{AccountId, SessionId, Tx},
         error::{Error, Kind, Result},
@@ -140,27 +134,6 @@ pub async fn set(accounts: &Accounts, account: &Account, session_id: SessionId, 
     tx.commit().await
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Revoked {
-    app_passwords: usize,
-    passkeys: u64,
-}
-
-/// The operator's change of the main password. An intruder may have added app passwords and passkeys, which sign in
-/// without it, so they go too.
-pub async fn take_back(accounts: &Accounts, account: &Account, password: &str, actor: &Actor) -> Result<Revoked> {
-    let hash = hash(accounts, password).await?;
-    let tx = accounts.db.begin().await?;
-    super::lock(&tx, account.id).await?;
-    replace(&tx, account.id, &hash).await?;
-    let app_passwords = app_password::list(&tx, account.id).await?.len();
-    app_password::revoke_all(&tx, account.id).await?;
-    let passkeys = passkey::remove_all(&tx, account.id).await?;
-    audit(&tx, Some(actor), "atoll.accounts.password", Some(&account.did), json!({})).await?;
-    tx.commit().await.map(|()| Revoked { app_passwords, passkeys })
-}
-
 /// Sets the password of the account to which `offered` was mailed.
 pub async fn reset(accounts: &Accounts, meter: &Meter, offered: &str, password: &str) -> Result<()> {
     let account_id = code::owner(accounts, Purpose::ResetPassword, offered).await?;
@@ -175,7 +148,7 @@ pub async fn reset(accounts: &Accounts, meter: &Meter, offered: &str, password: 
     Ok(())
 }
 
-async fn replace(tx: &Tx, account_id: AccountId, hash: &str) -> Result<()> {
+pub(super) async fn replace(tx: &Tx, account_id: AccountId, hash: &str) -> Result<()> {
     tx.execute("UPDATE accounts SET password_hash = $2 WHERE id = $1", &[&account_id, &hash]).await?;
     code::void_all(tx, account_id).await?;
     session::end_all(tx, account_id).await

@@ -1,9 +1,10 @@
 //! Whether an account is served.
 
-use super::words;
 use crate::base::error::{Kind, Result};
 
-words! {
+protocol::words! {
+    #[derive(postgres_types::FromSql)]
+    #[postgres(name = "text", allow_mismatch, rename_all = "snake_case")]
     pub enum Status {
         /// The PLC directory has yet to accept its DID.
         Pending = "pending",

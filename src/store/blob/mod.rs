@@ -10,6 +10,7 @@ pub mod inventory;
 mod lease;
 pub mod objects;
 pub mod ownership;
+mod put;
 pub mod relocate;
 mod store;
 mod transit;
@@ -19,17 +20,21 @@ pub use index::{
     Counts, Holding, Missing, Public, counts, describe, find, holdings, list, list_missing, near_quota, references,
     set_takedown, takedown, usage,
 };
+pub use put::probe;
+use store::Disk;
 pub use store::{
-    Blobs, Chunks, probe,
+    Chunks,
     s3::{Bucket, S3},
 };
+use transit::Transit;
 pub use upload::{Uploaded, upload};
 
 pub use crate::base::config::blobs::Backend;
 use crate::base::{
-    config::Setting,
-    db::Row,
+    config::{Config, Setting},
+    db::{Db, Row},
     error::{Error, Result},
+    runtime::{Pool, Spool},
 };
 
 /// The SQL functions of this module, each after those that it calls.
@@ -54,4 +59,41 @@ fn cid_of(row: &Row) -> Result<codec::Cid> {
 
 fn backend_of(row: &Row) -> Result<Backend> {
     Backend::parse(row.get("backend")).map_err(Error::internal)
+}
+
+/// A node's access to the backends that its settings describe.
+pub struct Blobs {
+    pub config: &'static Config,
+    pub db: &'static Db,
+    pub spool: &'static Spool,
+    disk: Option<Disk>,
+    s3: Option<S3>,
+    /// Apart from `reads`, so that waiting for flushes never holds up a download.
+    writes: Pool,
+    reads: Pool,
+    transit: Transit,
+    ownership: ownership::Memory,
+}
+
+impl Blobs {
+    pub fn new(config: &'static Config, db: &'static Db, spool: &'static Spool) -> Self {
+        let in_data_folder = || Some(config.server.data_directory.as_ref()?.join("blobs"));
+        Self {
+            config,
+            db,
+            spool,
+            disk: config.blobs.directory.clone().or_else(in_data_folder).map(Disk::new),
+            s3: S3::new(&config.blobs),
+            writes: Pool::new("uploads", 32, 4096),
+            reads: Pool::new("downloads", 32, 4096),
+            transit: Transit::new(config),
+            ownership: ownership::Memory::default(),
+        }
+    }
+
+    /// Removes what crashed nodes left of uploads to disk.
+    async fn sweep(&'static self) -> Result<()> {
+        let Some(disk) = &self.disk else { return Ok(()) };
+        self.writes.run(move || Ok(disk.sweep()?)).await
+    }
 }

@@ -15,7 +15,7 @@ use crate::{
     },
     service::{identity::publish, status},
     store::account::{
-        self, Account, email, password,
+        self, Account, email,
         view::{self, AccountView},
     },
 };
@@ -99,7 +99,7 @@ struct UpdatePassword {
 }
 
 async fn update_password(call: &Call, actor: Actor, Json(input): Json<UpdatePassword>) -> Result<()> {
-    password::take_back(call.app.accounts, &named(call, input.did.as_str()).await?, &input.password, &actor)
+    account::take_back(call.app.accounts, &named(call, input.did.as_str()).await?, &input.password, &actor)
         .await
         .map(drop)
 }

@@ -83,16 +83,14 @@ struct ByIdentifier {
 }
 
 async fn resolve_handle(call: &Call, (): (), Params(input): Params<ByHandle<Handle>>) -> Result<Json<Value>> {
-    let (core, name) = (call.core, &input.handle);
-    let mut did = handle::active_did(core.reads, name).await?;
-    if did.is_none() && !handle::is_hosted(core.identities.config, name.as_str()) {
-        // The AppView keeps every handle's verified DID. Only without its answer is the handle's domain asked.
-        did = match proxy::resolve_handle(core.proxy, name).await {
-            Ok(known) if core.config.proxy.appview.is_some() => known,
-            _ => domain::ask_domain(core.resolver, name, Freshness::Cached).await.ok(),
-        };
-    }
-    Ok(Json(json!({"did": did.ok_or_else(handle::not_found)?})))
+    let core = call.core;
+    // The AppView keeps every handle's verified DID. Only without its answer is the handle's domain asked.
+    let elsewhere = async || match proxy::resolve_handle(core.proxy, &input.handle).await {
+        Ok(known) if core.config.proxy.appview.is_some() => known,
+        _ => domain::ask_domain(core.resolver, &input.handle, Freshness::Cached).await.ok(),
+    };
+    let did = lookup::resolve_handle(core.identities, core.reads, &input.handle, elsewhere).await?;
+    Ok(Json(json!({ "did": did })))
 }
 
 async fn resolve_did(call: &Call, (): (), Params(input): Params<ByDid>) -> Result<Json<Value>> {

@@ -10,7 +10,6 @@ use serde_json::json;
 use super::{
     Account, audit, columns,
     token::{self, ACCESS_SECONDS, Scope},
-    words,
 };
 use crate::{
     base::{
@@ -24,7 +23,9 @@ use crate::{
 
 pub const PRUNE_LIMIT: u32 = 500;
 
-words! {
+protocol::words! {
+    #[derive(postgres_types::FromSql)]
+    #[postgres(name = "text", allow_mismatch, rename_all = "snake_case")]
     pub enum Kind {
         Password = "password",
         AppPassword = "app_password",

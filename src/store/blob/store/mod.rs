@@ -11,64 +11,19 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use codec::Cid;
-use disk::Disk;
-use futures_util::{StreamExt, TryStreamExt, stream::BoxStream};
-use protocol::crypto::random;
+pub(super) use disk::Disk;
+use futures_util::{StreamExt, stream::BoxStream};
 use s3::S3;
 pub(super) use shelf::{MARK, NOTES, Shelf};
 pub(super) use staged::Staged;
 
-use super::{
-    Backend,
-    lease::Lease,
-    ownership::{self, Outside},
-    transit::Transit,
-};
+use super::{Backend, Blobs};
 use crate::base::{
-    config::Config,
     db::Db,
     error::{Error, Result},
-    runtime::{Pool, Spool},
 };
 
 pub type Chunks = BoxStream<'static, Result<Bytes>>;
-
-/// A node's access to the backends that its settings describe.
-pub struct Blobs {
-    pub config: &'static Config,
-    pub db: &'static Db,
-    pub spool: &'static Spool,
-    disk: Option<Disk>,
-    pub(super) s3: Option<S3>,
-    /// Apart from `reads`, so that waiting for flushes never holds up a download.
-    pub(super) writes: Pool,
-    reads: Pool,
-    pub(super) transit: Transit,
-    pub(super) ownership: ownership::Memory,
-}
-
-impl Blobs {
-    pub fn new(config: &'static Config, db: &'static Db, spool: &'static Spool) -> Self {
-        let in_data_folder = || Some(config.server.data_directory.as_ref()?.join("blobs"));
-        Self {
-            config,
-            db,
-            spool,
-            disk: config.blobs.directory.clone().or_else(in_data_folder).map(Disk::new),
-            s3: S3::new(&config.blobs),
-            writes: Pool::new("uploads", 32, 4096),
-            reads: Pool::new("downloads", 32, 4096),
-            transit: Transit::new(config),
-            ownership: ownership::Memory::default(),
-        }
-    }
-
-    /// Removes what crashed nodes left of uploads to disk.
-    pub(super) async fn sweep(&'static self) -> Result<()> {
-        let Some(disk) = &self.disk else { return Ok(()) };
-        self.writes.run(move || Ok(disk.sweep()?)).await
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Medium {
@@ -79,8 +34,8 @@ enum Medium {
 
 #[derive(Clone, Copy)]
 pub(super) struct Store {
-    blobs: &'static Blobs,
-    backend: Backend,
+    pub blobs: &'static Blobs,
+    pub backend: Backend,
     medium: Medium,
 }
 
@@ -95,27 +50,10 @@ impl Store {
         Ok(Self { blobs, backend, medium: medium.ok_or_else(unset)? })
     }
 
-    /// Returns once the bytes are durable. The lease protects them until the caller has given them an owner.
-    pub async fn put_leased(self, staged: Staged) -> Result<Lease> {
-        self.put_under(Lease::take(self.blobs.db, staged.cid, self.backend).await?, staged).await
-    }
-
-    pub(in crate::store::blob) async fn put_under(self, lease: Lease, staged: Staged) -> Result<Lease> {
-        match self.put(staged).await {
-            Ok(()) => Ok(lease),
-            Err(error) => {
-                lease.abandon(self.blobs.db).await;
-                Err(error)
-            }
-        }
-    }
-
-    /// Without a lease, the bytes must have their owner already.
-    pub async fn put(self, staged: Staged) -> Result<()> {
-        let (stores, cid, size) = (&self.blobs, staged.cid, staged.size);
-        if let Some(outside) = Outside::of(self.blobs, self.backend) {
-            Box::pin(outside.before_put(cid)).await?;
-        }
+    /// Only stores the bytes. `put` also tells the store's owner of them.
+    pub async fn write(self, staged: Staged) -> Result<()> {
+        let Staged { cid, size, .. } = staged;
+        let stores = self.blobs;
         match self.medium {
             Medium::Postgres(db) => postgres::put(db, &cid, staged.reader(&stores.reads)?(0..size)).await,
             Medium::S3(s3) => Box::pin(s3.put(&cid, size, staged.reader(&stores.reads)?)).await,
@@ -150,23 +88,6 @@ impl Store {
     }
 }
 
-/// Writes, reads back and deletes a few random bytes in the store that takes new blobs.
-pub async fn probe(blobs: &'static Blobs) -> Result<()> {
-    let (store, bytes) = (Store::of(blobs, blobs.config.blobs.storage)?, Bytes::from(random::bytes::<32>().to_vec()));
-    let staged = store.stage(futures_util::stream::iter([Ok(bytes.clone())])).await?;
-    let (cid, size) = (staged.cid, staged.size);
-    let lease = store.put_leased(staged).await?;
-    let round_trip = async {
-        let read: Vec<Bytes> = store.read(cid, size, 0..size).await?.try_collect().await?;
-        // Nobody else can know this CID, so the delete needs neither a tombstone nor a permit.
-        store.delete(cid).await?;
-        if read.concat() == bytes { Ok(()) } else { Err(damaged(&cid)) }
-    };
-    let outcome = round_trip.await;
-    lease.abandon(blobs.db).await;
-    outcome
-}
-
-fn damaged(cid: &Cid) -> Error {
+pub(super) fn damaged(cid: &Cid) -> Error {
     Error::internal(format!("the bytes of blob {cid} are missing from their store, or damaged"))
 }

@@ -63,7 +63,7 @@ pub struct Bucket<'a> {
 }
 
 impl S3 {
-    pub(super) fn new(settings: &BlobSettings) -> Option<Self> {
+    pub fn new(settings: &BlobSettings) -> Option<Self> {
         Some(Self::at(&Bucket {
             name: settings.s3_bucket.as_ref()?,
             endpoint: settings.s3_endpoint.as_ref()?.as_str(),

@@ -30,11 +30,19 @@ use std::time::Instant;
 
 use codec::{Cid, Did, Tid};
 pub use op::{Op, Record};
-pub use owner::{Inboxes, Services};
+pub use owner::Inboxes;
 use serde::Serialize;
 use tokio::sync::{SemaphorePermit, oneshot};
 
-use crate::base::{db::SessionId, error::Result};
+use crate::{
+    base::{
+        config::repos::RepoSettings,
+        db::{Db, Reads, SessionId},
+        error::Result,
+        vault::Vault,
+    },
+    store::firehose::Firehose,
+};
 
 /// The protocol's limits on one commit.
 pub const MAX_OPS: usize = 200;
@@ -43,6 +51,19 @@ const MAX_BLOCKS_BYTES: usize = 2_000_000;
 
 /// Memory for the writes that wait on one core.
 const CORE_BYTES: usize = 128 << 20;
+
+/// All that the write path uses of the rest of the server, on one core.
+#[derive(Clone, Copy)]
+pub struct Services {
+    pub db: &'static Db,
+    pub reads: &'static Reads,
+    /// It opens signing keys.
+    pub vault: &'static Vault,
+    /// It is woken after each commit.
+    pub firehose: &'static Firehose,
+    /// The quota, and the size of the cache.
+    pub settings: &'static RepoSettings,
+}
 
 /// Operations that commit together or not at all, if the session still lives and the account is active.
 pub struct Request {

@@ -13,35 +13,16 @@ use foldhash::fast::RandomState;
 use quick_cache::{Weighter, unsync::Cache};
 use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
 
-use super::{CORE_BYTES, Committed, Op, Request, Write, batch::Batcher, driver::Driver, warm::Warm};
-use crate::{
-    base::{
-        config::repos::RepoSettings,
-        db::{Db, Reads},
-        error::{Error, Result},
-        metrics, runtime,
-        vault::Vault,
-    },
-    store::firehose::Firehose,
+use super::{CORE_BYTES, Committed, Op, Request, Services, Write, batch::Batcher, driver::Driver, warm::Warm};
+use crate::base::{
+    error::{Error, Result},
+    metrics, runtime,
 };
 
 /// What a write holds besides its operations: its request, its task and, later, its proof.
 const OVERHEAD_BYTES: usize = 8 << 10;
 /// How long a write may wait for its turn, a lock or a retry.
 const WRITE_WAIT_MAX: Duration = Duration::from_secs(10);
-
-/// All that the write path uses of the rest of the server, on one core.
-#[derive(Clone, Copy)]
-pub struct Services {
-    pub db: &'static Db,
-    pub reads: &'static Reads,
-    /// It opens signing keys.
-    pub vault: &'static Vault,
-    /// It is woken after each commit.
-    pub firehose: &'static Firehose,
-    /// The quota, and the size of the cache.
-    pub settings: &'static RepoSettings,
-}
 
 /// The way to each core, from any thread.
 pub struct Inboxes {

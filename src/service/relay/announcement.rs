@@ -1,0 +1,69 @@
+//! The events that tell the network about one repository again.
+
+use crate::{
+    base::{
+        db::{AccountId, Tx},
+        error::{Error, Kind, Result},
+        vault::Vault,
+    },
+    store::{account, firehose::Event, repo},
+};
+
+pub(super) const OPERATION: &str = "atoll.repos.announce";
+
+/// Which commit `#sync` carries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Revision {
+    Current,
+    /// The same records, signed again. A relay ignores a revision that is older than one it has seen.
+    Fresh,
+}
+
+/// Why an account has no events to send.
+pub(super) enum Unannounced {
+    /// The account was deleted meanwhile.
+    Gone(Error),
+    /// Its key cannot be unsealed, or it has no repository. Trying again will not help.
+    Damaged(Error),
+    Failed(Error),
+}
+
+impl From<Error> for Unannounced {
+    fn from(error: Error) -> Self {
+        match error.kind() {
+            Kind::AccountNotFound => Self::Gone(error),
+            Kind::RepoNotFound => Self::Damaged(error),
+            _ => Self::Failed(error),
+        }
+    }
+}
+
+impl From<Unannounced> for Error {
+    fn from(unannounced: Unannounced) -> Self {
+        let (Unannounced::Gone(error) | Unannounced::Damaged(error) | Unannounced::Failed(error)) = unannounced;
+        error
+    }
+}
+
+/// The lock keeps a write from coming between the head that is read and its `#sync`.
+pub(super) async fn events(
+    vault: &Vault,
+    tx: &Tx,
+    id: AccountId,
+    revision: Revision,
+) -> Result<Vec<Event>, Unannounced> {
+    let account = account::lock(tx, id).await?;
+    let did = &account.did;
+    let mut events = vec![Event::identity(id, did, Some(&account.handle)), account.status_event()];
+    // The commit of an inactive account is not public.
+    if account.status.is_active() {
+        events.push(match revision {
+            Revision::Current => repo::sync_event(tx, id, did).await?,
+            Revision::Fresh => {
+                let key = account.signing_key(vault).map_err(Unannounced::Damaged)?;
+                repo::resign(tx, id, did, &key).await?
+            }
+        });
+    }
+    Ok(events)
+}

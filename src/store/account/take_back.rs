@@ -1,0 +1,32 @@
+//! Taking an account back from an intruder.
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{
+    Account, Accounts, app_password, audit,
+    factors::passkey,
+    password::{hash, replace},
+};
+use crate::base::{audit::Actor, error::Result};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Revoked {
+    app_passwords: usize,
+    passkeys: u64,
+}
+
+/// The operator's change of the main password. An intruder may have added app passwords and passkeys, which sign in
+/// without it, so they go too.
+pub async fn take_back(accounts: &Accounts, account: &Account, password: &str, actor: &Actor) -> Result<Revoked> {
+    let hash = hash(accounts, password).await?;
+    let tx = accounts.db.begin().await?;
+    super::lock(&tx, account.id).await?;
+    replace(&tx, account.id, &hash).await?;
+    let app_passwords = app_password::list(&tx, account.id).await?.len();
+    app_password::revoke_all(&tx, account.id).await?;
+    let passkeys = passkey::remove_all(&tx, account.id).await?;
+    audit(&tx, Some(actor), "atoll.accounts.password", Some(&account.did), json!({})).await?;
+    tx.commit().await.map(|()| Revoked { app_passwords, passkeys })
+}
