@@ -1,6 +1,6 @@
 -- Opens session $1 of account $2, of kind $3, until $4. It may come from app password $6 and have refresh token $7.
 --
--- Unless $5 is 0, it leaves at most that many of its like. No others make room, so that a bot that signs in all day
+-- Unless $5 is 0, it leaves at most that many of the same kind and app password. So a bot that signs in all day
 -- cannot sign its owner out. Expired sessions end first, then those that were never refreshed, as a script leaves
 -- them, then the idlest. The newest sessions, a tenth of the limit, have had no time to refresh and count as if they
 -- had. Otherwise two new devices would keep ending each other on an account that is full of abandoned sessions.
