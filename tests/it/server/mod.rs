@@ -2,6 +2,7 @@ mod compression;
 mod connections;
 mod database;
 mod functions;
+mod layers;
 mod manual;
 mod production;
 mod settings;
