@@ -1,4 +1,6 @@
-//! The one error type, and the table that gives each kind its XRPC name and HTTP status.
+//! The error of a request, and the table that gives each kind its XRPC name and HTTP status.
+//!
+//! Commands and start-up answer no request, so they use `anyhow`.
 
 use std::{borrow::Cow, error::Error as StdError, fmt};
 
@@ -10,15 +12,22 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 macro_rules! kinds {
     ($($status:literal: $($kind:ident $(as $name:literal)?),+;)+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Kind { $($($kind),+),+ }
+        pub enum Kind { $($($kind),+),+, Oauth(OauthCode) }
 
         impl Kind {
             pub fn name(self) -> &'static str {
-                match self { $($(Self::$kind => [$($name,)? stringify!($kind)][0]),+),+ }
+                match self {
+                    $($(Self::$kind => [$($name,)? stringify!($kind)][0],)+)+
+                    Self::Oauth(code) => code.as_str(),
+                }
             }
 
             pub fn status(self) -> StatusCode {
-                let code = match self { $($(Self::$kind)|+ => $status),+ };
+                let code = match self {
+                    $($(Self::$kind)|+ => $status,)+
+                    Self::Oauth(OauthCode::UseDpopNonce | OauthCode::BadDpopProof | OauthCode::BadToken) => 401,
+                    Self::Oauth(_) => 400,
+                };
                 StatusCode::from_u16(code).expect("the table holds valid statuses")
             }
         }
@@ -34,12 +43,8 @@ kinds! {
     400: RepoNotFound, RepoTakendown, RepoDeactivated, RepoQuotaExceeded, RecordNotFound, InvalidSwap;
     400: BlobNotFound, BlobQuotaExceeded, InvalidMimeType, InvalidSize, InvalidMedia;
     400: UnknownFeed;
-    400: InvalidClient as "invalid_client", InvalidClientMetadata as "invalid_client_metadata";
-    400: InvalidGrant as "invalid_grant", InvalidScope as "invalid_scope", UnauthorizedClient as "unauthorized_client";
-    400: UnsupportedGrantType as "unsupported_grant_type", UnsupportedResponseType as "unsupported_response_type";
     401: AuthMissing, AuthenticationRequired, AuthFactorTokenRequired, AccountTakedown, AccountDeactivated;
     401: BadJwt, BadJwtType, JwtExpired, BadJwtAudience, BadJwtLexiconMethod, BadJwtIss, UntrustedIss, BadJwtSignature;
-    401: UseDpopNonce as "use_dpop_nonce", BadDpopProof as "invalid_dpop_proof", BadOauthToken as "invalid_token";
     403: Forbidden, ScopeMissing as "ScopeMissingError";
     404: NoSuchPage as "NotFound";
     405: MethodNotAllowed;
@@ -53,7 +58,34 @@ kinds! {
     503: ServiceUnavailable;
 }
 
+protocol::words! {
+    /// The refusals that OAuth has a name of its own for.
+    pub enum OauthCode {
+        InvalidClient = "invalid_client",
+        InvalidClientMetadata = "invalid_client_metadata",
+        InvalidGrant = "invalid_grant",
+        InvalidScope = "invalid_scope",
+        UnauthorizedClient = "unauthorized_client",
+        UnsupportedGrantType = "unsupported_grant_type",
+        UnsupportedResponseType = "unsupported_response_type",
+        UseDpopNonce = "use_dpop_nonce",
+        BadDpopProof = "invalid_dpop_proof",
+        BadToken = "invalid_token",
+    }
+}
+
+impl OauthCode {
+    pub fn because(self, message: impl Into<Cow<'static, str>>) -> Error {
+        Kind::Oauth(self).because(message)
+    }
+}
+
 impl Kind {
+    /// Whether the request failed through no fault of its own, so that it says nothing about its sender.
+    pub fn is_server_fault(self) -> bool {
+        matches!(self, Self::Internal | Self::MethodNotImplemented | Self::UpstreamFailure | Self::ServiceUnavailable)
+    }
+
     /// An error of this kind. The client sees `message`, so it names the cause and holds no secret.
     pub fn because(self, message: impl Into<Cow<'static, str>>) -> Error {
         Error(Box::new(Details { kind: self, message: message.into(), cause: None, headers: HeaderMap::new() }))

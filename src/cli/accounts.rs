@@ -1,5 +1,6 @@
 use std::io::{BufRead, IsTerminal, Read, stdin};
 
+use anyhow::{Result, anyhow, bail};
 use codec::Handle;
 use protocol::crypto::random;
 use serde_json::{Value, json};
@@ -7,10 +8,7 @@ use serde_json::{Value, json};
 use super::{limit, print};
 use crate::{
     app::App,
-    base::{
-        audit::Actor,
-        error::{Error, Result},
-    },
+    base::audit::Actor,
     serve::xrpc::page,
     service::{
         moderation::subject::{self, Measure, Standing, Subject},
@@ -150,7 +148,7 @@ impl Command {
 
 impl Which {
     async fn find(&self, app: &App) -> Result<Account> {
-        account::get(&app.db.conn().await?, self.account.trim_start_matches('@')).await
+        Ok(account::get(&app.db.conn().await?, self.account.trim_start_matches('@')).await?)
     }
 }
 
@@ -174,11 +172,11 @@ fn read_line() -> Result<String> {
 
 fn confirm_deletion(account: &Account) -> Result<()> {
     if !stdin().is_terminal() {
-        return Err(Error::invalid("nothing was deleted: there is no terminal to ask at, so pass --yes"));
+        bail!("nothing was deleted: there is no terminal to ask at, so pass --yes");
     }
     eprint!("This deletes {} ({}) for good. Type its handle to go on: ", account.handle, account.did);
     let confirmed = account::normalize(&read_line()?) == account.handle.as_str();
-    confirmed.then_some(()).ok_or_else(|| Error::invalid("nothing was deleted"))
+    confirmed.then_some(()).ok_or_else(|| anyhow!("nothing was deleted"))
 }
 
 fn with_status(view: &AccountView) -> Value {
@@ -193,7 +191,7 @@ fn with_status(view: &AccountView) -> Value {
 async fn show(app: &App, account: &Account) -> Result<()> {
     let conn = app.db.conn().await?;
     let view = view::by_dids(&conn, &[account.did.as_str()]).await?.pop();
-    let mut shown = with_status(&view.ok_or_else(|| Error::invalid("the account has just been deleted"))?);
+    let mut shown = with_status(&view.ok_or_else(|| anyhow!("the account has just been deleted"))?);
     let repo = repo::summary(&conn, account.id).await?;
     shown["repo"] = json!({ "rev": repo.rev, "records": repo.records, "blocks": repo.blocks, "bytes": repo.bytes });
     shown["blobs"] = json!(blob::usage(&conn, account.id).await?);

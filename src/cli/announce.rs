@@ -1,12 +1,12 @@
 //! `atoll repos announce`.
 
+use anyhow::Result;
 use codec::Did;
 use serde_json::json;
 
 use super::{limit, print, progress::Progress};
 use crate::{
     app::App,
-    base::error::Result,
     service::relay::announce::{self, Revision},
 };
 

@@ -1,10 +1,11 @@
 use std::{collections::HashMap, fmt::Arguments, path::PathBuf};
 
+use anyhow::{Result, anyhow, bail};
+
 use super::{environment::Sources, path, print, progress::Progress};
 use crate::{
     base::{
         config::{Key, Setting, secrets},
-        error::{Error, Result},
         vault::Vault,
     },
     dev::{Instance, Role},
@@ -58,8 +59,7 @@ impl Command {
                 drop(progress);
                 let versions = backup.versions()?;
                 print(&Manifest { postgres: Some(versions), ..backup.manifest })?;
-                let unfit =
-                    |obstacle| Error::invalid(format!("every file is intact, but {obstacle}, which it came from"));
+                let unfit = |obstacle| anyhow!("every file is intact, but {obstacle}, which it came from");
                 versions.obstacle(versions.server).map_or(Ok(()), |obstacle| Err(unfit(obstacle)))
             }
             Self::Restore { dir, other_rotation_key } => {
@@ -88,17 +88,17 @@ fn check_keys(manifest: &Manifest, variables: &HashMap<String, String>, other_ro
         let mut keys = Vec::new();
         for name in names {
             if let Some(text) = variables.get(name) {
-                keys.extend(Vec::<T>::parse(text).map_err(|problem| Error::invalid(format!("{name} {problem}")))?);
+                keys.extend(Vec::<T>::parse(text).map_err(|problem| anyhow!("{name} {problem}"))?);
             }
         }
         Ok(keys)
     }
     let keys = list::<Key>(variables, ["ATOLL_KEY_ENCRYPTION_KEY", "ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS"])?;
     let Some((active, previous)) = keys.split_first() else {
-        return Err(Error::invalid(
+        bail!(
             "a backup holds no keys: name the old host's settings or secrets.env with --env-file, or set \
-             ATOLL_KEY_ENCRYPTION_KEY",
-        ));
+             ATOLL_KEY_ENCRYPTION_KEY"
+        );
     };
     manifest.check_usable(&Vault::new(&active.0, &Vec::from_iter(previous.iter().map(|key| key.0))))?;
     if other_rotation_key {

@@ -1,13 +1,11 @@
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail};
+
 use super::{limit, period, print, progress::Progress};
 use crate::{
     app::App,
-    base::{
-        audit::Actor,
-        config::Setting,
-        error::{Error, Result},
-    },
+    base::{audit::Actor, config::Setting},
     store::blob::{
         Backend,
         cleanup::{self, BATCH_MAX},
@@ -72,7 +70,7 @@ impl Command {
                 print(&collected)?;
                 match collected.failed {
                     0 => Ok(()),
-                    failed => Err(Error::invalid(format!("{failed} jobs failed; they can be retried in a minute"))),
+                    failed => Err(anyhow!("{failed} jobs failed; they can be retried in a minute")),
                 }
             }
             Self::Adopt { yes, store } => adopt(app, yes, store).await,
@@ -86,12 +84,12 @@ impl Command {
 async fn adopt(app: &'static App, yes: bool, only: Option<Backend>) -> Result<()> {
     let stores = Vec::from_iter(Outside::all(app.blobs).filter(|store| only.is_none_or(|only| only == store.backend)));
     if stores.is_empty() {
-        return Err(Error::invalid("there is no such folder or bucket; blobs in PostgreSQL are always its own"));
+        bail!("there is no such folder or bucket; blobs in PostgreSQL are always its own");
     } else if !yes {
-        return Err(Error::invalid(
+        bail!(
             "this database would delete blobs that any other on the same store still serves; \
-             if there is none, repeat the command with --yes",
-        ));
+             if there is none, repeat the command with --yes"
+        );
     }
     for store in &stores {
         store.adopt(&Actor::Operator).await?;
@@ -109,6 +107,6 @@ async fn move_all(app: &'static App, to: Backend) -> Result<()> {
     }
     match moved.remaining {
         0 => Ok(()),
-        remaining => Err(Error::invalid(format!("{remaining} blobs were not moved"))),
+        remaining => Err(anyhow!("{remaining} blobs were not moved")),
     }
 }

@@ -2,13 +2,14 @@
 
 use std::{collections::HashMap, path::PathBuf};
 
+use anyhow::{Result, anyhow};
+
 use super::path;
 use crate::{
     app::App,
     base::{
         config::{Config, Mode, env_file, names},
         db::{key_check, migrations, production},
-        error::{Error, Result},
         log,
     },
     dev::{Cluster, Instance, Role},
@@ -44,8 +45,7 @@ impl Sources {
         let home = || std::env::home_dir().map(|home| home.join(".local/share"));
         let default =
             || std::env::var_os("XDG_DATA_HOME").map(PathBuf::from).or_else(home).map(|data| data.join("atoll"));
-        self.data_dir =
-            Some(self.data_dir.or_else(default).ok_or_else(|| Error::invalid("name a folder with --data-dir"))?);
+        self.data_dir = Some(self.data_dir.or_else(default).ok_or_else(|| anyhow!("name a folder with --data-dir"))?);
         Ok(self)
     }
 
@@ -114,6 +114,6 @@ impl Node {
     /// Without this folder a process starts well, and fails at its first blob or export.
     pub fn check_spool(&self) -> Result<()> {
         let problem = "cannot write to ATOLL_DATA_DIRECTORY (or /var/tmp, if it is unset)";
-        self.app.blobs.spool.file().map(drop).map_err(|error| Error::invalid(problem).caused_by(error))
+        self.app.blobs.spool.file().map(drop).map_err(|error| anyhow!(error).context(problem))
     }
 }

@@ -1,9 +1,11 @@
 use std::time::Duration;
 
+use anyhow::Result;
+
 use super::{limit, period, print};
 use crate::{
     app::App,
-    base::{audit::Actor, error::Result},
+    base::audit::Actor,
     store::firehose::retention::{self, ADVANCE_MAX, PRUNE_LIMIT},
 };
 

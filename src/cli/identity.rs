@@ -1,5 +1,7 @@
+use anyhow::Result;
+
 use super::{print, progress::Progress};
-use crate::{app::App, base::error::Result, service::identity::relocation};
+use crate::{app::App, service::identity::relocation};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

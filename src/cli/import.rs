@@ -2,6 +2,7 @@
 
 use std::{io::Write, path::PathBuf, pin::pin, time::Duration};
 
+use anyhow::{Result, bail};
 use codec::Did;
 
 use super::{
@@ -10,10 +11,7 @@ use super::{
     progress::Progress,
 };
 use crate::{
-    base::{
-        config::env_file,
-        error::{Error, Result},
-    },
+    base::config::env_file,
     dev::Role,
     recovery::takeover::{Completion, Installation, Losses, Settings, Source},
 };
@@ -51,7 +49,7 @@ impl Command {
         let (settings, source) = (Settings::of(&pds)?, Source::open(pds)?);
         match (source.is_running(), dry_run) {
             (true, true) => warn(&format!("{RUNNING}, so a fault that is found below may be none")),
-            (true, false) => return Err(Error::invalid(format!("{RUNNING}; stop it first"))),
+            (true, false) => bail!("{RUNNING}; stop it first"),
             (false, _) => {}
         }
         settings.warnings.iter().for_each(|warning| warn(warning));

@@ -2,15 +2,13 @@
 
 use std::{io::ErrorKind, path::Path};
 
+use anyhow::{Result, anyhow};
 use codec::Handle;
 use data_encoding::BASE64;
 use protocol::crypto::{Curve, SigningKey, random};
 
 use super::print;
-use crate::base::{
-    config::{env_file, secrets},
-    error::{Error, Result},
-};
+use crate::base::config::{env_file, secrets};
 
 pub fn run(hostname: &Handle, file: Option<&Path>) -> Result<()> {
     let file = file.unwrap_or(Path::new("atoll.env"));
@@ -20,7 +18,7 @@ pub fn run(hostname: &Handle, file: Option<&Path>) -> Result<()> {
     let text = include_str!("init.env").replace("{hostname}", hostname.as_str()).replace("{secrets}", &secrets);
     env_file::write_new(file, &text).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
-            Error::invalid(format!("{} exists, and may hold a host's only keys", file.display()))
+            anyhow!("{} exists, and may hold a host's only keys", file.display())
         }
         _ => error.into(),
     })?;

@@ -1,7 +1,9 @@
+use anyhow::Result;
+
 use super::{limit, print};
 use crate::{
     app::App,
-    base::{audit::Actor, error::Result},
+    base::audit::Actor,
     store::account::{
         self,
         invite::{self, USES_MAX},

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
 use codec::Did;
 use serde_json::json;
 
 use super::{print, progress::Progress};
 use crate::{
     app::App,
-    base::error::{Error, Result},
     recovery::sealed::{self, Census},
     service::identity::{bulk::Tally, rotate},
     store::account,
@@ -49,19 +49,19 @@ impl Command {
                 print(&json!({ "rewrapped": rewrapped, "remaining": remaining, "unreadable": census.unreadable }))?;
                 match remaining {
                     0 => Ok(()),
-                    _ => Err(Error::invalid(format!(
+                    _ => Err(anyhow!(
                         "{remaining} secrets are still under another key: give every node and this command the same \
                          keys, and repeat it"
-                    ))),
+                    )),
                 }
             }
             Self::RotateSigning { did } => {
                 let account = account::get(&app.db.conn().await?, did.as_str()).await?;
                 print(&rotate::signing_key(app.identities, &account).await?)
             }
-            Self::RotatePlc { keep_key: false } if app.config.identity.rotation_key.is_none() => Err(Error::invalid(
+            Self::RotatePlc { keep_key: false } if app.config.identity.rotation_key.is_none() => Err(anyhow!(
                 "there is no new key: make one with `openssl rand -base64 32`, keep a copy elsewhere, and give it to \
-                 every node and this command as ATOLL_PLC_ROTATION_KEY",
+                 every node and this command as ATOLL_PLC_ROTATION_KEY"
             )),
             Self::RotatePlc { .. } => {
                 let progress = move |so_far: &Tally| line.show(format_args!("{} DIDs", so_far.total()));
@@ -76,5 +76,6 @@ impl Command {
 async fn census(app: &App) -> Result<Census> {
     let tx = app.db.snapshot(CENSUS_TIMEOUT).await?;
     let census = Census::take(app.vault, &tx).await?;
-    tx.commit().await.map(|()| census)
+    tx.commit().await?;
+    Ok(census)
 }

@@ -1,7 +1,8 @@
+use anyhow::{Result, anyhow, bail};
+
 use super::print;
 use crate::{
     app::App,
-    base::error::{Error, Result},
     store::{account::email, mail::Letter},
 };
 
@@ -19,11 +20,11 @@ impl Command {
         let Self::Test { address } = self;
         let (to, host) = (email::parse(&address)?, app.config.server.public_url.host());
         if app.config.mail.smtp.is_none() {
-            return Err(Error::invalid("there is no mail server to test; set ATOLL_EMAIL_SMTP_URL"));
+            bail!("there is no mail server to test; set ATOLL_EMAIL_SMTP_URL");
         }
         let letter =
             Letter::new(&to, &format!("Test message from {host}"), &format!("Mail from {host} gets through.\n"));
-        app.mailer.deliver(&letter).await.map_err(|failure| Error::invalid(failure.to_string()))?;
+        app.mailer.deliver(&letter).await.map_err(|failure| anyhow!(failure.to_string()))?;
         print(&serde_json::json!({ "sent": true, "to": to }))
     }
 }

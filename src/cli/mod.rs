@@ -24,6 +24,7 @@ mod sessions;
 
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 
+use anyhow::{Error, Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use environment::Sources;
 use serde::Serialize;
@@ -33,7 +34,6 @@ use crate::{
     base::{
         config::{self, Setting},
         db::{migrations, production},
-        error::{Error, Result},
         runtime,
     },
     dev::Role,
@@ -134,7 +134,7 @@ pub fn main() -> ExitCode {
     });
     outcome.map_or_else(
         |error| {
-            eprintln!("atoll: {error}");
+            eprintln!("atoll: {error:#}");
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
@@ -148,9 +148,9 @@ impl Cli {
                 serve::production(self.sources.open(Role::Server)?).await
             }
             // A database that is new, or that 0.1.0 left, has no mark yet to say that it is meant for production.
-            Command::Serve if self.sources.given()?.contains_key("DATABASE_URL") => Err(Error::invalid(
+            Command::Serve if self.sources.given()?.contains_key("DATABASE_URL") => Err(anyhow!(
                 "--data-dir would serve DATABASE_URL with development defaults. For a production host, leave it out \
-                 and set ATOLL_DATA_DIRECTORY; for development, run `atoll dev`",
+                 and set ATOLL_DATA_DIRECTORY; for development, run `atoll dev`"
             )),
             Command::Serve | Command::Dev => {
                 serve::dev(self.sources.with_default_data_dir()?.open(Role::Server)?).await
@@ -180,7 +180,7 @@ impl Cli {
 }
 
 fn print(report: &impl Serialize) -> Result<()> {
-    let text = serde_json::to_string_pretty(report).map_err(Error::internal)?;
+    let text = serde_json::to_string_pretty(report)?;
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }
 

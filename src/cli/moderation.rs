@@ -1,7 +1,8 @@
+use anyhow::Result;
 use codec::Did;
 
 use super::{limit, print};
-use crate::{app::App, base::error::Result, serve::xrpc::page, service::moderation::history};
+use crate::{app::App, serve::xrpc::page, service::moderation::history};
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -1,9 +1,9 @@
+use anyhow::{Context, Result, anyhow};
 use codec::Did;
 
 use super::print;
 use crate::{
     app::App,
-    base::error::{Error, Result},
     service::relay::{
         Relays,
         crawl::{self, Attempt, CrawlResult},
@@ -34,15 +34,14 @@ impl Command {
 }
 
 async fn request_crawl(app: &App, relays: &Relays) -> Result<()> {
-    let unaudited = |what| move |error| Error::invalid(what).caused_by(error);
     let attempt = Attempt::record(app.relaying.db, relays).await;
-    let attempt = attempt.map_err(unaudited("nothing was sent, as the attempt could not be recorded"))?;
+    let attempt = attempt.context("nothing was sent, as the attempt could not be recorded")?;
     let report = crawl::request(app.relaying, relays).await;
     let recorded = attempt.complete(app.relaying.db, &report).await;
     print(&report)?;
-    recorded.map_err(unaudited("the requests were sent, but their outcome could not be recorded"))?;
+    recorded.context("the requests were sent, but their outcome could not be recorded")?;
     match report.relays.len() - report.count(CrawlResult::Accepted) {
         0 => Ok(()),
-        refusals => Err(Error::invalid(format!("{refusals} of {} relays did not accept", report.relays.len()))),
+        refusals => Err(anyhow!("{refusals} of {} relays did not accept", report.relays.len())),
     }
 }

@@ -1,10 +1,11 @@
+use anyhow::Result;
 use codec::{Did, Tid};
 use serde_json::json;
 
 use super::{announce::Announce, limit, print, progress::Progress};
 use crate::{
     app::{App, Core},
-    base::{error::Result, runtime},
+    base::runtime,
     recovery::{
         rewind::{self, Mode, Rewound},
         verify::{self, Depth, Report},

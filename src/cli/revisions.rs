@@ -1,11 +1,12 @@
 use std::time::Duration;
 
+use anyhow::Result;
 use codec::Did;
 
 use super::{limit, period, print};
 use crate::{
     app::App,
-    base::{audit::Actor, error::Result},
+    base::audit::Actor,
     store::{
         account,
         repo::history::{self, REVISIONS_LIMIT},

@@ -1,10 +1,9 @@
 //! The two ways to start the server.
 
+use anyhow::Result;
+
 use super::environment::Node;
-use crate::{
-    base::{db, error::Result},
-    serve,
-};
+use crate::{base::db, serve};
 
 pub async fn production(node: Node) -> Result<()> {
     node.check().await?;

@@ -74,7 +74,7 @@ impl Instance {
     }
 
     pub fn secrets(dir: &Path) -> io::Result<HashMap<String, String>> {
-        Ok(env_file::read(&dir.join(SECRETS))?)
+        env_file::read(&dir.join(SECRETS)).map_err(io::Error::other)
     }
 
     /// Makes an instance whose secrets are these lines.

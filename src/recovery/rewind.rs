@@ -5,6 +5,7 @@
 
 use std::{collections::BTreeSet, mem, time::Duration};
 
+use anyhow::{Result, anyhow, bail};
 use codec::{Cid, Did, Nsid, RecordKey, Tid, blob};
 use serde::Serialize;
 use serde_json::json;
@@ -13,7 +14,6 @@ use crate::{
     base::{
         audit::{self, Actor},
         db::{Db, columns::stored},
-        error::{Error, Result},
     },
     store::{
         Stores,
@@ -93,20 +93,21 @@ async fn plan(db: &Db, did: &Did, rev: Tid) -> Result<(Account, Vec<Change>)> {
     let tx = db.snapshot(STATEMENT_TIMEOUT).await?;
     let (account, mut changes) = (account::get(&tx, did.as_str()).await?, Vec::new());
     if !revision::rebuilds(&tx, account.id, rev).await? {
-        return Err(Error::invalid(format!("history is damaged: revision {rev} cannot be rebuilt")));
+        bail!("history is damaged: revision {rev} cannot be rebuilt");
     }
     tx.each(include_str!("rewind.sql"), &[&account.id, &stored(rev)], |row| {
         changes.push(Change { path: row.get(0), replaced_rev: row.get(1), exists: row.get(2) });
         Ok(())
     })
     .await?;
-    tx.commit().await.map(|()| (account, changes))
+    tx.commit().await?;
+    Ok((account, changes))
 }
 
 async fn record(db: &Db, did: &Did, details: serde_json::Value) -> Result<()> {
     let tx = db.begin().await?;
     audit::record(&tx, &Actor::Operator, OPERATION, Some(did), details).await?;
-    tx.commit().await
+    Ok(tx.commit().await?)
 }
 
 struct Run {
@@ -122,8 +123,7 @@ struct Run {
 impl Run {
     async fn add(&mut self, Change { path, replaced_rev, exists }: Change) -> Result<()> {
         let (collection, rkey) = path.split_once('/').unwrap_or_default();
-        let (collection, rkey): (Nsid, RecordKey) =
-            (collection.parse().map_err(Error::internal)?, rkey.parse().map_err(Error::internal)?);
+        let (collection, rkey): (Nsid, RecordKey) = (collection.parse()?, rkey.parse()?);
         let block = match replaced_rev {
             Some(replaced_rev) => Some(self.version(&path, replaced_rev).await?),
             None => None,
@@ -151,14 +151,14 @@ impl Run {
                    WHERE repo_id = $1 AND released IN (false, true) AND replaced_rev = $2 AND path = $3";
         let row = self.stores.db.query_opt(sql, &[&self.account.id, &replaced_rev, &path]).await?;
         let row = row.filter(|row| Cid::from_bytes(row.get(0)).is_ok_and(|cid| cid.matches(row.get(1))));
-        let lost = || Error::invalid(format!("the earlier version of {path} is damaged, or was pruned meanwhile"));
+        let lost = || anyhow!("the earlier version of {path} is damaged, or was pruned meanwhile");
         Ok(row.ok_or_else(lost)?.get(1))
     }
 
     /// A blob is released with its last record, but its bytes outlast that by the delete delay.
     async fn reclaim_blobs(&mut self, record: &[u8]) -> Result<()> {
         let (stores, id) = (self.stores, self.account.id);
-        for blob in blob::find(record).map_err(Error::internal)? {
+        for blob in blob::find(record)? {
             match objects::remains(stores.blobs, id, blob.cid, blob.size).await? {
                 Remains::Stored(object) if self.mode == Mode::Write => {
                     objects::reclaim(stores.blobs, id, object, blob.mime_type).await?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
@@ -9,7 +10,6 @@ use crate::{
     base::{
         audit::{self, Actor},
         db::{Conn, Row, key_check},
-        error::Result,
         vault::Vault,
     },
     service::identity::rotation_keys::RotationKeys,
@@ -133,5 +133,6 @@ pub async fn rewrap(stores: &Stores, progress: impl Fn(u64)) -> Result<u64> {
         }
     }
     let details = json!({ "phase": "completion", "key": key, "rewrapped": total });
-    audit::record_alone(stores.db, &Actor::Operator, operation, details).await.map(|_| total)
+    audit::record_alone(stores.db, &Actor::Operator, operation, details).await?;
+    Ok(total)
 }

@@ -5,6 +5,7 @@
 
 use std::{pin::pin, time::Duration};
 
+use anyhow::{Error, Result, anyhow};
 use codec::{Cid, Did, Tid, blob::find as find_blobs};
 use futures_util::{TryStreamExt, stream};
 use protocol::{
@@ -15,10 +16,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    base::{
-        db::{AccountId, Row, Tx, columns::rev_at},
-        error::{Error, Result},
-    },
+    base::db::{AccountId, Row, Tx, columns::rev_at},
     service::identity::{Identities, publish},
     store::{
         account::{self, Account},
@@ -80,7 +78,7 @@ impl Report {
     pub fn require_intact(&self) -> Result<()> {
         match self.failed {
             0 => Ok(()),
-            failed => Err(Error::invalid(format!("{failed} of {} repositories are damaged", failed + self.verified))),
+            failed => Err(anyhow!("{failed} of {} repositories are damaged", failed + self.verified)),
         }
     }
 }

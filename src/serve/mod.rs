@@ -6,6 +6,7 @@ pub mod jobs;
 pub mod web;
 pub mod xrpc;
 
+use anyhow::Result;
 use http::listener;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{
@@ -16,10 +17,7 @@ use xrpc::{Dispatcher, Endpoint, Router};
 
 use crate::{
     app::{App, Core},
-    base::{
-        error::{Error, Result},
-        metrics, runtime,
-    },
+    base::{metrics, runtime},
     recovery::takeover,
     service::identity::relocation,
 };
@@ -34,7 +32,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     let settings = &app.config.server;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).map_err(Error::internal)?;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
 
     takeover::require_finished(app.db).await?;
     let listeners = listener::bind(settings, settings.thread_count())?;

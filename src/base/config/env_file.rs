@@ -1,13 +1,13 @@
 //! Files of `NAME=value` lines, as shells, systemd and Docker read them. Where those differ, a value is refused.
 
+use anyhow::{Result, anyhow};
+
 use std::{
     collections::HashMap,
     fs::File,
     io::{self, Write},
     path::Path,
 };
-
-use crate::base::error::{Error, Result};
 
 pub struct Entry {
     /// Counted from 1.
@@ -23,7 +23,7 @@ pub fn read(path: &Path) -> Result<HashMap<String, String>> {
 
 /// Every assignment, in the order of the file.
 pub fn entries(path: &Path) -> Result<Vec<Entry>> {
-    let refused = |problem: String| Error::invalid(format!("cannot read {}: {problem}", path.display()));
+    let refused = |problem: String| anyhow!("cannot read {}: {problem}", path.display());
     let bytes = std::fs::read(path).map_err(|error| refused(error.to_string()))?;
     // This follows a byte order mark, which is how Windows marks UTF-16.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);

@@ -31,8 +31,6 @@ pub use table::{Reader, Row, Section};
 pub use units::Unit;
 pub use values::{Key, Origin, Secret, Setting, names_this_machine};
 
-use crate::base::error::Error;
-
 /// Which defaults apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -80,12 +78,6 @@ groups! {
 #[derive(Debug, thiserror::Error)]
 #[error("these settings need attention:\n  {}", .0.join("\n  "))]
 pub struct Problems(pub Vec<String>);
-
-impl From<Problems> for Error {
-    fn from(problems: Problems) -> Self {
-        Self::invalid(problems.to_string())
-    }
-}
 
 impl Config {
     pub fn load(mode: Mode, mut variables: HashMap<String, String>) -> Result<Self, Problems> {

@@ -1,5 +1,6 @@
 //! Installing a set of SQL functions, checking that it is whole, and dropping the sets that nobody can use.
 
+use anyhow::{Result, anyhow};
 use tokio_postgres::error::SqlState;
 
 use super::{
@@ -7,15 +8,12 @@ use super::{
     functions::Functions,
     migrations::{History, LATEST},
 };
-use crate::base::error::{Error, Result};
 
 impl Functions {
     pub(super) async fn check(&self, conn: &Conn) -> Result<()> {
         match self.first_missing(conn).await? {
             None => Ok(()),
-            Some(missing) => {
-                Err(Error::invalid(format!("the database lacks this release's SQL {missing}: run `atoll migrate`")))
-            }
+            Some(missing) => Err(anyhow!("the database lacks this release's SQL {missing}: run `atoll migrate`")),
         }
     }
 
@@ -57,17 +55,16 @@ impl Functions {
             "DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}; GRANT USAGE ON SCHEMA {schema} TO PUBLIC;"
         );
         tx.batch(&sql).await.map_err(|error| match error.sql_state() {
-            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Error::invalid(format!(
+            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => anyhow!(error).context(format!(
                 "cannot create the schema {schema} for Atoll's SQL functions: this role must own the database, or be \
                  given CREATE on it"
-            ))
-            .caused_by(error),
-            _ => error,
+            )),
+            _ => error.into(),
         })?;
         let first = "SELECT set_config('search_path', $1 || ', ' || current_setting('search_path'), false)";
         tx.execute(first, &[&schema]).await?;
         run(tx, &self.files).await?;
-        tx.batch("RESET search_path").await
+        Ok(tx.batch("RESET search_path").await?)
     }
 
     /// Describes something that a file creates and the database does not have, as in `function own_blob`.
@@ -95,7 +92,7 @@ struct InstalledSet {
 
 impl InstalledSet {
     async fn remove(&self, tx: &Conn) -> Result<()> {
-        tx.batch(&format!("DROP SCHEMA {} CASCADE", self.schema)).await
+        Ok(tx.batch(&format!("DROP SCHEMA {} CASCADE", self.schema)).await?)
     }
 }
 
@@ -116,7 +113,7 @@ async fn run(tx: &Conn, files: &[&str]) -> Result<()> {
     for file in files {
         tx.batch(file).await.map_err(|error| {
             let what = created(file).next().unwrap_or_default();
-            Error::invalid(format!("cannot install the SQL {what}")).caused_by(error)
+            anyhow!(error).context(format!("cannot install the SQL {what}"))
         })?;
     }
     Ok(())

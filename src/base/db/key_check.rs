@@ -1,10 +1,9 @@
 //! Notices a wrong key-encryption key at start-up, before anything is sealed under it.
 
+use anyhow::{Result, anyhow};
+
 use super::Db;
-use crate::base::{
-    error::{Error, Result},
-    vault::Vault,
-};
+use crate::base::vault::Vault;
 
 pub const CONTEXT: &str = "key check";
 
@@ -18,9 +17,9 @@ pub async fn verify(db: &Db, vault: &Vault) -> Result<()> {
         }
     };
     vault.open(&sealed, CONTEXT).map(drop).map_err(|_| {
-        Error::invalid(
+        anyhow!(
             "ATOLL_KEY_ENCRYPTION_KEY is not the key that sealed this database's signing keys. \
-             Set the original key, or list it in ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS",
+             Set the original key, or list it in ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS"
         )
     })
 }

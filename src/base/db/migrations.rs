@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail};
 use data_encoding::HEXLOWER;
 use protocol::crypto;
 use tokio_postgres::error::SqlState;
 
 use super::{AdvisoryLock, Conn, Db};
-use crate::base::error::{Error, Result};
+use crate::base::error;
 
 const OLDEST_POSTGRES: i32 = 150_000;
 /// A migration that starts with this line removes something that earlier releases use, so they refuse to run on it.
@@ -57,7 +58,7 @@ pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
     .await?;
     let mut applied = Vec::new();
     for (version, &(name, sql)) in (1..=LATEST).zip(MIGRATIONS).skip(history(&tx).await?.version as usize) {
-        tx.batch(sql).await.map_err(|error| Error::invalid(format!("migration {name} failed")).caused_by(error))?;
+        tx.batch(sql).await.map_err(|error| anyhow!(error).context(format!("migration {name} failed")))?;
         let record = "INSERT INTO schema_migrations (version, name, contracts) VALUES ($1, $2, $3)";
         tx.execute(record, &[&version, &name, &sql.starts_with(CONTRACTS)]).await?;
         applied.push(name);
@@ -66,22 +67,23 @@ pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
         "UPDATE schema_migrations SET checksum = ($1::text[])[version] WHERE checksum IS NULL AND version <= $2";
     tx.execute(record, &[&checksums(), &LATEST]).await?;
     db.functions.install(&tx, &history(&tx).await?).await?;
-    tx.commit().await.map(|()| applied)
+    tx.commit().await?;
+    Ok(applied)
 }
 
 /// Refuses a schema that this binary cannot run on.
 pub async fn check(db: &Db) -> Result<()> {
     let conn = db.conn().await?;
     if is_being_restored(&conn).await? {
-        return Err(Error::invalid("a restore into this database is unfinished: repeat `atoll backup restore`"));
+        bail!("a restore into this database is unfinished: repeat `atoll backup restore`");
     }
     let version = match history(&conn).await {
-        Err(error) if error.sql_state() == Some(&SqlState::UNDEFINED_TABLE) => 0,
+        Err(error) if error.downcast_ref().and_then(error::Error::sql_state) == Some(&SqlState::UNDEFINED_TABLE) => 0,
         other => other?.version,
     };
     if version < LATEST {
         let problem = format!("the database has schema version {version} and needs {LATEST}: run `atoll migrate`");
-        return Err(Error::invalid(problem));
+        bail!(problem);
     }
     db.functions.check(&conn).await
 }
@@ -110,12 +112,12 @@ async fn history(conn: &Conn) -> Result<History> {
     let row = conn.query_one(sql, &[]).await?;
     let needed: i32 = row.get(1);
     if row.get::<_, i32>(2) < OLDEST_POSTGRES || row.get::<_, &str>(3) != "UTF8" {
-        return Err(Error::invalid("Atoll needs PostgreSQL 15 or later, and a database with the UTF8 encoding"));
+        bail!("Atoll needs PostgreSQL 15 or later, and a database with the UTF8 encoding");
     }
     if needed > LATEST {
-        return Err(Error::invalid(format!(
+        bail!(
             "this release knows schema version {LATEST}, and the database needs one that knows {needed}: upgrade Atoll"
-        )));
+        );
     }
     refuse_changed(conn).await?;
     Ok(History { version: row.get(0), needed })
@@ -126,11 +128,11 @@ async fn refuse_changed(conn: &Conn) -> Result<()> {
     let sql = "SELECT name FROM schema_migrations m WHERE to_jsonb(m) ->> 'checksum' <> ($1::text[])[version]
                ORDER BY version LIMIT 1";
     let Some(changed) = conn.query_opt(sql, &[&checksums()]).await? else { return Ok(()) };
-    Err(Error::invalid(format!(
+    Err(anyhow!(
         "migration {} has changed since it was applied to this database: run the build that applied it, or a later \
          release",
         changed.get::<_, &str>("name")
-    )))
+    ))
 }
 
 fn checksums() -> Vec<String> {

@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, bail};
+
 use super::{Conn, Db};
-use crate::base::{
-    config::Config,
-    error::{Error, Result},
-};
+use crate::base::config::Config;
 
 /// How long the sessions of a node that has just stopped may linger.
 const LINGER: Duration = Duration::from_secs(3);
@@ -46,7 +45,7 @@ pub async fn require_alone(conn: &Conn) -> Result<()> {
     let started = Instant::now();
     while conn.query_opt(sql, &[]).await?.is_some() {
         if started.elapsed() > LINGER {
-            return Err(Error::invalid("a node or another command is using the database; stop it first"));
+            bail!("a node or another command is using the database; stop it first");
         }
         tokio::time::sleep(LINGER / 30).await;
         // A transaction would otherwise keep its first view of the sessions.

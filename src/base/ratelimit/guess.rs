@@ -67,7 +67,7 @@ impl Meter {
         let was_checked = admitted.is_ok();
         let outcome = async { admitted.map(|()| check)?.await }.await;
         // A fault of the server says nothing about the guess.
-        let was_wrong = was_checked && outcome.as_ref().is_err_and(|error| error.kind().status().is_client_error());
+        let was_wrong = was_checked && outcome.as_ref().is_err_and(|error| !error.kind().is_server_fault());
         for key in charged.into_iter().filter(|_| !was_wrong) {
             self.put_back(key, 1).await;
         }

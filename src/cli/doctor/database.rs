@@ -1,10 +1,9 @@
+use anyhow::Result;
+
 use super::Diagnosis;
 use crate::{
     app::App,
-    base::{
-        db::{key_check, migrations, production, server},
-        error::Result,
-    },
+    base::db::{key_check, migrations, production, server},
     recovery::backup::{Programs, Versions},
 };
 

@@ -5,21 +5,14 @@ mod network;
 mod storage;
 mod upkeep;
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
+use anyhow::{Result, anyhow};
 use futures_util::future::{LocalBoxFuture, join_all};
 use serde::Serialize;
 
 use super::{environment::Sources, print};
-use crate::{
-    app::App,
-    base::{
-        config::Config,
-        error::{Error, Result},
-    },
-    dev::Role,
-    store::blob,
-};
+use crate::{app::App, base::config::Config, dev::Role, store::blob};
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -44,7 +37,7 @@ enum Diagnosis {
 }
 
 impl Diagnosis {
-    fn ok(detail: impl ToString) -> Self {
+    fn ok(detail: impl Display) -> Self {
         Self::Ok { detail: detail.to_string() }
     }
 
@@ -52,15 +45,15 @@ impl Diagnosis {
         Self::Skipped { detail: detail.to_owned() }
     }
 
-    fn warning(problem: impl ToString, fix: impl ToString) -> Self {
-        Self::Warning { problem: problem.to_string(), fix: fix.to_string() }
+    fn warning(problem: impl Display, fix: impl Display) -> Self {
+        Self::Warning { problem: format!("{problem:#}"), fix: fix.to_string() }
     }
 
-    fn failed(problem: impl ToString, fix: impl ToString) -> Self {
-        Self::Failed { problem: problem.to_string(), fix: fix.to_string() }
+    fn failed(problem: impl Display, fix: impl Display) -> Self {
+        Self::Failed { problem: format!("{problem:#}"), fix: fix.to_string() }
     }
 
-    fn of(outcome: Result<(), impl ToString>, detail: impl ToString, fix: &str) -> Self {
+    fn of(outcome: Result<(), impl Display>, detail: impl Display, fix: &str) -> Self {
         outcome.map_or_else(|problem| Self::failed(problem, fix), |()| Self::ok(detail))
     }
 
@@ -86,7 +79,7 @@ pub async fn run(sources: &Sources) -> Result<()> {
     };
     let failed: Vec<_> = checks.iter().filter(|check| check.diagnosis.is_failure()).map(|check| check.check).collect();
     print(&serde_json::json!({ "healthy": failed.is_empty(), "checks": checks }))?;
-    if failed.is_empty() { Ok(()) } else { Err(Error::invalid(format!("these checks failed: {}", failed.join(", ")))) }
+    if failed.is_empty() { Ok(()) } else { Err(anyhow!("these checks failed: {}", failed.join(", "))) }
 }
 
 async fn examine(app: &'static App) -> Vec<Check> {

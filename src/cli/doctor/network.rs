@@ -81,7 +81,8 @@ pub async fn relays(app: &App) -> Diagnosis {
         }
         (false, _) => {}
     }
-    let report = async { relay::status::report(app.relaying, &Relays::configured(app.config)?, None).await };
+    let report =
+        async { anyhow::Ok(relay::status::report(app.relaying, &Relays::configured(app.config)?, None).await?) };
     let report = match report.await {
         Ok(report) => report,
         Err(error) => return Diagnosis::failed(error, "Correct ATOLL_RELAY_URLS or ATOLL_PUBLIC_URL."),

@@ -7,6 +7,7 @@ use std::{
     pin::pin,
 };
 
+use anyhow::{Result, anyhow};
 use futures_util::TryStreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio_postgres::error::SqlState;
@@ -19,11 +20,7 @@ use super::{
     versions::Versions,
 };
 use crate::{
-    base::{
-        config::Config,
-        db::Conn,
-        error::{Error, Result},
-    },
+    base::{config::Config, db::Conn, error::Error},
     recovery::sealed::Census,
     resolve,
     store::{
@@ -56,8 +53,8 @@ pub async fn create(
     // The hold comes before the snapshot and outlasts the copy, so every listed blob stays where it is.
     let holder = stores.db.conn().await?;
     cleanup::hold(&holder).await.map_err(|error| match error.sql_state() {
-        Some(&SqlState::LOCK_NOT_AVAILABLE) => Error::invalid("another backup is running"),
-        _ => error,
+        Some(&SqlState::LOCK_NOT_AVAILABLE) => anyhow!("another backup is running"),
+        _ => error.into(),
     })?;
     holder.batch("SET idle_session_timeout = 0").await?;
     let programs = Programs::of(stores.config, &holder).await?;
@@ -80,7 +77,7 @@ pub async fn create(
             }
             Err(error) => {
                 let advice = format!("--skip-unreadable-blobs leaves out up to {LOST_MAX}");
-                return Err(Error::invalid(format!("cannot read blob {cid} ({advice})")).caused_by(error));
+                return Err(anyhow!(error).context(format!("cannot read blob {cid} ({advice})")));
             }
         }
         progress(format_args!("copied {} blobs, {} MiB", manifest.blobs, manifest.blob_bytes >> 20));
@@ -99,7 +96,10 @@ async fn dump(stores: &Stores, programs: &Programs, dumper: &Program, folder: &F
 
     let path = folder.path(BLOB_LIST);
     let mut list = BufWriter::new(new_file(&path)?);
-    objects::each(&tx, |object| list.write_all(Folder::list_line(object).as_bytes()).map_err(at(&path))).await?;
+    objects::each(&tx, |object| {
+        list.write_all(Folder::list_line(object).as_bytes()).map_err(at(&path)).map_err(Error::internal)
+    })
+    .await?;
     list.flush().map_err(at(&path))?;
 
     programs.dump(dumper, &manifest.schema, &snapshot, new_file(&folder.path(DUMP))?).await?;
@@ -145,10 +145,12 @@ fn own_directory(config: &Config) -> Result<Vec<u8>> {
 }
 
 /// The inner error is the store's.
-async fn copy(blobs: &'static Blobs, folder: &Folder, object: Object) -> Result<(Object, Result<()>)> {
+async fn copy(blobs: &'static Blobs, folder: &Folder, object: Object) -> Result<(Object, Result<(), Error>)> {
     let path = folder.blob_path(&object.cid);
     let mut file = tokio::fs::File::from_std(new_file(&path)?);
-    let outcome = object.read(blobs, async |chunk| file.write_all(&chunk).await.map_err(at(&path))).await?;
+    let outcome = object
+        .read(blobs, async |chunk| file.write_all(&chunk).await.map_err(at(&path)).map_err(Error::internal))
+        .await?;
     file.flush().await.map_err(at(&path))?;
     if outcome.is_ok() { file.sync_all().await } else { tokio::fs::remove_file(&path).await }.map_err(at(&path))?;
     Ok((object, outcome))

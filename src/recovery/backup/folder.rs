@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::{Error, Result, anyhow, bail};
 use codec::Cid;
 use data_encoding::HEXLOWER;
 use futures_util::{Stream, TryStreamExt, stream};
@@ -14,10 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Manifest, PARALLEL, Progress, Versions, at};
 use crate::{
-    base::{
-        config::Setting,
-        error::{Error, Result},
-    },
+    base::config::Setting,
     store::blob::{Backend, objects::Object},
 };
 
@@ -37,7 +35,7 @@ impl Folder {
     pub fn create(path: &Path) -> Result<Self> {
         private_folder(path)?;
         if fs::read_dir(path).map_err(at(path))?.next().is_some() {
-            return Err(Error::invalid(format!("{} is not empty; each backup needs its own folder", path.display())));
+            bail!("{} is not empty; each backup needs its own folder", path.display());
         }
         fs::set_permissions(path, Permissions::from_mode(0o700)).map_err(at(path))?;
         private_folder(&path.join(BLOBS)).map(|()| Self(path.to_owned()))
@@ -71,10 +69,7 @@ impl Folder {
 
     /// Makes the folder a backup. Its other files have been flushed.
     pub fn finish(&self, manifest: &Manifest) -> Result<()> {
-        write_new(
-            &self.path(MANIFEST),
-            (serde_json::to_string_pretty(manifest).map_err(Error::internal)? + "\n").as_bytes(),
-        )?;
+        write_new(&self.path(MANIFEST), (serde_json::to_string_pretty(manifest)? + "\n").as_bytes())?;
         for shard in fs::read_dir(self.path(BLOBS))? {
             flush(&shard?.path())?;
         }
@@ -103,7 +98,7 @@ impl Backup {
         let folder = Folder(path.to_owned());
         let sums = fs::read_to_string(folder.path(SUMS)).map_err(|error| match error.kind() {
             ErrorKind::NotFound => {
-                Error::invalid(format!("{} is not a complete backup: it has no {SUMS}", path.display()))
+                anyhow!("{} is not a complete backup: it has no {SUMS}", path.display())
             }
             _ => at(&folder.path(SUMS))(error),
         })?;
@@ -171,9 +166,9 @@ fn hash(path: &Path) -> Result<[u8; 32]> {
 }
 
 async fn blocking(work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
-    tokio::task::spawn_blocking(work).await.map_err(Error::internal)?
+    tokio::task::spawn_blocking(work).await?
 }
 
 fn damaged(path: &Path) -> Error {
-    Error::invalid(format!("{} is damaged: it does not match its checksum", path.display()))
+    anyhow!("{} is damaged: it does not match its checksum", path.display())
 }

@@ -1,15 +1,12 @@
 //! What a backup says about itself.
 
+use anyhow::{Result, anyhow, bail};
 use codec::Cid;
 use protocol::crypto::SigningKey;
 use serde::{Deserialize, Serialize};
 
 use super::Versions;
-use crate::base::{
-    db::migrations,
-    error::{Error, Result},
-    vault::Vault,
-};
+use crate::base::{db::migrations, vault::Vault};
 
 /// Rises when an earlier release could no longer restore the folder.
 pub(super) const FORMAT: u32 = 1;
@@ -46,36 +43,34 @@ impl Manifest {
         struct Versioned {
             format: u32,
         }
-        let damaged = |error: serde_json::Error| Error::invalid(format!("the manifest is damaged: {error}"));
+        let damaged = |error: serde_json::Error| anyhow!("the manifest is damaged: {error}");
         match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format {
             FORMAT => serde_json::from_slice(json).map_err(damaged),
-            other => Err(Error::invalid(format!("the backup has format {other}, and this release reads {FORMAT}"))),
+            other => Err(anyhow!("the backup has format {other}, and this release reads {FORMAT}")),
         }
     }
 
     /// Refuses a backup that this release, with these keys, could not run on.
     pub fn check_usable(&self, vault: &Vault) -> Result<()> {
         if self.schema_version > migrations::LATEST {
-            return Err(Error::invalid(format!("the backup needs Atoll {} or later", self.release)));
+            bail!("the backup needs Atoll {} or later", self.release);
         }
         match self.keys.iter().find(|needed| !vault.fingerprints().any(|held| held == needed.as_str())) {
             None => Ok(()),
-            Some(needed) => Err(Error::invalid(format!(
+            Some(needed) => Err(anyhow!(
                 "ATOLL_KEY_ENCRYPTION_KEY is not the key that sealed this backup, whose fingerprint is {needed}. \
                  Set that key, or list it in ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS"
-            ))),
+            )),
         }
     }
 
     /// Without its rotation key, a host starts and serves, but can no longer change its accounts' DIDs.
     pub fn check_rotation_key(&self, held: &[SigningKey]) -> Result<()> {
         match &self.rotation_key {
-            Some(needed) if !held.iter().any(|key| key.public().to_string() == *needed) => {
-                Err(Error::invalid(format!(
-                    "ATOLL_PLC_ROTATION_KEY is not the key that this backup's DIDs list, {needed}. Set that key, or pass \
+            Some(needed) if !held.iter().any(|key| key.public().to_string() == *needed) => Err(anyhow!(
+                "ATOLL_PLC_ROTATION_KEY is not the key that this backup's DIDs list, {needed}. Set that key, or pass \
                  --other-rotation-key if it has been replaced or lost"
-                )))
-            }
+            )),
             _ => Ok(()),
         }
     }

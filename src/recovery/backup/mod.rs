@@ -9,6 +9,8 @@
 //! SHA256SUMS        of the four files above. It is written last, so a folder that lacks it is no backup
 //! ```
 
+use anyhow::{Error, anyhow};
+
 mod create;
 mod folder;
 mod manifest;
@@ -26,8 +28,6 @@ pub use programs::Programs;
 pub use restore::restore;
 pub use versions::Versions;
 
-use crate::base::error::Error;
-
 /// Blobs in flight.
 const PARALLEL: usize = 8;
 
@@ -36,5 +36,5 @@ pub type Progress<'a> = &'a dyn Fn(std::fmt::Arguments);
 
 /// Names the file in an error.
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::invalid(format!("{}: {error}", path.display()))
+    move |error| anyhow!("{}: {error}", path.display())
 }

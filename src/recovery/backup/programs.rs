@@ -9,6 +9,7 @@ use std::{
     process::Stdio,
 };
 
+use anyhow::{Result, anyhow};
 use data_encoding::BASE64_MIME;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
@@ -18,7 +19,6 @@ use super::versions::{Versions, loads_into};
 use crate::base::{
     config::{Config, DatabaseUrl},
     db::{Conn, installed, server},
-    error::{Error, Result},
 };
 
 /// Roles, grants and tablespaces are the target's own business.
@@ -82,7 +82,7 @@ impl Programs {
     /// A `pg_restore` that reads a dump of these versions, and loads it into this server.
     pub fn loader(&self, dump: Versions) -> Result<Program> {
         match dump.obstacle(self.server) {
-            Some(obstacle) => Err(Error::invalid(obstacle)),
+            Some(obstacle) => Err(anyhow!(obstacle)),
             None => self.find("pg_restore", dump.pg_dump),
         }
     }
@@ -97,10 +97,10 @@ impl Programs {
         }
         let found: String = copies.iter().map(|(version, path)| format!("; {} is {version}", path.display())).collect();
         let (server, wanted) = (self.server, oldest.max(self.server));
-        Err(Error::invalid(format!(
+        Err(anyhow!(
             "no {name} here suits PostgreSQL {server}{found}. Install that of version {wanted} \
              (`apt install postgresql-client-{wanted}`), or put it on PATH"
-        )))
+        ))
     }
 
     /// Dumps an exported snapshot. Blobs are copied apart, and what unlogged tables hold is meant to be lost.
@@ -144,16 +144,12 @@ impl Programs {
 
 async fn run(mut command: Command) -> Result<()> {
     let program = command.as_std().get_program().display().to_string();
-    let child = command.spawn().map_err(|error| Error::invalid(format!("cannot run {program}: {error}")))?;
+    let child = command.spawn().map_err(|error| anyhow!("cannot run {program}: {error}"))?;
     let output = child.wait_with_output().await?;
     if output.status.success() {
         return Ok(());
     }
-    Err(Error::invalid(format!(
-        "{program} failed ({}): {}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr).trim()
-    )))
+    Err(anyhow!("{program} failed ({}): {}", output.status, String::from_utf8_lossy(&output.stderr).trim()))
 }
 
 fn host(host: &Host) -> String {

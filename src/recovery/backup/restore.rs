@@ -2,6 +2,7 @@
 
 use std::{fs, pin::pin, time::Duration};
 
+use anyhow::{Context, Result};
 use bytes::BytesMut;
 use codec::Cid;
 use futures_util::{TryStreamExt, stream};
@@ -20,7 +21,6 @@ use crate::{
         audit::{self, Actor},
         config::Config,
         db::{migrations, production},
-        error::{Error, Result},
     },
     recovery::verify::{self, Depth, Report},
     resolve,
@@ -58,13 +58,11 @@ pub async fn restore(identities: &'static Identities, backup: &Backup, progress:
     target::check(&identities.db.conn().await?, &manifest.schema).await?;
 
     target::claim(identities.db).await?;
-    let unfinished = |error: Error| Error::invalid("the restore is unfinished; repeat it").caused_by(error);
-    let (seq, repositories) =
-        load(identities, backup, (&programs, &loader), was_production, progress).await.map_err(unfinished)?;
+    let (seq, repositories) = load(identities, backup, (&programs, &loader), was_production, progress)
+        .await
+        .context("the restore is unfinished; repeat it")?;
     let mut announced = 0;
-    let unannounced =
-        |error: Error| Error::invalid("the data is restored, and the nodes will announce it").caused_by(error);
-    while owed::announce_next(identities).await.map_err(unannounced)? {
+    while owed::announce_next(identities).await.context("the data is restored, and the nodes will announce it")? {
         announced += 1;
     }
     Ok(Restored { accounts: manifest.accounts, blobs: manifest.blobs, seq, announced, repositories })
@@ -110,7 +108,8 @@ async fn load(
     audit::record(&tx, &Actor::Operator, "atoll.backup.restore", None, details).await?;
     target::release(&tx).await?;
     let seq = firehose::position(&tx).await?.newest;
-    tx.commit().await.map(|()| (seq, report))
+    tx.commit().await?;
+    Ok((seq, report))
 }
 
 async fn put(blobs: &'static Blobs, backup: &Backup, cid: Cid) -> Result<()> {
@@ -118,9 +117,9 @@ async fn put(blobs: &'static Blobs, backup: &Backup, cid: Cid) -> Result<()> {
     let file = tokio::fs::File::open(&path).await.map_err(at(&path))?;
     let chunks = stream::try_unfold(file, |mut file| async move {
         let mut chunk = BytesMut::with_capacity(READ_BYTES);
-        Ok::<_, Error>((file.read_buf(&mut chunk).await? > 0).then(|| (chunk.freeze(), file)))
+        Ok((file.read_buf(&mut chunk).await? > 0).then(|| (chunk.freeze(), file)))
     });
-    objects::put(blobs, cid, chunks).await
+    Ok(objects::put(blobs, cid, chunks).await?)
 }
 
 /// A directory that outlived the database is newer than the backup's, and stays.

@@ -2,18 +2,15 @@
 
 use std::time::Duration;
 
-use crate::base::{
-    db::{Conn, Db, Functions, migrations, server},
-    error::{Error, Result},
-};
+use anyhow::{Result, bail};
+
+use crate::base::db::{Conn, Db, Functions, migrations, server};
 
 /// Refuses a database that holds anything which a restore would destroy. `conn` is the process's only connection.
 pub(super) async fn check(conn: &Conn, schema: &str) -> Result<()> {
     let here: Option<String> = conn.query_one("SELECT current_schema()::text", &[]).await?.get(0);
     if here.as_deref() != Some(schema) {
-        return Err(Error::invalid(format!(
-            "the backup is of the schema {schema}, which must come first in search_path"
-        )));
+        bail!("the backup is of the schema {schema}, which must come first in search_path");
     }
     let sql = "SELECT relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                WHERE nspname = current_schema() AND relkind IN ('r', 'p') AND NOT relispartition
@@ -22,12 +19,10 @@ pub(super) async fn check(conn: &Conn, schema: &str) -> Result<()> {
     let tables: Vec<&str> = rows.iter().map(|row| row.get(0)).collect();
     if !migrations::is_being_restored(conn).await? {
         if tables.contains(&"accounts") && conn.query_opt("SELECT FROM accounts LIMIT 1", &[]).await?.is_some() {
-            return Err(Error::invalid("the database holds accounts; restore into an empty one"));
+            bail!("the database holds accounts; restore into an empty one");
         }
         if let Some(table) = tables.iter().find(|table| !migrations::creates_table(table)) {
-            return Err(Error::invalid(format!(
-                "the database has a table that is not Atoll's ({table}); restore into an empty one"
-            )));
+            bail!("the database has a table that is not Atoll's ({table}); restore into an empty one");
         }
     }
     server::require_alone(conn).await
@@ -38,10 +33,10 @@ pub(super) async fn claim(db: &Db) -> Result<()> {
     let tx = db.begin_within(Duration::from_secs(5), Duration::from_secs(600)).await?;
     Functions::drop_all(&tx).await?;
     tx.batch(include_str!("clear.sql")).await?;
-    tx.commit().await
+    Ok(tx.commit().await?)
 }
 
 /// The lineage is forgotten, not compared, because a restore into the same database has the same one.
 pub(super) async fn release(conn: &Conn) -> Result<()> {
-    conn.batch("DROP TABLE unfinished_restore; UPDATE firehose SET lineage = ''; SELECT note_lineage()").await
+    Ok(conn.batch("DROP TABLE unfinished_restore; UPDATE firehose SET lineage = ''; SELECT note_lineage()").await?)
 }

@@ -6,10 +6,11 @@ use std::{
     path::Path,
 };
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::at;
-use crate::base::{db::installed, error::Result};
+use crate::base::db::installed;
 
 /// Whether a server accepts the SQL that the programs of version `client` write. PostgreSQL promises that only for a
 /// server that is as new. The two other pairs have been tried; from 17 on, the programs set `transaction_timeout`,

@@ -5,11 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::{Result, bail};
 use codec::Did;
 use data_encoding::HEXLOWER;
 use protocol::crypto::sha256;
-
-use crate::base::error::{Error, Result};
 
 pub struct Installation {
     variables: HashMap<String, String>,
@@ -24,12 +23,10 @@ impl Installation {
         let this = Self { variables, folder: folder.to_owned(), home: env_file.with_file_name("") };
         if this.get("PDS_JWT_SECRET").is_none() {
             let file = env_file.display();
-            return Err(Error::invalid(format!(
-                "{file} has no PDS_JWT_SECRET; --pds-env names the reference's pds.env"
-            )));
+            bail!("{file} has no PDS_JWT_SECRET; --pds-env names the reference's pds.env");
         }
         if this.get("PDS_ENTRYWAY_URL").is_some() {
-            return Err(Error::invalid("a PDS behind an entryway holds no passwords, and cannot be taken over"));
+            bail!("a PDS behind an entryway holds no passwords, and cannot be taken over");
         }
         Ok(this)
     }

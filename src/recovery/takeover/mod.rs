@@ -18,6 +18,7 @@ use std::{
 };
 
 use accounts::Accounts;
+use anyhow::{Error, Result, anyhow, bail};
 use blobs::Blobs;
 use codec::Did;
 use events::Events;
@@ -30,7 +31,7 @@ use tokio::sync::mpsc;
 
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{self, Kind},
         runtime::Pool,
     },
     service::status,
@@ -128,9 +129,9 @@ impl Takeover {
         self.transfer_events(events, last_seq).await?;
         let Some(stores) = self.target else { return Ok(Completion::Checked) };
         if accounts.is_in_use() {
-            return Err(Error::invalid(
-                "the reference PDS was started again, so its newest writes may be missing here; stop it, and run again",
-            ));
+            bail!(
+                "the reference PDS was started again, so its newest writes may be missing here; stop it, and run again"
+            );
         }
         let details = serde_json::json!({
             "accounts": self.tally.accounts.load(Relaxed), "skipped": self.losses.accounts,
@@ -156,7 +157,7 @@ impl Takeover {
                     (self.warn)(&format!("{did}: {error}"));
                     &self.tally.failed_accounts
                 }
-                Err(error) => return Err(Error::invalid(format!("stopped at {did}: {error}; run again to go on"))),
+                Err(error) => bail!("stopped at {did}: {error}; run again to go on"),
             };
             count.fetch_add(1, Relaxed);
             Ok(())
@@ -181,7 +182,7 @@ impl Takeover {
         }
         match problems.is_empty() {
             true => Ok(()),
-            false => Err(Error::invalid(format!("{}; mend the source and run again", problems.join(", and ")))),
+            false => Err(anyhow!("{}; mend the source and run again", problems.join(", and "))),
         }
     }
 
@@ -210,7 +211,7 @@ impl Takeover {
             let page = events.page(cursor)?;
             let Some(last) = page.last() else { return Ok(()) };
             cursor = last.seq;
-            sender.blocking_send(page).map_err(|_| Error::internal("the takeover was abandoned"))?;
+            sender.blocking_send(page).map_err(|_| error::Error::internal("the takeover was abandoned"))?;
         };
         let store = async move {
             while let Some(page) = pages.recv().await {
@@ -221,6 +222,7 @@ impl Takeover {
             }
             Ok(())
         };
-        try_join(store, Pool::new("events", 1, 0).run(read)).await.map(drop)
+        try_join(store, Pool::new("events", 1, 0).run(read)).await?;
+        Ok(())
     }
 }

@@ -2,13 +2,11 @@
 
 use std::fmt;
 
+use anyhow::{Result, anyhow};
 use data_encoding::{BASE64, HEXLOWER_PERMISSIVE};
 
 use super::Installation;
-use crate::base::{
-    config::{Config, Mode, env_file, secrets},
-    error::{Error, Result},
-};
+use crate::base::config::{Config, Mode, env_file, secrets};
 
 /// Variables that differ in name only.
 const RENAMED: &[(&str, &str)] = &[
@@ -90,7 +88,7 @@ impl Settings {
         ];
         identity.extend(rotation_key(pds)?.map(|key| line("ATOLL_PLC_ROTATION_KEY", key)));
         let mut this = Self { mode, lines: Vec::new(), warnings: Vec::new() };
-        this.add(identity).map_err(|why| Error::invalid(format!("pds.env does not describe a host: {why}")))?;
+        this.add(identity).map_err(|why| anyhow!("pds.env does not describe a host: {why}"))?;
 
         let invites = pds.flag("PDS_INVITE_REQUIRED") != Some(false);
         this.lines.extend([line("ATOLL_SIGNUP_ENABLED", true), line("ATOLL_INVITE_CODE_REQUIRED", invites)]);
@@ -137,7 +135,7 @@ impl Settings {
             };
             // Were it left out, its requests could go to another service.
             self.add(vec![line(&format!("{ours}_PROXY"), service), line(&format!("{ours}_URL"), url)])
-                .map_err(|why| Error::invalid(format!("{theirs}_DID and {theirs}_URL name no service: {why}")))?;
+                .map_err(|why| anyhow!("{theirs}_DID and {theirs}_URL name no service: {why}"))?;
         }
         self.translate(pds, "PDS_BSKY_APP_VIEW_CDN_URL_PATTERN", |pattern| vec![line(IMAGE_PATTERN, pattern)]);
         if self.lines.iter().all(|(name, _)| name != IMAGE_PATTERN) {
@@ -190,7 +188,7 @@ fn rotation_key(pds: &Installation) -> Result<Option<String>> {
     let secret = pds.get(NAME).and_then(|hex| HEXLOWER_PERMISSIVE.decode(hex.as_bytes()).ok());
     match secret.filter(|secret| secret.len() == 32) {
         None if pds.get("PDS_PLC_ROTATION_KEY_KMS_KEY_ID").is_none() => {
-            Err(Error::invalid(format!("pds.env needs {NAME}, as 64 hexadecimal digits")))
+            Err(anyhow!("pds.env needs {NAME}, as 64 hexadecimal digits"))
         }
         secret => Ok(secret.map(|secret| BASE64.encode(&secret))),
     }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, anyhow};
 use serde_json::Value;
 
 use crate::{
     base::{
         audit::{self, Actor},
         db::{Db, server},
-        error::{Error, Result},
     },
     store::{account, firehose},
 };
@@ -20,19 +20,20 @@ pub(super) async fn begin(db: &Db, fingerprint: &[u8], last_seq: i64) -> Result<
     match host.get::<_, Option<&[u8]>>(0) {
         Some(source) if source == fingerprint && host.get(1) => Ok(false),
         Some(source) if source == fingerprint => server::require_alone(&tx).await.map(|()| true),
-        Some(_) => Err(Error::invalid(
+        Some(_) => Err(anyhow!(
             "this database has data from another PDS, or from this one before it was used again; \
-             start over with an empty database",
+             start over with an empty database"
         )),
         None if account::adopt::any_exists(&tx).await? || firehose::position(&tx).await?.stored > 0 => {
-            Err(Error::invalid("this database already holds accounts or events; a takeover needs an empty one"))
+            Err(anyhow!("this database already holds accounts or events; a takeover needs an empty one"))
         }
         None => {
             // A node that is running already would serve half a host.
             server::require_alone(&tx).await?;
             tx.execute("UPDATE host SET takeover_source = $1", &[&fingerprint]).await?;
             firehose::adopt::reserve(&tx, last_seq).await?;
-            tx.commit().await.map(|()| true)
+            tx.commit().await?;
+            Ok(true)
         }
     }
 }
@@ -42,14 +43,14 @@ pub(super) async fn finish(db: &Db, details: Value) -> Result<()> {
     // The server's first plans would otherwise be made for empty tables.
     tx.batch("ANALYZE; UPDATE host SET takeover_finished = true").await?;
     audit::record(&tx, &Actor::Operator, "atoll.import.reference", None, details).await?;
-    tx.commit().await
+    Ok(tx.commit().await?)
 }
 
 /// Half a host must not be served: relays would pass events that are yet to come, and free handles could be taken.
 pub async fn require_finished(db: &Db) -> Result<()> {
     let sql = "SELECT FROM host WHERE takeover_source IS NOT NULL AND NOT takeover_finished";
     match db.query_opt(sql, &[]).await? {
-        Some(_) => Err(Error::invalid("a takeover has not finished; run `atoll import reference` again")),
+        Some(_) => Err(anyhow!("a takeover has not finished; run `atoll import reference` again")),
         None => Ok(()),
     }
 }

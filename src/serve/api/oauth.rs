@@ -8,12 +8,12 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, Kind, OauthCode, Result},
         ratelimit::Bucket,
     },
     serve::{
         http::{RequestBody, Response},
-        xrpc::{Anyone, Call, Endpoint, Input, JsonText, json_response},
+        xrpc::{Anyone, Call, Endpoint, Form, Input, JsonText, json_response},
     },
     service::oauth::{
         client::{Authenticated, Credentials},
@@ -96,7 +96,7 @@ fn operation(path: &'static str, handler: impl AsyncFn(&Call, Asked) -> Result<R
             Err(error) => Err(error),
         };
         // An app that keeps a nonce for each session is asked for a new one at every refresh.
-        if answer.as_ref().is_err_and(|error| error.kind() == Kind::UseDpopNonce) {
+        if answer.as_ref().is_err_and(|error| error.kind() == Kind::Oauth(OauthCode::UseDpopNonce)) {
             call.meter.refund().await;
         }
         call.reply_header(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
@@ -133,7 +133,11 @@ async fn issue(call: &Call, Asked { fields, sender, proof }: Asked) -> Result<Re
     let issued = match fields.text("grant_type")? {
         "authorization_code" => token::exchange(call.app.oauth, &sender, &proof, fields.get()?).await?,
         "refresh_token" => token::refresh(call.app.oauth, &sender, &proof, fields.text("refresh_token")?).await?,
-        _ => return Err(Kind::UnsupportedGrantType.because("grant_type must be authorization_code or refresh_token")),
+        _ => {
+            return Err(
+                OauthCode::UnsupportedGrantType.because("grant_type must be authorization_code or refresh_token")
+            );
+        }
     };
     // An app's server refreshes for all of its users from one address.
     call.meter.refund().await;
@@ -151,18 +155,11 @@ struct Fields(Value);
 impl Fields {
     async fn read(call: &Call, body: RequestBody) -> Result<Self> {
         let body = Bytes::read(call, body).await?;
-        let mut fields = Map::new();
-        match call.content_type().map(str::to_ascii_lowercase).as_deref() {
-            Some("application/json") => fields = JsonText(body).parse()?,
-            Some("application/x-www-form-urlencoded") => {
-                for (name, value) in url::form_urlencoded::parse(&body) {
-                    if fields.insert(name.into_owned(), value.into()).is_some() {
-                        return Err(Error::invalid("A parameter is given twice"));
-                    }
-                }
-            }
+        let mut fields: Map<_, _> = match call.content_type().map(str::to_ascii_lowercase).as_deref() {
+            Some("application/json") => JsonText(body).parse()?,
+            Some("application/x-www-form-urlencoded") => Form::parse(&body).into_object()?,
             _ => return Err(Error::invalid("The body must be a form or JSON, and say so in its Content-Type")),
-        }
+        };
         fields.retain(|_, value| !value.is_null() && value != "");
         Ok(Self(Value::Object(fields)))
     }
@@ -181,15 +178,14 @@ impl Fields {
 
 /// A refusal as OAuth words it. Faults of the server go on to be logged.
 fn refusal(error: Error) -> Result<Response> {
-    let name = match error.kind() {
-        kind if kind.status().is_server_error() => return Err(error),
-        // The table of kinds spells OAuth's own names in lower case.
-        kind if kind.name().starts_with(char::is_lowercase) => kind.name(),
-        _ => "invalid_request",
+    let (status, name) = match error.kind() {
+        kind if kind.is_server_fault() => return Err(error),
+        Kind::Oauth(code) => (StatusCode::BAD_REQUEST, code.as_str()),
+        kind => (kind.status(), "invalid_request"),
     };
     // Only the resource server answers 401.
-    let status = Some(error.kind().status()).filter(|status| *status != StatusCode::UNAUTHORIZED);
-    reply(status.unwrap_or(StatusCode::BAD_REQUEST), &json!({ "error": name, "error_description": error.message() }))
+    let status = if status == StatusCode::UNAUTHORIZED { StatusCode::BAD_REQUEST } else { status };
+    reply(status, &json!({ "error": name, "error_description": error.message() }))
 }
 
 fn reply(status: StatusCode, body: &impl Serialize) -> Result<Response> {

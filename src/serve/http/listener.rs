@@ -11,6 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use anyhow::{Result, anyhow, bail};
 use futures_util::FutureExt;
 use socket2::{Domain, SockRef, Socket, Type};
 use tokio::io::AsyncWriteExt;
@@ -19,11 +20,7 @@ use super::{
     Service, connection,
     watchdog::{SWEEP, Watchdog},
 };
-use crate::base::{
-    config::server::ServerSettings,
-    error::{Error, Result},
-    runtime,
-};
+use crate::base::{config::server::ServerSettings, runtime};
 
 const BACKLOG: i32 = 4096;
 /// How long requests in flight may take once the server has stopped listening.
@@ -43,7 +40,7 @@ pub fn bind(settings: &ServerSettings, cores: usize) -> Result<Vec<Listeners>> {
     });
     let mut all: Vec<Listeners> = (0..cores).map(|_| Vec::new()).collect();
     for address in usable.map(|ip| SocketAddr::new(ip, settings.port)) {
-        let refused = |error| Error::invalid(format!("cannot listen on {address} (see PORT): {error}"));
+        let refused = |error| anyhow!("cannot listen on {address} (see PORT): {error}");
         // With port sharing on, a second server would bind silently and take half of the traffic.
         drop(listen(address, false).map_err(refused)?);
         for listeners in &mut all {
@@ -51,7 +48,7 @@ pub fn bind(settings: &ServerSettings, cores: usize) -> Result<Vec<Listeners>> {
         }
     }
     if all.iter().any(Vec::is_empty) {
-        return Err(Error::invalid("ATOLL_LISTEN_IP names only IPv6 addresses, and this host has no IPv6"));
+        bail!("ATOLL_LISTEN_IP names only IPv6 addresses, and this host has no IPv6");
     }
     Ok(all)
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::{Batch, Outcome, Worker};
 use crate::{
     app::App,
-    base::error::Result,
+    base::error::{Error, Result},
     service::relay::{Relays, crawl, lost, owed, status},
 };
 
@@ -28,7 +28,7 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
 }
 
 async fn announce(app: &'static App) -> Result<Batch> {
-    let relays = Relays::configured(app.config)?;
+    let relays = Relays::configured(app.config).map_err(Error::internal)?;
     let report = crawl::request(app.relaying, &relays).await;
     for answer in report.relays.iter().filter(|answer| answer.outcome != crawl::CrawlResult::Accepted) {
         tracing::warn!(

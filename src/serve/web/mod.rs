@@ -12,13 +12,13 @@ mod wording;
 
 use bytes::Bytes;
 use page::error_page;
-use visit::{Fields, Visit};
+use visit::Visit;
 
 use crate::{
     base::{error::Result, ratelimit::Bucket},
     serve::{
         http::{RequestBody, Response},
-        xrpc::{Anyone, Call, Endpoint, Input},
+        xrpc::{Anyone, Call, Endpoint, Form, Input},
     },
 };
 
@@ -53,7 +53,7 @@ async fn serve(call: &Call, bucket: Bucket, body: Option<RequestBody>, handler: 
     let answer = async {
         call.meter.admit(None, Some(bucket)).await?;
         let form = match body {
-            Some(body) => Some(Fields::parse(&Bytes::read(call, body).await?)),
+            Some(body) => Some(Form::parse(&Bytes::read(call, body).await?)),
             None => None,
         };
         handler(&Visit::begin(call, form).await?).await

@@ -3,7 +3,7 @@
 use askama::Template;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 
-use super::{Fields, Visit, assets, paths::Section, wording::AppName};
+use super::{Form, Visit, assets, paths::Section, wording::AppName};
 use crate::{
     app::App,
     base::error::{Error, Kind, Result},
@@ -98,7 +98,7 @@ pub struct Page<'a> {
     pub open: &'a str,
     pub notice: Option<&'static str>,
     pub problem: Option<Problem>,
-    form: Option<&'a Fields>,
+    form: Option<&'a Form>,
 }
 
 impl<'a> Page<'a> {

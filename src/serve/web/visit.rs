@@ -5,12 +5,11 @@ use cookie::{Cookie, SameSite, time::Duration};
 use data_encoding::BASE64URL_NOPAD;
 use http::{HeaderValue, header};
 use protocol::crypto::{random, secrets_match};
-use serde::de::DeserializeOwned;
 
 use crate::{
     app::App,
     base::error::{Error, Kind, Result},
-    serve::xrpc::Call,
+    serve::xrpc::{Call, Form},
     service::oauth::{
         browser::{self, BrowserSession},
         request::{Prompt, Request},
@@ -23,42 +22,18 @@ const DEVICE_COOKIE: &str = "atoll-device";
 const DEVICE_LIFETIME: Duration = Duration::days(365);
 const SESSION_COOKIE: &str = "atoll-session";
 
-/// A form or a query string.
-#[derive(Default)]
-pub struct Fields(Vec<(String, String)>);
-
-impl Fields {
-    pub fn parse(encoded: &[u8]) -> Self {
-        Self(url::form_urlencoded::parse(encoded).into_owned().collect())
-    }
-
-    /// Empty if the field is missing.
-    pub fn get(&self, name: &str) -> &str {
-        self.0.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
-    }
-
-    pub fn has(&self, name: &str, value: &str) -> bool {
-        self.0.iter().any(|field| field.0 == name && field.1 == value)
-    }
-
-    /// An empty field counts as missing.
-    pub fn to<T: DeserializeOwned>(&self) -> Option<T> {
-        serde_json::from_value(self.0.iter().filter(|(_, value)| !value.is_empty()).cloned().collect()).ok()
-    }
-}
-
 pub struct Visit<'a> {
     pub call: &'a Call,
     pub app: &'static App,
     pub device: String,
-    pub query: Fields,
-    pub form: Fields,
+    pub query: Form,
+    pub form: Form,
     /// The app's request, on the pages that lead to consent.
     pub request: Option<Request>,
 }
 
 impl<'a> Visit<'a> {
-    pub async fn begin(call: &'a Call, form: Option<Fields>) -> Result<Self> {
+    pub async fn begin(call: &'a Call, form: Option<Form>) -> Result<Self> {
         let app = call.app;
         if app.config.operations.read_only {
             return Err(Kind::ServiceUnavailable
@@ -72,7 +47,7 @@ impl<'a> Visit<'a> {
             (None, None) => set_cookie(call, DEVICE_COOKIE, &device, DEVICE_LIFETIME)?,
             (None, Some(_)) => {}
         }
-        let query = Fields::parse(call.head.uri.query().unwrap_or_default().as_bytes());
+        let query = Form::parse(call.head.uri.query().unwrap_or_default().as_bytes());
         let request = match query.get("request") {
             "" => None,
             id => Some(Request::open(app.oauth.db, id, &device).await?),
@@ -101,7 +76,7 @@ impl<'a> Visit<'a> {
 }
 
 /// Handles are subdomains, which `SameSite` does not keep out, so a form needs its token as well.
-fn require_own_form(call: &Call, device: &str, form: &Fields) -> Result<()> {
+fn require_own_form(call: &Call, device: &str, form: &Form) -> Result<()> {
     let from_here = call.header("sec-fetch-site").is_none_or(|site| matches!(site, "same-origin" | "none"));
     if from_here && secrets_match(form.get("csrf").as_bytes(), csrf_token(call.app, device).as_bytes()) {
         return Ok(());

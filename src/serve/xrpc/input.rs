@@ -45,36 +45,6 @@ impl Call {
     }
 }
 
-/// The query string. A repeated parameter fills a `Vec`.
-pub struct Params<T>(pub T);
-
-impl<T: DeserializeOwned> Params<T> {
-    pub fn of(call: &Call) -> Result<T> {
-        let query = &*without_empty_values(call.head.uri.query().unwrap_or_default());
-        serde_html_form::from_str(query).map_err(|error| {
-            // Tracking the path costs time, so only a refused request pays for it.
-            let pairs = serde_html_form::Deserializer::from_bytes(query.as_bytes());
-            let located = serde_path_to_error::deserialize::<_, T>(pairs).err();
-            refusal("Invalid query parameters", located.map_or_else(|| error.to_string(), |error| error.to_string()))
-        })
-    }
-}
-
-/// Clients send `cursor=` for a first page, and the reference takes any empty parameter as absent.
-fn without_empty_values(query: &str) -> std::borrow::Cow<'_, str> {
-    if !query.ends_with('=') && !query.contains("=&") {
-        return query.into();
-    }
-    let has_value = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty());
-    query.split('&').filter(has_value).collect::<Vec<_>>().join("&").into()
-}
-
-impl<T: DeserializeOwned> Input for Params<T> {
-    async fn read(call: &Call, _: RequestBody) -> Result<Self> {
-        Self::of(call).map(Self)
-    }
-}
-
 /// A JSON body, not yet parsed, for a handler that borrows from it.
 pub struct JsonText(pub Bytes);
 
@@ -114,7 +84,7 @@ impl<T: DeserializeOwned> Input for Json<T> {
 }
 
 /// Serde quotes the offending value, which may be huge.
-fn refusal(what: &str, why: String) -> Error {
+pub(super) fn refusal(what: &str, why: String) -> Error {
     Error::invalid(format!("{what}: {}", &why[..why.floor_char_boundary(400)]))
 }
 

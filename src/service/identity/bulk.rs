@@ -51,10 +51,10 @@ impl Tally {
         }
     }
 
-    pub fn require_complete(&self) -> Result<()> {
+    pub fn require_complete(&self) -> anyhow::Result<()> {
         match self.failed {
             0 => Ok(()),
-            failed => Err(Error::invalid(format!("{failed} DIDs could not be updated; run it again to go on"))),
+            failed => anyhow::bail!("{failed} DIDs could not be updated; run it again to go on"),
         }
     }
 }

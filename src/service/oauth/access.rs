@@ -15,7 +15,7 @@ use super::{
 use crate::{
     base::{
         db::{Lookup, Reads, SessionId, columns},
-        error::{Error, Kind, Result},
+        error::{Error, OauthCode, Result},
         runtime::unix_seconds,
     },
     store::account::{self, Account, Accounts},
@@ -70,7 +70,8 @@ pub struct Admitted {
     pub rev: Tid,
 }
 
-/// Markers go in in order, so that two batches cannot deadlock. Of two equal ones in a batch, only the first is new.
+/// Markers are inserted in sorted order, so that two batches cannot deadlock. If one batch holds the same proof
+/// twice, only the first counts as new.
 /// `OFFSET 0` keeps each look-up a probe, however small the tables were when the statement was planned.
 static PROBE: Lookup<(String, i16, i64)> = Lookup::new(concat!(
     "WITH k AS (
@@ -120,7 +121,7 @@ fn revoked() -> Error {
 }
 
 fn refuse(message: &'static str) -> Error {
-    Kind::BadOauthToken.because(message)
+    OauthCode::BadToken.because(message)
 }
 
 /// By their text, which all the users of one app tend to share.

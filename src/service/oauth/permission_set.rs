@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    base::error::{Kind, Result},
+    base::error::{OauthCode, Result},
     resolve::{self, lexicon::LexiconResolver},
 };
 
@@ -48,7 +48,8 @@ enum Entry {
 
 impl PermissionSet {
     pub async fn resolve(lexicons: &'static LexiconResolver, name: &Nsid, audience: Option<&str>) -> Result<Self> {
-        let refuse = |why: &str| Kind::InvalidScope.because(format!("The permission set {name} cannot be used: {why}"));
+        let refuse =
+            |why: &str| OauthCode::InvalidScope.because(format!("The permission set {name} cannot be used: {why}"));
         let json = resolve::lexicon::schema(lexicons, name).await.map_err(|error| refuse(error.message()))?;
         let document: Document = serde_json::from_slice(&json).map_err(|_| refuse("it is another kind of Lexicon"))?;
         let Main::Set { title, detail, permissions } = document.defs.main;
@@ -77,7 +78,9 @@ fn scope_of(mut entry: Value, set: &Nsid, inherited: Option<&str>) -> Option<Sco
 pub async fn expand(lexicons: &'static LexiconResolver, scope: &str) -> Result<String> {
     let parsed: Vec<_> = scope.split(' ').map(|text| (text, Scope::parse(text))).collect();
     if parsed.iter().filter(|(_, scope)| matches!(scope, Some(Scope::Include { .. }))).count() > SETS_MAX {
-        return Err(Kind::InvalidScope.because(format!("A request may include at most {SETS_MAX} permission sets")));
+        return Err(
+            OauthCode::InvalidScope.because(format!("A request may include at most {SETS_MAX} permission sets"))
+        );
     }
     let parts = parsed.iter().map(async |(text, scope)| -> Result<Vec<String>> {
         let Some(Scope::Include { set, audience }) = scope else { return Ok(vec![text.to_string()]) };
@@ -86,7 +89,9 @@ pub async fn expand(lexicons: &'static LexiconResolver, scope: &str) -> Result<S
     });
     let expanded = try_join_all(parts).await?.concat().join(" ");
     if expanded.len() > EXPANDED_MAX_BYTES {
-        return Err(Kind::InvalidScope.because(format!("The scopes expand to more than {EXPANDED_MAX_BYTES} bytes")));
+        return Err(
+            OauthCode::InvalidScope.because(format!("The scopes expand to more than {EXPANDED_MAX_BYTES} bytes"))
+        );
     }
     Ok(expanded)
 }

@@ -14,7 +14,7 @@ use super::{
     request::{self, Parameters},
 };
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, OauthCode, Result},
     store::account::{self, Accounts, session},
 };
 
@@ -134,7 +134,7 @@ async fn spent_code(oauth: &Oauth, code_hash: &[u8]) -> Result<Error> {
 pub async fn refresh(oauth: &'static Oauth, sender: &Authenticated, proof: &Proof, token: &str) -> Result<Issued> {
     let client = &sender.client;
     if !client.metadata.refreshes() {
-        return Err(Kind::UnauthorizedClient.because("The client's grant_types do not include refresh_token"));
+        return Err(OauthCode::UnauthorizedClient.because("The client's grant_types do not include refresh_token"));
     }
     let grant = Grant::find(oauth.db, By::RefreshToken(token)).await?.filter(|grant| grant.client_id == client.id);
     let grant = grant.ok_or_else(|| refuse("The refresh token is unknown, or its session has ended"))?;
@@ -174,5 +174,5 @@ pub async fn revoke(oauth: &Oauth, sender: &Authenticated, token: &str) -> Resul
 }
 
 fn refuse(message: &'static str) -> Error {
-    Kind::InvalidGrant.because(message)
+    OauthCode::InvalidGrant.because(message)
 }

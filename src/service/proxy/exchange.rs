@@ -94,7 +94,7 @@ async fn locate(proxy: &'static Proxy, service: &ServiceRef, freshness: Freshnes
     }
     let document = match did::resolve_did(proxy.resolver, service.did(), freshness).await {
         Ok(document) => document,
-        Err(error) if error.kind().status().is_client_error() => {
+        Err(error) if matches!(error.kind(), Kind::DidNotFound | Kind::DidDeactivated) => {
             return Err(not_found(format!("Could not resolve the service {service}: {}", error.message())));
         }
         Err(error) => return Err(error),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail};
 use codec::Did;
 use serde_json::json;
 use tokio::time::MissedTickBehavior;
@@ -12,10 +13,7 @@ use super::{
     owed,
 };
 use crate::{
-    base::{
-        audit::{self, Actor},
-        error::{Error, Result},
-    },
+    base::audit::{self, Actor},
     store::{
         Stores,
         account::{self, Account},
@@ -29,7 +27,7 @@ pub async fn one(stores: &Stores, did: &Did, revision: Revision) -> Result<()> {
     let events = events(stores.vault, &tx, account.id, revision).await?;
     audit::record(&tx, &Actor::Operator, OPERATION, Some(did), json!({ "resign": revision == Revision::Fresh }))
         .await?;
-    firehose::commit(stores.firehose, tx, &events).await
+    Ok(firehose::commit(stores.firehose, tx, &events).await?)
 }
 
 /// Every account after `after`, in the order of their DIDs, `per_second` at most. Returns how many there were.
@@ -55,7 +53,7 @@ pub async fn all(
             match events(stores.vault, &tx, id, revision).await {
                 Ok(events) => firehose::commit(stores.firehose, tx, &events).await.map(|()| count += 1)?,
                 Err(Unannounced::Gone(_)) => {}
-                Err(Unannounced::Damaged(error) | Unannounced::Failed(error)) => return Err(error),
+                Err(error) => bail!(error),
             }
             last = did.to_string();
             progress(count);
@@ -64,13 +62,14 @@ pub async fn all(
     };
     let outcome = tokio::select! {
         outcome = announce_all => outcome,
-        _ = tokio::signal::ctrl_c() => Err(Error::invalid("interrupted")),
+        _ = tokio::signal::ctrl_c() => Err(anyhow!("interrupted")),
     };
     match outcome {
         Err(error) if last.is_empty() => return Err(error),
-        Err(error) => return Err(Error::invalid(format!("{error}; go on with --all --after {last}"))),
+        Err(error) => bail!("{error}; go on with --all --after {last}"),
         Ok(()) => {}
     }
     let end = json!({ "phase": "completion", "attemptId": attempt, "announced": count });
-    audit::record_alone(stores.db, &Actor::Operator, OPERATION, end).await.map(|_| count)
+    audit::record_alone(stores.db, &Actor::Operator, OPERATION, end).await?;
+    Ok(count)
 }

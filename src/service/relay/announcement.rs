@@ -20,11 +20,15 @@ pub enum Revision {
 }
 
 /// Why an account has no events to send.
+#[derive(Debug, thiserror::Error)]
 pub(super) enum Unannounced {
     /// The account was deleted meanwhile.
+    #[error(transparent)]
     Gone(Error),
     /// Its key cannot be unsealed, or it has no repository. Trying again will not help.
+    #[error(transparent)]
     Damaged(Error),
+    #[error(transparent)]
     Failed(Error),
 }
 
@@ -35,13 +39,6 @@ impl From<Error> for Unannounced {
             Kind::RepoNotFound => Self::Damaged(error),
             _ => Self::Failed(error),
         }
-    }
-}
-
-impl From<Unannounced> for Error {
-    fn from(unannounced: Unannounced) -> Self {
-        let (Unannounced::Gone(error) | Unannounced::Damaged(error) | Unannounced::Failed(error)) = unannounced;
-        error
     }
 }
 

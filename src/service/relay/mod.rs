@@ -9,6 +9,7 @@ pub mod status;
 
 use std::ops::Deref;
 
+use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
 use http::Response;
 use serde::Deserialize;
@@ -17,7 +18,6 @@ use url::Url;
 use crate::{
     base::{
         config::{Config, Origin, relays::https_hostname},
-        error::{Error, Result},
         outbound::{Outbound, Request},
     },
     resolve::domain::is_unusable_name,
@@ -38,15 +38,15 @@ impl Relays {
         let is_public = |name: &str| !is_unusable_name(name) && (config.is_dev() || !name.ends_with(".test"));
         let origins: Vec<_> = config.relays.distinct().collect();
         if let Some(origin) = origins.iter().find(|origin| origin.is_https() && !is_public(origin.host())) {
-            return Err(Error::invalid(format!("ATOLL_RELAY_URLS holds {origin}, which is a reserved name")));
+            bail!("ATOLL_RELAY_URLS holds {origin}, which is a reserved name");
         }
         if origins.is_empty() {
-            return Err(Error::invalid("no relay is configured; set ATOLL_RELAY_URLS"));
+            bail!("no relay is configured; set ATOLL_RELAY_URLS");
         }
         let public_url = &config.server.public_url;
         let hostname = https_hostname(public_url).filter(|name| is_public(name)).ok_or_else(|| {
             let rule = "ATOLL_PUBLIC_URL must use HTTPS on port 443, with a DNS name that is not reserved";
-            Error::invalid(format!("no relay can crawl {public_url}: {rule}"))
+            anyhow!("no relay can crawl {public_url}: {rule}")
         })?;
         Ok(Self { hostname, origins })
     }

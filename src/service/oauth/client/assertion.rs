@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Client;
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Error, OauthCode, Result},
         runtime::unix_seconds,
     },
     service::oauth::{Oauth, dpop::Proof},
@@ -107,5 +107,5 @@ impl Claims {
 }
 
 fn refuse(message: &'static str) -> Error {
-    Kind::InvalidClient.because(message)
+    OauthCode::InvalidClient.because(message)
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use url::{Host, Url};
 
 use crate::{
-    base::error::{Kind, Result},
+    base::error::{OauthCode, Result},
     resolve::unresolved::Unresolved,
 };
 
@@ -42,7 +42,7 @@ pub enum Source {
 impl Source {
     /// `local` also admits a document at any `http` URL or port, which the address guard confines to this machine.
     pub fn of(id: &str, local: bool) -> Result<Self> {
-        let refuse = |problem: &str| Err(Kind::InvalidClient.because(format!("The client_id {problem}")));
+        let refuse = |problem: &str| Err(OauthCode::InvalidClient.because(format!("The client_id {problem}")));
         let url = Url::parse(id).ok().filter(|_| id.len() <= ID_MAX_BYTES && id.bytes().all(|b| b.is_ascii_graphic()));
         let Some(url) =
             url.filter(|url| url.fragment().is_none() && url.username().is_empty() && url.password().is_none())

@@ -19,7 +19,7 @@ use super::Oauth;
 use crate::{
     base::{
         config::Config,
-        error::{Error, Kind, Result},
+        error::{Error, OauthCode, Result},
         outbound::{Outbound, Request},
     },
     resolve::{
@@ -68,7 +68,9 @@ impl Client {
             }
         };
         found.map_err(|error| match error {
-            Unresolved::Invalid(why) => Kind::InvalidClientMetadata.because(format!("Invalid client metadata: {why}")),
+            Unresolved::Invalid(why) => {
+                OauthCode::InvalidClientMetadata.because(format!("Invalid client metadata: {why}"))
+            }
             Unresolved::Unavailable(why) => {
                 Error::unavailable(format!("The client's metadata cannot be fetched: {why}"))
             }

@@ -18,7 +18,7 @@ use url::{Position, Url};
 use super::Oauth;
 use crate::base::{
     config::Config,
-    error::{Error, Kind, Result},
+    error::{Error, OauthCode, Result},
     runtime::unix_seconds,
 };
 
@@ -103,7 +103,7 @@ impl Claims<'_> {
 }
 
 pub(super) fn refuse(message: &'static str) -> Error {
-    Kind::BadDpopProof.because(message)
+    OauthCode::BadDpopProof.because(message)
 }
 
 pub fn missing() -> Error {

@@ -9,7 +9,7 @@ use subtle::ConstantTimeEq;
 
 use crate::base::{
     db::Db,
-    error::{Error, Kind, Result},
+    error::{Error, OauthCode, Result},
     runtime::unix_seconds,
 };
 
@@ -78,7 +78,7 @@ pub(super) fn current_window() -> u32 {
 }
 
 pub(super) fn stale() -> Error {
-    Kind::UseDpopNonce.because("The DPoP proof needs the nonce that is in the DPoP-Nonce header")
+    OauthCode::UseDpopNonce.because("The DPoP proof needs the nonce that is in the DPoP-Nonce header")
 }
 
 /// Starts an epoch if the last one was lost.

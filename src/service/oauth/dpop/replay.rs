@@ -1,6 +1,11 @@
-//! The markers of used proofs. They are unlogged, so they cost no flush, and are lost in a crash or failover.
+//! Making sure that a proof works only once, on any node.
 //!
-//! The epoch is lost with them. Each nonce names its epoch, so a proof never outlives the marker of its use.
+//! Each use inserts a row, the proof's marker, and a proof whose marker exists is refused. The table is unlogged, so
+//! that no request waits for the disk, and PostgreSQL therefore empties it in a crash or a failover.
+//!
+//! That alone would let a copied proof work again. So a second unlogged table holds a random number, the epoch, which
+//! every proof names in its nonce. The epoch is lost together with the markers, and all earlier proofs are then
+//! refused. Their clients fetch a new nonce and try again.
 
 use tokio_postgres::error::SqlState;
 
@@ -14,9 +19,11 @@ use crate::{
     service::oauth::Oauth,
 };
 
-/// The partitions of `dpop_markers`, which the windows take in turn.
+/// A nonce belongs to a window of time, and the markers of each window go to the next of these partitions of
+/// `dpop_markers`. Old markers can then be removed by emptying a whole partition.
 const SLOTS: u32 = 8;
-/// The age of the window that is emptied. One more lies between it and the live ones, for clocks that differ.
+/// How many windows ago a partition was in use when it is emptied. That is one window later than its nonces
+/// expire, in case another node's clock is behind.
 const EMPTIED_AT: u32 = WINDOWS_BEHIND + 2;
 const _: () = assert!(EMPTIED_AT + 1 + WINDOWS_AHEAD < SLOTS);
 
@@ -25,7 +32,7 @@ impl Proof {
         (self.window.number % SLOTS) as i16
     }
 
-    /// Records the proof by itself, where no other statement can carry it.
+    /// Inserts the marker with a statement of its own. A request with an access token does that in the token's probe.
     pub async fn spend(&self, oauth: &Oauth) -> Result<()> {
         let sql = "WITH marked AS (
                        INSERT INTO dpop_markers (slot, marker) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING marker)
@@ -34,7 +41,8 @@ impl Proof {
         self.judge(oauth, row.get(0), row.get(1)).await
     }
 
-    /// `first_use` and `epoch` come from the statement that inserted the marker.
+    /// Accepts the proof if its marker was new and its nonce names the database's epoch. Both facts must come from
+    /// the statement that inserted the marker, so that no crash can fall between them.
     pub(in crate::service::oauth) async fn judge(
         &self,
         oauth: &Oauth,
@@ -49,7 +57,7 @@ impl Proof {
     }
 }
 
-/// Empties the partition whose nonces have expired. One that is missed is emptied on the ring's next turn.
+/// Empties the partition whose nonces have expired. If that is missed, its markers only stay until its next turn.
 pub async fn rotate(db: &Db) -> Result<()> {
     let table = format!("dpop_markers_{}", (nonce::current_window() - EMPTIED_AT) % SLOTS);
     if db.query_opt(&format!("SELECT FROM {table} LIMIT 1"), &[]).await?.is_none() {

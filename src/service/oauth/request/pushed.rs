@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Parameters, Prompt, ResponseMode};
 use crate::{
-    base::error::{Error, Kind, Result},
+    base::error::{Error, OauthCode, Result},
     service::oauth::{
         Oauth,
         client::{Authenticated, Client},
@@ -37,7 +37,7 @@ impl Pushed {
     pub(super) fn accept(self, oauth: &Oauth, sender: Authenticated, proof: Option<&Proof>) -> Result<Parameters> {
         let client = &sender.client;
         if self.response_type != "code" {
-            return Err(Kind::UnsupportedResponseType.because("response_type must be code"));
+            return Err(OauthCode::UnsupportedResponseType.because("response_type must be code"));
         }
         let challenge = self.code_challenge.trim_end_matches('=');
         let is_digest = data_encoding::BASE64URL_NOPAD.decode(challenge.as_bytes()).is_ok_and(|hash| hash.len() == 32);
@@ -78,13 +78,15 @@ fn understood(client: &Client, asked: &str) -> Result<String> {
     let declared: HashSet<&str> = client.metadata.scope.split(' ').collect();
     if let Some(scope) = asked.split_whitespace().find(|scope| !declared.contains(scope)) {
         let scope = &scope[..scope.floor_char_boundary(200)];
-        return Err(Kind::InvalidScope.because(format!("The scope {scope} is not declared in the client's metadata")));
+        return Err(
+            OauthCode::InvalidScope.because(format!("The scope {scope} is not declared in the client's metadata"))
+        );
     }
     let mut seen = HashSet::new();
     let known: Vec<_> =
         asked.split_whitespace().filter(|scope| seen.insert(*scope) && Scope::parse(scope).is_some()).collect();
     if !known.contains(&"atproto") {
-        return Err(Kind::InvalidScope.because("The scope atproto is required"));
+        return Err(OauthCode::InvalidScope.because("The scope atproto is required"));
     }
     Ok(known.join(" "))
 }

@@ -11,8 +11,8 @@ use protocol::{
 use tokio::sync::mpsc;
 
 use super::{
-    REFUSAL,
     compare::{Difference, compare},
+    failure::ImportFailure,
     load::{self, Loader},
 };
 use crate::{
@@ -39,7 +39,7 @@ pub struct Adoption {
     commit: Signed,
     is_signed_anew: bool,
     batches: mpsc::Receiver<Vec<Difference>>,
-    walk: JoinHandle<Result<u8>>,
+    walk: JoinHandle<Result<u8, ImportFailure>>,
 }
 
 impl Adoption {
@@ -70,8 +70,8 @@ impl Adoption {
         while let Some(batch) = self.batches.recv().await {
             for difference in batch {
                 if let Difference::Written { path, cid, block, .. } = difference {
-                    let block = block.ok_or_else(|| load::missing(&path, &cid)).map_err(reworded)?;
-                    load::cited_blobs(&path, &cid, &block).map_err(reworded)?;
+                    let block = block.ok_or_else(|| load::missing(&path, &cid)).map_err(ImportFailure::of_adoption)?;
+                    load::cited_blobs(&path, &cid, &block).map_err(ImportFailure::of_adoption)?;
                 }
             }
         }
@@ -83,7 +83,7 @@ impl Adoption {
         let rev = self.commit.head.rev;
         let mut loader = Loader::begin(repos, tx, id, rev, None).await?;
         while let Some(batch) = self.batches.recv().await {
-            loader.load(batch).await.map_err(reworded)?;
+            loader.load(batch).await.map_err(ImportFailure::of_adoption)?;
         }
         self.commit.head.root_layer = root_layer(self.walk)?;
         loader.flush().await?;
@@ -101,12 +101,6 @@ fn checked(reader: impl Fn(&Cid) -> Result<Option<Bytes>>) -> impl Fn(&Cid) -> R
     }
 }
 
-fn root_layer(walk: JoinHandle<Result<u8>>) -> Result<u8> {
-    walk.join().map_err(|_| Error::internal("walking a tree panicked"))?.map_err(reworded)
-}
-
-/// There is no archive here.
-fn reworded(error: Error) -> Error {
-    let why = error.message().strip_prefix(REFUSAL).map(str::to_owned);
-    why.map_or(error, Error::invalid)
+fn root_layer(walk: JoinHandle<Result<u8, ImportFailure>>) -> Result<u8> {
+    walk.join().map_err(|_| Error::internal("walking a tree panicked"))?.map_err(ImportFailure::of_adoption)
 }

@@ -9,7 +9,7 @@ use bytes::{Buf, Bytes};
 use codec::{Cid, car};
 use tokio::sync::mpsc;
 
-use super::{fit::Contents, invalid};
+use super::{failure::malformed, fit::Contents};
 use crate::{
     base::{
         config::Config,
@@ -51,12 +51,12 @@ pub fn index_bytes_max(config: &Config) -> u64 {
 impl Archive {
     /// Spools a CAR file, checking each block against its CID, and gives its root.
     pub fn read(repos: &'static Repos, input: impl BufRead) -> Result<(Self, Cid)> {
-        let mut car = car::StreamReader::new(input, BLOCK_BYTES_MAX).map_err(invalid)?;
-        let &[root] = car.roots() else { return Err(invalid("it must have exactly one root")) };
+        let mut car = car::StreamReader::new(input, BLOCK_BYTES_MAX).map_err(malformed)?;
+        let &[root] = car.roots() else { return Err(malformed("it must have exactly one root").into()) };
         let (file, room) =
             (BufWriter::with_capacity(256 << 10, repos.spool.file()?), repos.imports.indexes.reservation());
         let mut archive = Self { file, len: 0, places: vec![], room, contents: Contents::default() };
-        while let Some((cid, block)) = car.next_block().map_err(invalid)? {
+        while let Some((cid, block)) = car.next_block().map_err(malformed)? {
             if archive.places.len() as u64 == blocks_max(repos.config) {
                 return Err(quota::too_many_blocks(repos.config));
             }

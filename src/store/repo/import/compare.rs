@@ -7,7 +7,7 @@ use codec::{Cid, Nsid, RecordKey};
 use mst::{Step, Walk};
 use tokio::sync::mpsc;
 
-use super::invalid;
+use super::failure::{ImportFailure, malformed};
 use crate::base::error::{Error, Result};
 
 const BATCH_BYTES: usize = 2 << 20;
@@ -40,22 +40,25 @@ pub fn compare(
     old: Option<Cid>,
     new: Cid,
     sender: &mpsc::Sender<Vec<Difference>>,
-) -> Result<u8> {
+) -> Result<u8, ImportFailure> {
     let unreadable = Cell::new(None);
     let source = |cid: &Cid| blocks(cid).map_err(|error| unreadable.set(Some(error))).ok().flatten();
     let (mut olds, mut news) = (old.map(|old| Walk::new(old, source)).into_iter().flatten(), Walk::new(new, source));
     let mut next_old = || olds.next().transpose().map_err(|error| unreadable.take().unwrap_or(Error::internal(error)));
-    let mut next_new = || news.next().transpose().map_err(|error| unreadable.take().unwrap_or(invalid(error)));
+    let mut next_new =
+        || news.next().transpose().map_err(|error| unreadable.take().map_or(malformed(error), ImportFailure::Other));
 
     let (mut old, mut new) = (next_old()?, next_new()?);
-    let Some(Step::Node { layer: root_layer, .. }) = new else { return Err(Error::internal("a walk had no root")) };
+    let Some(Step::Node { layer: root_layer, .. }) = new else {
+        return Err(Error::internal("a walk had no root").into());
+    };
     let mut out = Batches { sender, batch: Vec::new(), bytes: 0, collection: String::new() };
     loop {
         let order = match (&old, &new) {
             (Some(old), Some(new)) => old.place().cmp(&new.place()),
             (Some(_), None) => Ordering::Less,
             (None, Some(_)) => Ordering::Greater,
-            (None, None) => return out.send().map(|()| root_layer),
+            (None, None) => return Ok(out.send().map(|()| root_layer)?),
         };
         let before = if order.is_le() { mem::replace(&mut old, next_old()?) } else { None };
         let after = if order.is_ge() { mem::replace(&mut new, next_new()?) } else { None };
@@ -97,8 +100,8 @@ struct Batches<'a> {
 
 impl Batches<'_> {
     /// The keys of a collection are adjacent, so each collection is checked and sent once.
-    fn check_path(&mut self, path: &str) -> Result<()> {
-        let refusal = |error| invalid(format_args!("{path:?} is not the path of a record: {error}"));
+    fn check_path(&mut self, path: &str) -> Result<(), ImportFailure> {
+        let refusal = |error| malformed(format_args!("{path:?} is not the path of a record: {error}"));
         let (collection, rkey) = path.split_once('/').unwrap_or((path, ""));
         RecordKey::check(rkey).map_err(refusal)?;
         if collection != self.collection || collection.is_empty() {

@@ -108,7 +108,7 @@ impl<'a> Forecast<'a> {
         }
         let stated = self.cited.entry(blob.cid).or_default();
         *stated = size.max(*stated);
-        if self.cited.len() > BLOB_REFS_MAX { Err(too_many_refs()) } else { Ok(()) }
+        if self.cited.len() > BLOB_REFS_MAX { Err(too_many_refs().into()) } else { Ok(()) }
     }
 
     pub fn finish(self) -> Result<()> {

@@ -6,11 +6,14 @@ use bytes::{BufMut, Bytes};
 use codec::{Cid, Tid, blob, cbor::Reader};
 use futures_util::SinkExt;
 
-use super::{compare::Difference, invalid};
+use super::{
+    compare::Difference,
+    failure::{ImportFailure, malformed},
+};
 use crate::{
     base::{
         db::{AccountId, Tx, columns::stored},
-        error::{Error, Result},
+        error::Result,
     },
     store::repo::{
         Repos, cid_key,
@@ -66,7 +69,7 @@ impl<'a> Loader<'a> {
         Ok(Self { repos, tx, repo, rev, used, growth, is_charged: false, blob_refs: 0, has_refs_table: false, pending })
     }
 
-    pub async fn load(&mut self, batch: Vec<Difference>) -> Result<()> {
+    pub async fn load(&mut self, batch: Vec<Difference>) -> Result<(), ImportFailure> {
         let (repo, rev) = (self.repo.0.to_be_bytes(), self.rev.to_be_bytes());
         for difference in batch {
             let pending = &mut self.pending;
@@ -159,7 +162,7 @@ impl<'a> Loader<'a> {
     }
 
     /// A record that the archive leaves out. If this import has replaced it already, it is in history.
-    async fn find(&self, path: &str, cid: &Cid) -> Result<Bytes> {
+    async fn find(&self, path: &str, cid: &Cid) -> Result<Bytes, ImportFailure> {
         let sql = "
             SELECT block FROM records WHERE repo_id = $1 AND cid_key = $2 AND cid = $3 UNION ALL
             SELECT block FROM record_versions WHERE repo_id = $1 AND cid_key = $2 AND cid = $3 LIMIT 1";
@@ -168,7 +171,7 @@ impl<'a> Loader<'a> {
         Ok(Bytes::copy_from_slice(row.get(0)))
     }
 
-    fn write(&mut self, path: Arc<str>, cid: Cid, block: Bytes, replaces: bool) -> Result<()> {
+    fn write(&mut self, path: Arc<str>, cid: Cid, block: Bytes, replaces: bool) -> Result<(), ImportFailure> {
         let blobs = cited_blobs(&path, &cid, &block)?;
         self.blob_refs += blobs.len();
         if self.used.is_some() && self.blob_refs > BLOB_REFS_MAX {
@@ -197,19 +200,19 @@ impl<'a> Loader<'a> {
 }
 
 /// Only a record's framing is checked: old repositories hold floats and records that fit no schema.
-pub fn cited_blobs<'a>(path: &str, cid: &Cid, block: &'a [u8]) -> Result<Vec<blob::BlobRef<'a>>> {
+pub fn cited_blobs<'a>(path: &str, cid: &Cid, block: &'a [u8]) -> Result<Vec<blob::BlobRef<'a>>, ImportFailure> {
     if cid.is_raw() || Reader::lenient(block).map().is_err() {
-        return Err(invalid(format_args!("the record {path} is not a DAG-CBOR map")));
+        return Err(malformed(format_args!("the record {path} is not a DAG-CBOR map")));
     }
-    blob::find(block).map_err(|error| invalid(format_args!("the record {path} is malformed: {error}")))
+    blob::find(block).map_err(|error| malformed(format_args!("the record {path} is malformed: {error}")))
 }
 
-pub fn too_many_refs() -> Error {
-    invalid(format_args!("it has more than {BLOB_REFS_MAX} new references to blobs"))
+pub fn too_many_refs() -> ImportFailure {
+    malformed(format_args!("it has more than {BLOB_REFS_MAX} new references to blobs"))
 }
 
-pub fn missing(path: &str, cid: &Cid) -> Error {
-    invalid(format_args!("block {cid} of the record {path} is missing"))
+pub fn missing(path: &str, cid: &Cid) -> ImportFailure {
+    malformed(format_args!("block {cid} of the record {path} is missing"))
 }
 
 /// Rows in the binary format of `COPY`. The library's writer would wake the connection for every four kilobytes.

@@ -8,6 +8,7 @@
 pub mod adopt;
 mod archive;
 mod compare;
+mod failure;
 mod fit;
 mod load;
 
@@ -17,6 +18,7 @@ use archive::{Archive, Incoming};
 use bytes::Bytes;
 use codec::{Cid, Tid};
 use compare::Difference;
+use failure::malformed;
 use fit::Forecast;
 use futures_util::{Stream, TryStreamExt, future::try_join};
 use load::Loader;
@@ -44,8 +46,6 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
 /// Relays refuse a revision further ahead than this, so ours need not rise past one that is.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
-
-const REFUSAL: &str = "Cannot import the archive: ";
 
 pub struct Importer {
     receiving: Pool,
@@ -115,16 +115,12 @@ fn under_way() -> Error {
     Error::unavailable("Another import into this repository is under way")
 }
 
-fn invalid(why: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("{REFUSAL}{why}"))
-}
-
 /// The tree root and the revision of the archive's commit. Its DID and signature are not checked: the caller owns the
 /// account, and the key may be long retired.
 fn read_commit(archive: &Archive, cid: &Cid) -> Result<(Cid, Option<Tid>)> {
-    let block = archive.get(cid)?.ok_or_else(|| invalid(format_args!("its root block {cid} is missing")))?;
+    let block = archive.get(cid)?.ok_or_else(|| malformed(format_args!("its root block {cid} is missing")))?;
     let commit = Commit::parse(&block).filter(|commit| matches!(commit.version, Some(2 | 3)) && !commit.root.is_raw());
-    let commit = commit.ok_or_else(|| invalid("its root is not a commit"))?;
+    let commit = commit.ok_or_else(|| malformed("its root is not a commit"))?;
     let latest = unix_micros() + CLOCK_SKEW.as_micros() as u64;
     Ok((commit.root, commit.rev.filter(|rev| rev.unix_micros() < latest)))
 }
@@ -152,7 +148,7 @@ async fn replace(
 
     let rev = rev_after(head.rev.max(their_rev.unwrap_or(head.rev)));
     let mut loader = Loader::begin(repos, &tx, id, rev, Some(used)).await?;
-    let layer = walk(&archive, head.root, root, async |batch| loader.load(batch).await).await?;
+    let layer = walk(&archive, head.root, root, async |batch| Ok(loader.load(batch).await?)).await?;
     drop(archive);
     loader.flush().await?;
 
@@ -185,7 +181,7 @@ async fn walk(
     while let Some(batch) = batches.recv().await {
         each(batch).await?;
     }
-    comparing.join().map_err(|_| Error::internal("comparing two trees panicked"))?
+    Ok(comparing.join().map_err(|_| Error::internal("comparing two trees panicked"))??)
 }
 
 /// Holds off other imports and record writes, but not what `lock` guards: a takedown need not wait.
