@@ -24,7 +24,8 @@ fn post() -> String {
 }
 
 fn records(criterion: &mut Criterion) {
-    let (text, collection) = (post(), "app.bsky.feed.post".parse::<Nsid>().unwrap());
+    let text = post();
+    let collection = "app.bsky.feed.post".parse::<Nsid>().unwrap();
     let block = json::record_to_cbor(&text, &collection).unwrap();
     let mut out = Vec::new();
 
@@ -60,7 +61,8 @@ fn car_files(criterion: &mut Criterion) {
 }
 
 fn identifiers(criterion: &mut Criterion) {
-    let (cid, tid) = (Cid::of_cbor(b"block"), Tid::new(1_777_875_165_118_000, 7));
+    let cid = Cid::of_cbor(b"block");
+    let tid = Tid::new(1_777_875_165_118_000, 7);
     let cid_text = cid.text();
     criterion.bench_function("cid/print", |b| b.iter(|| black_box(cid).text()));
     criterion.bench_function("cid/parse", |b| b.iter(|| black_box(&cid_text).parse::<Cid>()));

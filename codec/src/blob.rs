@@ -20,7 +20,10 @@ impl<'a> BlobRef<'a> {
     /// The reference that is next in `reader`, if one is. It never looks inside a nested value.
     pub fn read(mut reader: Reader<'a>) -> Option<Self> {
         let entries = reader.map().ok().filter(|entries| matches!(entries, 2 | 4))?;
-        let (mut typed, mut cid, mut mime_type, mut size) = (false, None, None, None);
+        let mut typed = false;
+        let mut cid = None;
+        let mut mime_type = None;
+        let mut size = None;
         for _ in 0..entries {
             match (entries, reader.text_bytes().ok()?) {
                 (4, b"$type") => typed = reader.text_bytes().ok()? == b"blob",

@@ -33,7 +33,8 @@ fn commit(tree: &Tree, keys: &[String]) -> usize {
 }
 
 fn tree(criterion: &mut Criterion) {
-    let (old, new) = (keys(0..RECORDS), keys(RECORDS..RECORDS + 200));
+    let old = keys(0..RECORDS);
+    let new = keys(RECORDS..RECORDS + 200);
     let mut nodes = Vec::new();
     let cold = build(&old, |block| nodes.push(block.to_vec()));
     let blocks: Blocks = nodes.iter().map(Vec::as_slice).collect();

@@ -26,7 +26,8 @@ impl Tree {
                     row.push((Position { layer, left_key: "" }, &tree.root));
                 }
             }
-            let (mut olds, mut news) = (old.iter().peekable(), new.iter().peekable());
+            let mut olds = old.iter().peekable();
+            let mut news = new.iter().peekable();
             loop {
                 let (position, order) = match (olds.peek(), news.peek()) {
                     (Some(old), Some(new)) => (old.0.min(new.0), old.0.cmp(&new.0)),

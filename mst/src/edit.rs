@@ -80,7 +80,8 @@ impl Edit {
             self.root = Link::to(Node { left: mem::take(&mut self.root), ..Node::default() });
             self.layer += 1;
         }
-        let (mut link, mut layer) = (&mut self.root, self.layer);
+        let mut link = &mut self.root;
+        let mut layer = self.layer;
         loop {
             let node = open(link)?;
             match node.search(key) {
@@ -149,7 +150,8 @@ fn join(link: &mut Link, mut right: Link) -> Result<(), Error> {
     if matches!(link, Link::Empty) {
         *link = right;
     } else if !matches!(right, Link::Empty) {
-        let (node, right) = (open(link)?, open(&mut right)?);
+        let node = open(link)?;
+        let right = open(&mut right)?;
         join(node.child_mut(node.entries.len()), mem::take(&mut right.left))?;
         node.entries.append(&mut right.entries);
     }

@@ -63,7 +63,8 @@ impl Command {
                 versions.obstacle(versions.server).map_or(Ok(()), |obstacle| Err(unfit(obstacle)))
             }
             Self::Restore { dir, other_rotation_key } => {
-                let (backup, given) = (Backup::open(&dir)?, sources.given()?);
+                let backup = Backup::open(&dir)?;
+                let given = sources.given()?;
                 let new_instance = sources.data_dir.as_deref().filter(|folder| !Instance::exists(folder));
                 let own = sources.data_dir.as_deref().filter(|_| new_instance.is_none()).map(Instance::secrets);
                 let variables = own.transpose()?.unwrap_or_default().into_iter().chain(given).collect();

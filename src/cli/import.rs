@@ -46,7 +46,8 @@ impl Command {
         let Self::Reference { from, pds_env, dry_run, skip, allow_missing_blobs } = self;
         let pds_env = pds_env.unwrap_or_else(|| from.join("pds.env"));
         let pds = Installation::new(&from, &pds_env, env_file::read(&pds_env)?)?;
-        let (settings, source) = (Settings::of(&pds)?, Source::open(pds)?);
+        let settings = Settings::of(&pds)?;
+        let source = Source::open(pds)?;
         match (source.is_running(), dry_run) {
             (true, true) => warn(&format!("{RUNNING}, so a fault that is found below may be none")),
             (true, false) => bail!("{RUNNING}; stop it first"),
@@ -57,7 +58,8 @@ impl Command {
 
         let losses = Losses { accounts: skip, missing_blobs: allow_missing_blobs };
         let (tally, work) = source.take_over(node.as_ref().map(|node| node.app.stores), losses, warn);
-        let (mut work, progress) = (pin!(work), Progress::default());
+        let mut work = pin!(work);
+        let progress = Progress::default();
         let outcome = loop {
             match tokio::time::timeout(Duration::from_millis(200), &mut work).await {
                 Ok(outcome) => break outcome?,

@@ -39,7 +39,8 @@ impl Command {
         match self {
             Self::Status => {
                 let Census { sealed, unreadable } = census(app).await?;
-                let (active, previous) = (app.vault.active(), Vec::from_iter(app.vault.fingerprints().skip(1)));
+                let active = app.vault.active();
+                let previous = Vec::from_iter(app.vault.fingerprints().skip(1));
                 print(&json!({ "active": active, "previous": previous, "sealed": sealed, "unreadable": unreadable }))
             }
             Self::Rewrap => {

@@ -18,7 +18,8 @@ pub enum Command {
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         let Self::Test { address } = self;
-        let (to, host) = (email::parse(&address)?, app.config.server.public_url.host());
+        let to = email::parse(&address)?;
+        let host = app.config.server.public_url.host();
         if app.config.mail.smtp.is_none() {
             bail!("there is no mail server to test; set ATOLL_EMAIL_SMTP_URL");
         }

@@ -30,7 +30,8 @@ pub struct Cluster {
 
 impl Cluster {
     pub(super) fn open(dir: &Path, role: Role, parameters: Vec<String>) -> io::Result<Self> {
-        let (home, guests) = (Arc::new(Home::open(dir)?), open_private(&dir.join("guests.lock"))?);
+        let home = Arc::new(Home::open(dir)?);
+        let guests = open_private(&dir.join("guests.lock"))?;
         let mut cluster = Self { home, guests, supervisor: None };
         let mut owner = false;
         let mut settle = || {

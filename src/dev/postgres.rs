@@ -148,7 +148,8 @@ impl Postgres {
         if let Some((user, group)) = self.account {
             command.uid(user).gid(group);
         }
-        let (folder, parent) = (home.folder.as_raw_fd(), getpid());
+        let folder = home.folder.as_raw_fd();
+        let parent = getpid();
         // SAFETY: the closure makes system calls and allocates nothing. Both callers spawn while they borrow `home`,
         // so the descriptor is open.
         unsafe {

@@ -53,7 +53,7 @@ pub enum Mode {
 }
 
 /// A path that differs.
-struct Change {
+struct RecordToRestore {
     path: String,
     /// The key in history of the version to bring back, unless the record is to be deleted.
     replaced_rev: Option<i64>,
@@ -72,7 +72,7 @@ pub async fn rewind(
         account.status.require_active()?;
         record(stores.db, did, json!({ "phase": "attempt", "rev": rev, "records": changes.len() })).await?;
     }
-    let mut run = Run { stores, account, mode, ops: Vec::new(), bytes: 0, outcome: Rewound::default() };
+    let mut run = Rewinding { stores, account, mode, ops: Vec::new(), bytes: 0, outcome: Rewound::default() };
     for change in changes {
         run.add(change).await?;
         progress(&run.outcome);
@@ -89,14 +89,15 @@ pub async fn rewind(
     Ok(run.outcome)
 }
 
-async fn plan(db: &Db, did: &Did, rev: Tid) -> Result<(Account, Vec<Change>)> {
+async fn plan(db: &Db, did: &Did, rev: Tid) -> Result<(Account, Vec<RecordToRestore>)> {
     let tx = db.snapshot(STATEMENT_TIMEOUT).await?;
-    let (account, mut changes) = (account::get(&tx, did.as_str()).await?, Vec::new());
+    let account = account::get(&tx, did.as_str()).await?;
+    let mut changes = Vec::new();
     if !revision::rebuilds(&tx, account.id, rev).await? {
         bail!("history is damaged: revision {rev} cannot be rebuilt");
     }
     tx.each(include_str!("rewind.sql"), &[&account.id, &stored(rev)], |row| {
-        changes.push(Change { path: row.get(0), replaced_rev: row.get(1), exists: row.get(2) });
+        changes.push(RecordToRestore { path: row.get(0), replaced_rev: row.get(1), exists: row.get(2) });
         Ok(())
     })
     .await?;
@@ -110,7 +111,7 @@ async fn record(db: &Db, did: &Did, details: serde_json::Value) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-struct Run {
+struct Rewinding {
     stores: &'static Stores,
     account: Account,
     mode: Mode,
@@ -120,8 +121,8 @@ struct Run {
     outcome: Rewound,
 }
 
-impl Run {
-    async fn add(&mut self, Change { path, replaced_rev, exists }: Change) -> Result<()> {
+impl Rewinding {
+    async fn add(&mut self, RecordToRestore { path, replaced_rev, exists }: RecordToRestore) -> Result<()> {
         let (collection, rkey) = path.split_once('/').unwrap_or_default();
         let (collection, rkey): (Nsid, RecordKey) = (collection.parse()?, rkey.parse()?);
         let block = match replaced_rev {
@@ -157,7 +158,8 @@ impl Run {
 
     /// A blob is released with its last record, but its bytes outlast that by the delete delay.
     async fn reclaim_blobs(&mut self, record: &[u8]) -> Result<()> {
-        let (stores, id) = (self.stores, self.account.id);
+        let stores = self.stores;
+        let id = self.account.id;
         for blob in blob::find(record)? {
             match objects::remains(stores.blobs, id, blob.cid, blob.size).await? {
                 Remains::Stored(object) if self.mode == Mode::Write => {

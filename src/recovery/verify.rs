@@ -84,7 +84,8 @@ impl Report {
 }
 
 pub async fn one(identities: &'static Identities, did: &Did, depth: Depth) -> Result<Report> {
-    let (account, mut report) = (account::get(&identities.db.conn().await?, did.as_str()).await?, Report::default());
+    let account = account::get(&identities.db.conn().await?, did.as_str()).await?;
+    let mut report = Report::default();
     if let Some((did, findings)) = check(identities, account.id, depth).await? {
         report.add(did, findings);
     }
@@ -144,9 +145,9 @@ struct Findings {
 /// Rows that the records imply, less those that are stored.
 #[derive(Default)]
 struct Derived {
-    nodes: Difference,
-    collections: Difference,
-    references: Difference,
+    nodes: SetChecksum,
+    collections: SetChecksum,
+    references: SetChecksum,
 }
 
 impl Findings {
@@ -195,7 +196,8 @@ impl Findings {
     async fn records(&mut self, tx: &Tx, id: AccountId, derived: &mut Derived) -> Result<Option<(Cid, u8)>> {
         let Derived { nodes, collections, references } = derived;
         let mut builder = mst::Builder::new(|at, _, block| nodes.toggle(&[&[at.layer], at.left_key.as_bytes(), block]));
-        let (mut fits, mut last_collection) = (true, String::new());
+        let mut fits = true;
+        let mut last_collection = String::new();
         let sql = "SELECT path, cid, block, cid_key, subject FROM records WHERE repo_id = $1 ORDER BY path";
         tx.each(sql, &[&id], |row| {
             let (path, block): (&str, &[u8]) = (row.get(0), row.get(2));
@@ -252,7 +254,9 @@ impl Findings {
 
     /// Older commits may bear earlier keys, so their signatures are not checked. Only the oldest tree is rebuilt.
     async fn history(&mut self, tx: &Tx, account: &Account, head: Head) -> Result<()> {
-        let (id, mut oldest, mut newest) = (account.id, None, None);
+        let id = account.id;
+        let mut oldest = None;
+        let mut newest = None;
         tx.each("SELECT rev, block FROM commits WHERE repo_id = $1 ORDER BY rev", &[&id], |row| {
             let (rev, block): (_, &[u8]) = (rev_at(row, 0)?, row.get(1));
             self.usage.add_block(block);
@@ -281,9 +285,9 @@ fn is_commit_of(block: &[u8], did: &Did, rev: Tid) -> bool {
 
 /// The rows that are in just one of two sets, as the exclusive or of their hashes.
 #[derive(Default)]
-struct Difference([u8; 32]);
+struct SetChecksum([u8; 32]);
 
-impl Difference {
+impl SetChecksum {
     fn toggle(&mut self, row: &[&[u8]]) {
         let hash =
             row.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part.len().to_le_bytes()).chain_update(part));

@@ -18,20 +18,20 @@ const STALE_MAX: Duration = Duration::from_hours(24);
 /// An entry's own size in bytes, with room for its key.
 const ENTRY_WEIGHT: usize = 512;
 
-type Lookup<V> = OnceCell<Result<V, Unresolved>>;
+type SharedFetch<V> = OnceCell<Result<V, Unresolved>>;
 
 #[derive(Clone)]
-struct Entry<V> {
+struct CachedAnswer<V> {
     known: Option<(Instant, V)>,
     /// Alive for as long as somebody waits for it.
-    lookup: Weak<Lookup<V>>,
+    lookup: Weak<SharedFetch<V>>,
 }
 
 #[derive(Clone)]
 struct Scale<V>(fn(&V) -> usize);
 
-impl<K, V> Weighter<K, Entry<V>> for Scale<V> {
-    fn weight(&self, _: &K, entry: &Entry<V>) -> u64 {
+impl<K, V> Weighter<K, CachedAnswer<V>> for Scale<V> {
+    fn weight(&self, _: &K, entry: &CachedAnswer<V>) -> u64 {
         (ENTRY_WEIGHT + entry.known.as_ref().map_or(0, |(_, value)| (self.0)(value))) as u64
     }
 }
@@ -39,7 +39,7 @@ impl<K, V> Weighter<K, Entry<V>> for Scale<V> {
 pub(crate) struct Lookups<K, V> {
     /// The label in metrics.
     name: &'static str,
-    entries: Cache<K, Entry<V>, Scale<V>>,
+    entries: Cache<K, CachedAnswer<V>, Scale<V>>,
     /// Held to change an entry; a hit does not take it.
     changing: Mutex<()>,
     ttl: Duration,
@@ -58,7 +58,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Lookups<K, V> {
     {
         let mut stale = None;
         if freshness == Freshness::Cached
-            && let Some(Entry { known: Some((since, value)), lookup }) = self.entries.get(key)
+            && let Some(CachedAnswer { known: Some((since, value)), lookup }) = self.entries.get(key)
             && let age = since.elapsed()
             && age < STALE_MAX
         {
@@ -84,18 +84,18 @@ impl<K: Clone + Eq + Hash, V: Clone> Lookups<K, V> {
         self.entries.remove(key);
     }
 
-    fn join(&self, key: &K) -> Arc<Lookup<V>> {
+    fn join(&self, key: &K) -> Arc<SharedFetch<V>> {
         let _changing = self.changing.lock();
         let entry = self.entries.peek(key);
         entry.as_ref().and_then(|entry| entry.lookup.upgrade()).unwrap_or_else(|| {
             let lookup = Arc::default();
             let known = entry.and_then(|entry| entry.known);
-            self.entries.insert(key.clone(), Entry { known, lookup: Arc::downgrade(&lookup) });
+            self.entries.insert(key.clone(), CachedAnswer { known, lookup: Arc::downgrade(&lookup) });
             lookup
         })
     }
 
-    fn finish(&self, key: &K, lookup: &Arc<Lookup<V>>, result: Result<V, Unresolved>) -> Result<V, Unresolved> {
+    fn finish(&self, key: &K, lookup: &Arc<SharedFetch<V>>, result: Result<V, Unresolved>) -> Result<V, Unresolved> {
         let _changing = self.changing.lock();
         if let Some(entry) = self.entries.peek(key).filter(|entry| entry.lookup.as_ptr() == Arc::as_ptr(lookup)) {
             let known = match &result {
@@ -104,7 +104,7 @@ impl<K: Clone + Eq + Hash, V: Clone> Lookups<K, V> {
                 _ => None,
             };
             match known {
-                Some(_) => self.entries.insert(key.clone(), Entry { known, lookup: Weak::new() }),
+                Some(_) => self.entries.insert(key.clone(), CachedAnswer { known, lookup: Weak::new() }),
                 None => drop(self.entries.remove(key)),
             }
         }

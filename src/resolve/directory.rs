@@ -15,7 +15,7 @@ use percent_encoding::percent_decode_str;
 use protocol::plc::{Entry, Log, Operation};
 use serde_json::{Value, json};
 
-type Refusal = (StatusCode, String);
+type HttpRefusal = (StatusCode, String);
 
 /// All logs in memory, and behind them a file with one entry on each line. The server and commands share the file.
 pub struct Directory {
@@ -57,7 +57,7 @@ impl Directory {
         Ok(file)
     }
 
-    fn read(&self, did: &Did, route: &str) -> Result<Value, Refusal> {
+    fn read(&self, did: &Did, route: &str) -> Result<Value, HttpRefusal> {
         let unknown = || (StatusCode::NOT_FOUND, format!("DID not registered: {did}"));
         let log = self.logs.get(did).ok_or_else(unknown)?;
         let last = &log.in_force().next_back().ok_or_else(unknown)?.operation;
@@ -76,7 +76,7 @@ impl Directory {
         }
     }
 
-    fn submit(&self, file: &File, did: Did, body: &[u8]) -> Result<Value, Refusal> {
+    fn submit(&self, file: &File, did: Did, body: &[u8]) -> Result<Value, HttpRefusal> {
         let refuse = |error: &dyn ToString| (StatusCode::BAD_REQUEST, error.to_string());
         let operation: Operation = serde_json::from_slice(body).map_err(|error| refuse(&error))?;
         let created_at = Timestamp::now().round(Unit::Millisecond).expect("now is far from the end of time");
@@ -90,10 +90,10 @@ impl Directory {
     }
 }
 
-fn failure(error: io::Error) -> Refusal {
+fn failure(error: io::Error) -> HttpRefusal {
     (StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
 }
 
-fn no_route() -> Refusal {
+fn no_route() -> HttpRefusal {
     (StatusCode::NOT_FOUND, "Not found".into())
 }

@@ -55,7 +55,8 @@ proptest! {
 
     #[test]
     fn both_directions_agree_with_the_oracle(value in object()) {
-        let (block, form) = (serde_ipld_dagcbor::to_vec(&value).unwrap(), json_form(&value));
+        let block = serde_ipld_dagcbor::to_vec(&value).unwrap();
+        let form = json_form(&value);
         prop_assert_eq!(&json::to_cbor(&form.to_string()).unwrap(), &block);
         prop_assert_eq!(&json::to_cbor(&format!("{form:#}")).unwrap(), &block);
         prop_assert_eq!(serde_json::from_str::<Value>(&json_of(&block)).unwrap(), form);
@@ -110,7 +111,8 @@ proptest! {
 
     #[test]
     fn tids_sort_alike_as_numbers_and_as_text(left: u64, right: u64) {
-        let (left, right) = (Tid::from(left), Tid::from(right));
+        let left = Tid::from(left);
+        let right = Tid::from(right);
         prop_assert_eq!(left.cmp(&right), left.text().cmp(right.text().as_str()));
         prop_assert_eq!(left.text().parse(), Ok(left));
     }
@@ -122,7 +124,8 @@ proptest! {
 
     #[test]
     fn car_blocks_take_the_length_promised(len in prop_oneof![0..200_usize, 16_300..16_400_usize]) {
-        let (mut file, block) = (Vec::new(), vec![0; len]);
+        let mut file = Vec::new();
+        let block = vec![0; len];
         car::write_block(&mut file, &Cid::of_raw(&block), &block);
         prop_assert_eq!(file.len(), car::block_len(len));
     }

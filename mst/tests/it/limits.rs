@@ -66,8 +66,13 @@ fn empty_overlong_and_unsorted_keys_are_refused() {
 #[test]
 fn a_walk_refuses_a_tree_that_is_not_canonical() {
     let key = |layer, prefix| keys_on(layer, prefix).next().unwrap();
-    let (a0, c0, b1, b2) = (key(0, "a"), key(0, "c"), key(1, "b"), key(2, "b"));
-    let (leaf, late_leaf, empty) = (node(None, &[&a0]), node(None, &[&c0]), node(None, &[]));
+    let a0 = key(0, "a");
+    let c0 = key(0, "c");
+    let b1 = key(1, "b");
+    let b2 = key(2, "b");
+    let leaf = node(None, &[&a0]);
+    let late_leaf = node(None, &[&c0]);
+    let empty = node(None, &[]);
     let walk = |root: Vec<u8>| {
         let blocks = blocks([&root, &leaf, &late_leaf, &empty]);
         Walk::new(Cid::of_cbor(&root), |cid| blocks.get(cid)).find_map(Result::err).map(|error| error.to_string())
@@ -100,7 +105,8 @@ fn inversion_refuses_an_op_that_the_tree_contradicts() {
 #[test]
 fn unloading_frees_all_but_the_cover_of_a_key() {
     let mut tree = loaded(&records((0..5000).map(|n| format!("a/{n}"))));
-    let (root, whole) = (tree.root(), tree.weight());
+    let root = tree.root();
+    let whole = tree.weight();
     tree.unload_except(["a/7"]);
     assert!(tree.weight() < whole / 50);
     assert_eq!((tree.root(), tree.missing("a/7")), (root, None));

@@ -128,7 +128,8 @@ proptest! {
         let blocks = blocks(rows.values());
         let steps: Vec<_> = Walk::new(tree.root(), |cid| blocks.get(cid)).map(Result::unwrap).collect();
         prop_assert!(steps.is_sorted_by(|left, right| left.place() < right.place()));
-        let (mut walked_records, mut walked_rows) = (Records::new(), Rows::new());
+        let mut walked_records = Records::new();
+        let mut walked_rows = Rows::new();
         for step in steps {
             match step {
                 Step::Key { key, value } => walked_records.extend([(key.to_string(), value)]),

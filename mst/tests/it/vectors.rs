@@ -131,7 +131,8 @@ fn every_pair_of_small_trees_has_the_published_diff() {
         let (after, proof) = commit(&a, &ops);
         assert_eq!(after.root(), b.root(), "{line}");
 
-        let (mut gone, mut new) = (BTreeSet::new(), BTreeSet::new());
+        let mut gone = BTreeSet::new();
+        let mut new = BTreeSet::new();
         let each = |change: mst::Change| {
             gone.extend(change.before.map(Cid::of_cbor));
             new.extend(change.after.map(Cid::of_cbor));

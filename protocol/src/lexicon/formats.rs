@@ -96,7 +96,9 @@ fn is_uri(text: &str) -> bool {
 fn datetime(text: &[u8]) -> Option<()> {
     let (fixed, rest) = text.split_first_chunk::<19>().filter(|_| text.len() <= DATETIME_MAX)?;
     let [_, _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _] = fixed else { return None };
-    let (year, month, day) = (number(&fixed[..4], 9999)?, number(&fixed[5..7], 12)?, number(&fixed[8..10], 31)?);
+    let year = number(&fixed[..4], 9999)?;
+    let month = number(&fixed[5..7], 12)?;
+    let day = number(&fixed[8..10], 31)?;
     jiff::civil::Date::new(year, month as i8, day as i8).ok()?;
     let minutes = |clock: &[u8]| Some(number(&clock[..2], 23)? * 60 + number(&clock[3..5], 59)?);
     number(&fixed[17..], 59)?;

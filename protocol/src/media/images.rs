@@ -46,14 +46,16 @@ struct Image<R> {
 impl<R: BufRead> Image<R> {
     fn png(&mut self) -> Result<()> {
         require(self.take()? == *b"\x89PNG\r\n\x1a\n\0\0\0\x0dIHDR", "it does not start with a PNG header")?;
-        let (width, height) = (u32::from_be_bytes(self.take()?), u32::from_be_bytes(self.take()?));
+        let width = u32::from_be_bytes(self.take()?);
+        let height = u32::from_be_bytes(self.take()?);
         self.dimensions(width, height)?;
         let [depth, colour, compression, filter, interlace, _, _, _, _] = self.take()?;
         let pixel = matches!((colour, depth), (0 | 3, 1 | 2 | 4 | 8) | (0, 16) | (2 | 4 | 6, 8 | 16));
         require(pixel && compression == 0 && filter == 0 && interlace <= 1, "its header names an unknown encoding")?;
         let mut has_data = false;
         loop {
-            let (length, kind) = (u32::from_be_bytes(self.take()?), self.take::<4>()?);
+            let length = u32::from_be_bytes(self.take()?);
+            let kind = self.take::<4>()?;
             require(kind.iter().all(u8::is_ascii_alphabetic) && &kind != b"IHDR", "it has a malformed chunk")?;
             self.skip(u64::from(length) + 4)?;
             match &kind {
@@ -66,7 +68,9 @@ impl<R: BufRead> Image<R> {
 
     fn jpeg(&mut self) -> Result<()> {
         require(self.take()? == [0xff, 0xd8], "it does not start with a JPEG header")?;
-        let (mut has_frame, mut has_scan, mut in_scan) = (false, false, false);
+        let mut has_frame = false;
+        let mut has_scan = false;
+        let mut in_scan = false;
         loop {
             if in_scan {
                 self.input.skip_until(0xff)?;
@@ -91,7 +95,8 @@ impl<R: BufRead> Image<R> {
             let rest = rest.ok_or(Error::MalformedImage("a segment is too short"))?;
             if is_frame {
                 self.skip(1)?;
-                let (height, width) = (u16::from_be_bytes(self.take()?), u16::from_be_bytes(self.take()?));
+                let height = u16::from_be_bytes(self.take()?);
+                let width = u16::from_be_bytes(self.take()?);
                 self.dimensions(width, height)?;
             }
             self.skip(rest.into())?;
@@ -129,7 +134,8 @@ impl<R: BufRead> Image<R> {
     }
 
     fn gif_dimensions(&mut self) -> Result<()> {
-        let (width, height) = (u16::from_le_bytes(self.take()?), u16::from_le_bytes(self.take()?));
+        let width = u16::from_le_bytes(self.take()?);
+        let height = u16::from_le_bytes(self.take()?);
         self.dimensions(width, height)
     }
 
@@ -138,16 +144,20 @@ impl<R: BufRead> Image<R> {
     }
 
     fn webp(&mut self) -> Result<()> {
-        let (riff, length, webp) = (self.take()?, u32::from_le_bytes(self.take()?), self.take()?);
+        let riff = self.take()?;
+        let length = u32::from_le_bytes(self.take()?);
+        let webp = self.take()?;
         require(&riff == b"RIFF" && &webp == b"WEBP", "it does not start with a WebP header")?;
         require(self.webp_chunks(u64::from(length).saturating_sub(4), true)?, NO_DATA)
     }
 
     /// Walks `left` bytes of chunks, and tells whether a picture was among them.
     fn webp_chunks(&mut self, mut left: u64, outermost: bool) -> Result<bool> {
-        let (mut has_data, overrun) = (false, || Error::MalformedImage("a chunk has the wrong length"));
+        let mut has_data = false;
+        let overrun = || Error::MalformedImage("a chunk has the wrong length");
         while left > 0 {
-            let (kind, length) = (self.take()?, u64::from(u32::from_le_bytes(self.take()?)).next_multiple_of(2));
+            let kind = self.take()?;
+            let length = u64::from(u32::from_le_bytes(self.take()?)).next_multiple_of(2);
             left = left.checked_sub(8 + length).ok_or_else(overrun)?;
             let header = match &kind {
                 b"VP8 " => {
@@ -187,7 +197,8 @@ impl<R: BufRead> Image<R> {
     fn bmp(&mut self) -> Result<()> {
         require(self.take()? == *b"BM", "it does not start with a BMP header")?;
         self.skip(8)?;
-        let (data_offset, header) = (u32::from_le_bytes(self.take()?), u32::from_le_bytes(self.take()?));
+        let data_offset = u32::from_le_bytes(self.take()?);
+        let header = u32::from_le_bytes(self.take()?);
         require(matches!(header, 12 | 40 | 52 | 56 | 64 | 108 | 124), "its header has an unknown size")?;
         require(data_offset >= 14 + header, "its data starts inside its header")?;
         let (width, height) = if header == 12 {
@@ -200,7 +211,8 @@ impl<R: BufRead> Image<R> {
             )
         };
         self.dimensions(width, height)?;
-        let (planes, depth) = (u16::from_le_bytes(self.take()?), u16::from_le_bytes(self.take()?));
+        let planes = u16::from_le_bytes(self.take()?);
+        let depth = u16::from_le_bytes(self.take()?);
         let (read, compression, compressed_size) = if header == 12 {
             (26, 0, 0)
         } else {
@@ -217,7 +229,9 @@ impl<R: BufRead> Image<R> {
     }
 
     fn dimensions<T: Into<u64>>(&self, width: T, height: T) -> Result<()> {
-        let (width, height, max) = (width.into(), height.into(), self.max_pixels);
+        let width = width.into();
+        let height = height.into();
+        let max = self.max_pixels;
         if width * height > max {
             return Err(Error::TooManyPixels { width, height, max });
         }

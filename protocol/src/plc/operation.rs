@@ -141,7 +141,8 @@ impl Operation {
         let mut unsigned = self.json.clone();
         let signature = unsigned.as_object_mut().and_then(|fields| fields.remove("sig"));
         let signature = signature.and_then(|text| BASE64URL_NOPAD.decode(text.as_str()?.as_bytes()).ok());
-        let (message, signature) = (to_cbor(&unsigned)?, signature.ok_or(Invalid::Signature)?);
+        let message = to_cbor(&unsigned)?;
+        let signature = signature.ok_or(Invalid::Signature)?;
         let signed = |key: &String| key.parse::<PublicKey>().and_then(|key| key.verify(&message, &signature)).is_ok();
         rotation_keys.iter().position(signed).ok_or(Invalid::Signature)
     }

@@ -16,7 +16,9 @@ pub struct DatabaseUrl {
 impl Setting for DatabaseUrl {
     fn parse(text: &str) -> Result<Self, String> {
         let (base, query) = text.split_once('?').unwrap_or((text, ""));
-        let (mut mode, mut root_certificates, mut rest) = (None, None, Vec::new());
+        let mut mode = None;
+        let mut root_certificates = None;
+        let mut rest = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match url::form_urlencoded::parse(pair.as_bytes()).next() {
                 Some((name, value)) if name == "sslmode" => mode = Some(value),

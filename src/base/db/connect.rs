@@ -74,7 +74,8 @@ impl Target {
 
     /// Connects from the current core to the first host that will do. The caller must run the driver.
     pub async fn connect_on_core(&self) -> Result<(Client, Driver)> {
-        let (hosts, ports) = (self.config.get_hosts(), self.config.get_ports());
+        let hosts = self.config.get_hosts();
+        let ports = self.config.get_ports();
         let mut failure = down();
         for (index, host) in hosts.iter().enumerate() {
             let port = ports.get(index).or(ports.first()).copied().unwrap_or(5432);

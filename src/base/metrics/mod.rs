@@ -35,7 +35,8 @@ pub fn gauges() -> &'static Gauges {
 }
 
 pub fn request(endpoint: &'static str, status: StatusCode, took: Duration) {
-    let (counters, seconds) = (counters(), took.as_secs_f64());
+    let counters = counters();
+    let seconds = took.as_secs_f64();
     let class = families::STATUS_CLASSES[usize::from(status.as_u16() / 100).min(6) - 1];
     counters.http_requests_total.with_label_values(&[class]).inc();
     counters.http_duration_seconds_total.inc_by(seconds);
@@ -44,7 +45,8 @@ pub fn request(endpoint: &'static str, status: StatusCode, took: Duration) {
 }
 
 pub fn query(took: Duration) {
-    let (counters, seconds) = (counters(), took.as_secs_f64());
+    let counters = counters();
+    let seconds = took.as_secs_f64();
     counters.database_queries_total.inc();
     counters.database_duration_seconds_total.inc_by(seconds);
     counters.database_latency_seconds.observe(seconds);

@@ -34,7 +34,8 @@ fn add(total: &mut Metric, more: &Metric) {
     counter.set_value(counter.get_value() + more.get_counter().get_value());
     total.set_counter(counter);
 
-    let (mut histogram, more) = (total.get_histogram().clone(), more.get_histogram());
+    let mut histogram = total.get_histogram().clone();
+    let more = more.get_histogram();
     let mut buckets = histogram.get_bucket().to_vec();
     for (bucket, more) in buckets.iter_mut().zip(more.get_bucket()) {
         bucket.set_cumulative_count(bucket.cumulative_count() + more.cumulative_count());

@@ -22,13 +22,13 @@ pub(super) struct Dns {
     /// A machine without name servers can still serve, and reach its neighbours by address.
     resolver: Result<TokioResolver, NetError>,
     /// A query is itself contact with the public network, unless the operator chose where it goes.
-    answers_strangers: bool,
+    resolves_untrusted_names: bool,
 }
 
 impl Dns {
     /// Asks the system's name servers if `servers` is empty.
     pub fn new(policy: Policy, servers: &[SocketAddr]) -> Self {
-        Self { policy, resolver: resolver(servers), answers_strangers: policy.public || !servers.is_empty() }
+        Self { policy, resolver: resolver(servers), resolves_untrusted_names: policy.public || !servers.is_empty() }
     }
 
     /// The addresses of a host name that `trust` may connect to; never none.
@@ -45,7 +45,8 @@ impl Dns {
     }
 
     pub async fn txt(&self, name: &str) -> Result<Vec<String>, Error> {
-        let (resolver, name) = (self.resolver(Trust::Stranger)?, absolute(name));
+        let resolver = self.resolver(Trust::Stranger)?;
+        let name = absolute(name);
         resolver.clear_lookup_cache(name.as_str(), RecordType::TXT);
         let lookup = match resolver.txt_lookup(name).await.map_err(failure) {
             Err(Error::NoSuchHost) => return Ok(Vec::new()),
@@ -59,7 +60,7 @@ impl Dns {
     }
 
     fn resolver(&self, trust: Trust) -> Result<&TokioResolver, Error> {
-        if trust == Trust::Stranger && !self.answers_strangers {
+        if trust == Trust::Stranger && !self.resolves_untrusted_names {
             return Err(self.policy.refusal());
         }
         self.resolver.as_ref().map_err(|error| Error::Unreachable(format!("no name server is configured: {error}")))

@@ -12,7 +12,7 @@ use super::{Allowance, Charge, Key};
 const SHARDS: usize = 256;
 
 #[derive(Clone, Copy)]
-struct Window {
+struct Spending {
     used: u32,
     closes_at: u32,
 }
@@ -20,7 +20,7 @@ struct Window {
 /// Aligned so that two shards never share a cache line.
 #[derive(Default)]
 #[repr(align(128))]
-struct Shard(Mutex<foldhash::HashMap<Key, Window>>);
+struct Shard(Mutex<foldhash::HashMap<Key, Spending>>);
 
 pub struct Memory {
     shards: Vec<Shard>,
@@ -38,7 +38,7 @@ impl Memory {
     pub fn charge(&self, Charge { key, cost, limit }: Charge, now: u64) -> Allowance {
         self.sweep(now);
         let now = now as u32;
-        let fresh = Window { used: 0, closes_at: now + key.bucket.window_seconds() };
+        let fresh = Spending { used: 0, closes_at: now + key.bucket.window_seconds() };
         let mut shard = self.shards[self.hasher.hash_one(key) as usize % SHARDS].0.lock();
         let window = match shard.get_mut(&key) {
             Some(window) if window.closes_at > now => window,

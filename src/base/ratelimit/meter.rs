@@ -207,7 +207,9 @@ impl Meter {
 fn refusal(bucket: Bucket, limit: u32, allowance: Allowance) -> Error {
     metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]).inc();
     let time = |seconds: u32| SignedDuration::from_secs(seconds.into());
-    let (name, window, wait) = (bucket.name(), time(bucket.window_seconds()), allowance.resets_in.max(1));
+    let name = bucket.name();
+    let window = time(bucket.window_seconds());
+    let wait = allowance.resets_in.max(1);
     let why = if allowance == Allowance::NO_ROOM {
         format!("the server has no room to count another client (budget {name})")
     } else {

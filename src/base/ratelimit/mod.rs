@@ -99,12 +99,12 @@ impl Allowance {
     const NO_ROOM: Self = Self { allowed: false, used: u32::MAX, resets_in: 60 };
 }
 
-enum Backend {
+enum Counters {
     Memory(memory::Memory),
     Shared(shared::Shared),
 }
 
-impl Backend {
+impl Counters {
     fn new(settings: &'static LimitSettings, db: &'static Db, room: Room) -> Result<Self> {
         Ok(match settings.backend {
             LimitBackend::Memory => Self::Memory(memory::Memory::new(settings.max_buckets)),
@@ -116,19 +116,20 @@ impl Backend {
 
 pub struct Limiter {
     settings: &'static LimitSettings,
-    clients: Backend,
-    chosen: Backend,
-    node: Backend,
+    clients: Counters,
+    chosen: Counters,
+    node: Counters,
     queues: guess::Queues,
 }
 
 impl Limiter {
     pub fn new(settings: &'static LimitSettings, db: &'static Db) -> Result<Self> {
-        let (clients, chosen) = (Backend::new(settings, db, Room::Clients)?, Backend::new(settings, db, Room::Chosen)?);
+        let clients = Counters::new(settings, db, Room::Clients)?;
+        let chosen = Counters::new(settings, db, Room::Chosen)?;
         for bucket in Bucket::ALL {
             metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]);
         }
-        let node = Backend::Memory(memory::Memory::new(settings.max_buckets));
+        let node = Counters::Memory(memory::Memory::new(settings.max_buckets));
         Ok(Self { settings, clients, chosen, node, queues: guess::Queues::default() })
     }
 
@@ -145,8 +146,8 @@ impl Limiter {
             Room::Node => &self.node,
         };
         match backend {
-            Backend::Memory(memory) => Ok(memory.charge(charge, now)),
-            Backend::Shared(shared) => Box::pin(shared.charge(charge)).await,
+            Counters::Memory(memory) => Ok(memory.charge(charge, now)),
+            Counters::Shared(shared) => Box::pin(shared.charge(charge)).await,
         }
     }
 }

@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use tokio::task::JoinHandle;
 
-use super::{Allowance, Charge, Room, shared::Store};
+use super::{Allowance, Charge, Room, shared::SharedCounters};
 use crate::base::{
     config::limits::LimitSettings,
     db::Db,
@@ -26,13 +26,16 @@ pub(super) struct Postgres {
 
 impl Postgres {
     pub fn new(db: &'static Db, settings: &LimitSettings, room: Room) -> Self {
-        let (digest_bytes, max_buckets) = (room.digest_bytes() as i32, settings.max_buckets as i64);
+        let digest_bytes = room.digest_bytes() as i32;
+        let max_buckets = settings.max_buckets as i64;
         Self { db, digest_bytes, max_buckets, free: 0, counted_at: None, counting: None }
     }
 
     /// Counting reads the whole table, so checks wait for it only when they know of no room.
     async fn reclaim(&mut self) -> Result<()> {
-        let (db, digest_bytes, is_full) = (self.db, self.digest_bytes, self.free <= 0);
+        let db = self.db;
+        let digest_bytes = self.digest_bytes;
+        let is_full = self.free <= 0;
         let pause = if is_full { RECOUNT_WHEN_FULL } else { RECOUNT };
         if self.counting.is_none() && self.counted_at.is_none_or(|at| at.elapsed() >= pause) {
             self.counted_at = Some(Instant::now());
@@ -44,7 +47,8 @@ impl Postgres {
         else {
             return Ok(());
         };
-        let (open, opened_since) = (count.await.map_err(Error::internal).flatten(), *free_then - self.free);
+        let open = count.await.map_err(Error::internal).flatten();
+        let opened_since = *free_then - self.free;
         self.counting = None;
         match open {
             Ok(open) => self.free = self.max_buckets - open - opened_since,
@@ -55,12 +59,13 @@ impl Postgres {
     }
 }
 
-impl Store for Postgres {
+impl SharedCounters for Postgres {
     async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Allowance>> {
         self.reclaim().await?;
         let digests: Vec<_> = charges.iter().map(|charge| charge.key.digest()).collect();
         let column = |part: fn(&Charge) -> i64| charges.iter().map(part).collect::<Vec<_>>();
-        let (costs, limits) = (column(|charge| charge.cost), column(|charge| charge.limit.into()));
+        let costs = column(|charge| charge.cost);
+        let limits = column(|charge| charge.limit.into());
         let windows = column(|charge| charge.key.bucket.window_seconds().into());
         let sql =
             "SELECT allowed, spent, resets_in, opened FROM charge_rate_buckets($1, $2, $3, $4, $5) ORDER BY place";

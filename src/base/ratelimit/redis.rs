@@ -1,6 +1,6 @@
 use redis::{Client, RedisResult, Script, aio::MultiplexedConnection};
 
-use super::{Allowance, Charge, Room, shared::Store};
+use super::{Allowance, Charge, Room, shared::SharedCounters};
 use crate::base::{
     config::limits::LimitSettings,
     error::{Error, Result},
@@ -49,7 +49,7 @@ impl Redis {
     }
 }
 
-impl Store for Redis {
+impl SharedCounters for Redis {
     async fn charge(&mut self, charges: &[Charge]) -> Result<Vec<Allowance>> {
         if let Some(kept) = self.connection.take() {
             match self.charge_over(kept, charges).await {

@@ -15,33 +15,33 @@ const BATCH_MAX: usize = 512;
 const WAITING_MAX: usize = 20_000;
 const TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(super) trait Store: Send + 'static {
+pub(super) trait SharedCounters: Send + 'static {
     /// Applies the charges in order, and gives an allowance on each.
     fn charge(&mut self, charges: &[Charge]) -> impl Future<Output = Result<Vec<Allowance>>> + Send;
 }
 
-struct Check {
+struct WaitingCharge {
     charge: Charge,
     asked_at: Instant,
 }
 
-pub(super) struct Shared(Asker<Check, Result<Allowance>>);
+pub(super) struct Shared(Asker<WaitingCharge, Result<Allowance>>);
 
 impl Shared {
-    pub fn start(store: impl Store) -> Self {
+    pub fn start(store: impl SharedCounters) -> Self {
         let (asker, batches) = runtime::batches(WAITING_MAX, BATCH_MAX);
         tokio::spawn(serve(store, batches));
         Self(asker)
     }
 
     pub async fn charge(&self, charge: Charge) -> Result<Allowance> {
-        let answer = self.0.ask(Check { charge, asked_at: Instant::now() });
+        let answer = self.0.ask(WaitingCharge { charge, asked_at: Instant::now() });
         let answer = answer.ok_or_else(|| Error::internal("too many checks are waiting"))?;
         answer.await.map_err(|_| Error::internal("the store did not answer the check"))?
     }
 }
 
-async fn serve(mut store: impl Store, mut batches: Batches<Check, Result<Allowance>>) {
+async fn serve(mut store: impl SharedCounters, mut batches: Batches<WaitingCharge, Result<Allowance>>) {
     while let Some((checks, mut replies)) = batches.next().await {
         // Behind a stalled store, each batch of the queue would otherwise wait out a timeout.
         let overdue = checks.iter().take_while(|check| check.asked_at.elapsed() >= TIMEOUT).count();

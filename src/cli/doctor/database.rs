@@ -58,7 +58,8 @@ pub async fn keys(app: &App) -> Diagnosis {
 pub async fn backups(app: &App) -> Diagnosis {
     let find = async || -> Result<String> {
         let programs = Programs::of(app.config, &app.db.conn().await?).await?;
-        let (server, dumper) = (programs.server, programs.dumper()?);
+        let server = programs.server;
+        let dumper = programs.dumper()?;
         let loader = programs.loader(Versions { server, pg_dump: dumper.version })?;
         Ok(format!("pg_dump {} and pg_restore {} suit PostgreSQL {server}.", dumper.version, loader.version))
     };

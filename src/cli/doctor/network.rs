@@ -51,7 +51,8 @@ pub async fn public_url(app: &App) -> Diagnosis {
     if app.config.is_dev() {
         return Diagnosis::skipped(NOT_PUBLIC);
     }
-    let (origin, did) = (&app.config.server.public_url, &app.config.server.did);
+    let origin = &app.config.server.public_url;
+    let did = &app.config.server.did;
     let mut url = origin.url().clone();
     url.set_path("/xrpc/com.atproto.server.describeServer");
     let fix = "Start `atoll serve`, and a reverse proxy in front of it that sets X-Forwarded-Proto.";

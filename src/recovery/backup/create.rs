@@ -13,7 +13,7 @@ use tokio::io::AsyncWriteExt;
 use tokio_postgres::error::SqlState;
 
 use super::{
-    Manifest, PARALLEL, Progress, at,
+    Manifest, PARALLEL, ShowProgress, at,
     folder::{BLOB_LIST, DIRECTORY, DUMP, Folder, flush, new_file, write_new},
     manifest::FORMAT,
     programs::{Program, Programs},
@@ -48,7 +48,7 @@ pub async fn create(
     stores: &'static Stores,
     path: &Path,
     unreadable: Unreadable,
-    progress: Progress<'_>,
+    progress: ShowProgress<'_>,
 ) -> Result<Manifest> {
     // The hold comes before the snapshot and outlasts the copy, so every listed blob stays where it is.
     let holder = stores.db.conn().await?;
@@ -110,7 +110,8 @@ async fn dump(stores: &Stores, programs: &Programs, dumper: &Program, folder: &F
 async fn describe(stores: &Stores, conn: &Conn) -> Result<Manifest> {
     let sql = "SELECT now(), current_schema()::text, (SELECT max(version) FROM schema_migrations),
                       (SELECT count(*) FROM accounts WHERE NOT pending)";
-    let (row, census) = (conn.query_one(sql, &[]).await?, Census::take(stores.vault, conn).await?);
+    let row = conn.query_one(sql, &[]).await?;
+    let census = Census::take(stores.vault, conn).await?;
     for (column, count) in &census.unreadable {
         tracing::warn!(
             column,

@@ -13,7 +13,7 @@ use data_encoding::HEXLOWER;
 use futures_util::{Stream, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
-use super::{Manifest, PARALLEL, Progress, Versions, at};
+use super::{Manifest, PARALLEL, ShowProgress, Versions, at};
 use crate::{
     base::config::Setting,
     store::blob::{Backend, objects::Object},
@@ -58,7 +58,8 @@ impl Folder {
     pub fn blobs<'a>(&self, lost: &'a [Cid]) -> Result<impl Stream<Item = Result<Object>> + use<'a>> {
         let parse = |line: &str| {
             let mut words = line.split(' ');
-            let (cid, size) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+            let cid = words.next()?.parse().ok()?;
+            let size = words.next()?.parse().ok()?;
             Some(Object { cid, size, backend: Backend::parse(words.next()?).ok()? })
         };
         let path = self.path(BLOB_LIST);
@@ -112,7 +113,7 @@ impl Backup {
     }
 
     /// Reads every byte.
-    pub async fn verify(&self, progress: Progress<'_>) -> Result<()> {
+    pub async fn verify(&self, progress: ShowProgress<'_>) -> Result<()> {
         progress(format_args!("checking the dump"));
         SUMMED.into_iter().try_for_each(|name| self.check_sum(name))?;
         let checks = self.folder.blobs(&self.manifest.lost_blobs)?.map_ok(|Object { cid, .. }| {
@@ -156,7 +157,9 @@ pub(super) fn flush(path: &Path) -> Result<()> {
 }
 
 fn hash(path: &Path) -> Result<[u8; 32]> {
-    let (mut file, mut hasher, mut buffer) = (File::open(path).map_err(at(path))?, Sha256::new(), vec![0; READ_BYTES]);
+    let mut file = File::open(path).map_err(at(path))?;
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; READ_BYTES];
     loop {
         match file.read(&mut buffer).map_err(at(path))? {
             0 => return Ok(hasher.finalize().into()),

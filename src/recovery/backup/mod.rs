@@ -32,7 +32,7 @@ pub use versions::Versions;
 const PARALLEL: usize = 8;
 
 /// Takes a line that says how far the work has come.
-pub type Progress<'a> = &'a dyn Fn(std::fmt::Arguments);
+pub type ShowProgress<'a> = &'a dyn Fn(std::fmt::Arguments);
 
 /// Names the file in an error.
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {

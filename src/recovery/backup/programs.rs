@@ -96,7 +96,8 @@ impl Programs {
             return Ok(Program { path: path.clone(), version: *version });
         }
         let found: String = copies.iter().map(|(version, path)| format!("; {} is {version}", path.display())).collect();
-        let (server, wanted) = (self.server, oldest.max(self.server));
+        let server = self.server;
+        let wanted = oldest.max(self.server);
         Err(anyhow!(
             "no {name} here suits PostgreSQL {server}{found}. Install that of version {wanted} \
              (`apt install postgresql-client-{wanted}`), or put it on PATH"

@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::io::AsyncReadExt;
 
 use super::{
-    Backup, PARALLEL, Progress, at,
+    Backup, PARALLEL, ShowProgress, at,
     folder::{DIRECTORY, DUMP, READ_BYTES, flush, write_new},
     programs::{Program, Programs},
     target,
@@ -46,7 +46,7 @@ pub struct Restored {
 }
 
 /// The caller has checked the keys. Changes nothing until the target and every file have been checked.
-pub async fn restore(identities: &'static Identities, backup: &Backup, progress: Progress<'_>) -> Result<Restored> {
+pub async fn restore(identities: &'static Identities, backup: &Backup, progress: ShowProgress<'_>) -> Result<Restored> {
     let manifest = &backup.manifest;
     production::refuse_development(identities.db, identities.config).await?;
     let was_production = production::is_marked(identities.db).await?;
@@ -73,7 +73,7 @@ async fn load(
     backup: &Backup,
     (programs, loader): (&Programs, &Program),
     was_production: bool,
-    progress: Progress<'_>,
+    progress: ShowProgress<'_>,
 ) -> Result<(i64, Report)> {
     let Backup { folder, manifest, .. } = backup;
     progress(format_args!("loading the database"));
@@ -91,7 +91,8 @@ async fn load(
 
     blob::probe(identities.blobs).await?;
     let puts = folder.blobs(&manifest.lost_blobs)?.map_ok(|object| put(identities.blobs, backup, object.cid));
-    let (mut puts, mut stored) = (pin!(puts.try_buffer_unordered(PARALLEL)), 0);
+    let mut puts = pin!(puts.try_buffer_unordered(PARALLEL));
+    let mut stored = 0;
     while puts.try_next().await?.is_some() {
         stored += 1;
         progress(format_args!("stored {stored} of {} blobs", manifest.blobs));

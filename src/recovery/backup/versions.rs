@@ -41,16 +41,20 @@ impl Versions {
         let mut start = [0; 11];
         dump.read_exact(&mut start)?;
         let [b'P', b'G', b'D', b'M', b'P', 1, minor, _, 4, _, _] = start else { return Err(unknown()) };
-        let (compression, time) = (if minor >= 15 { 1 } else { INT_BYTES }, 7 * INT_BYTES);
+        let compression = if minor >= 15 { 1 } else { INT_BYTES };
+        let time = 7 * INT_BYTES;
         io::copy(&mut dump.by_ref().take(compression + time), &mut io::sink())?;
         let mut text = || {
-            let (mut length, mut bytes) = ([0; INT_BYTES as usize], Vec::new());
+            let mut length = [0; INT_BYTES as usize];
+            let mut bytes = Vec::new();
             dump.read_exact(&mut length)?;
             let [_sign, length @ ..] = length;
             dump.by_ref().take(u32::from_le_bytes(length).into()).read_to_end(&mut bytes)?;
             io::Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
         };
-        let (_database, server, pg_dump) = (text()?, text()?, text()?);
+        let _database = text()?;
+        let server = text()?;
+        let pg_dump = text()?;
         let majors = installed::major(&server).zip(installed::major(&pg_dump));
         majors.map(|(server, pg_dump)| Self { server, pg_dump }).ok_or_else(unknown)
     }

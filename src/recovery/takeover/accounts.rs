@@ -25,9 +25,9 @@ use crate::{
 /// The migrations whose tables are read here. The last adds only an index.
 const SCHEMAS: std::ops::RangeInclusive<&str> = "006"..="007";
 
-pub struct Accounts(Sqlite);
+pub struct SourceAccounts(Sqlite);
 
-impl Accounts {
+impl SourceAccounts {
     pub fn open(pds: &Installation) -> Result<Self> {
         let file = Sqlite::open(&pds.accounts_file())?;
         let schema = file.find("SELECT max(name) AS name FROM kysely_migration", [], |row| row.text("name"))?;

@@ -55,7 +55,8 @@ impl Store {
     /// A page of blobs, by the text of their CID.
     pub fn blobs(&self, after: &str) -> Result<Vec<ListedBlob>> {
         self.0.all("SELECT * FROM blob WHERE cid > ? ORDER BY cid LIMIT 500", [after], |row| {
-            let (mime_type, takedown_ref) = (row.text("mimeType")?, row.maybe_text("takedownRef")?);
+            let mime_type = row.text("mimeType")?;
+            let takedown_ref = row.maybe_text("takedownRef")?;
             Ok(ListedBlob {
                 blob: Blob { cid: row.parsed("cid")?, mime_type, takedown_ref },
                 size: row.get::<_, i64>("size")? as u64,

@@ -18,7 +18,7 @@ use crate::{
 
 const CHUNK_BYTES: u64 = 1 << 20;
 
-pub struct Blobs {
+pub struct SourceBlobs {
     /// `None` for files.
     bucket: Option<S3>,
     /// These three are folders, or prefixes of keys.
@@ -27,7 +27,7 @@ pub struct Blobs {
     quarantine: PathBuf,
 }
 
-impl Blobs {
+impl SourceBlobs {
     pub fn open(pds: &Installation) -> Result<Self> {
         if let Some(name) = pds.get("PDS_BLOBSTORE_S3_BUCKET") {
             let [permanent, temporary, quarantine] = ["blocks", "tmp", "quarantine"].map(PathBuf::from);
@@ -60,7 +60,8 @@ impl Blobs {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened.map_err(|error| unreadable(place, error))?,
         };
-        let (length, place) = (file.metadata()?.len(), place.to_owned());
+        let length = file.metadata()?.len();
+        let place = place.to_owned();
         let chunks = (0..length).step_by(CHUNK_BYTES as usize).map(move |start| {
             let mut chunk = vec![0; CHUNK_BYTES.min(length - start) as usize];
             (&file).read_exact(&mut chunk).map(|()| Bytes::from(chunk)).map_err(|error| unreadable(&place, error))

@@ -41,7 +41,8 @@ impl Events {
         // The plus signs keep SQLite to the order of the primary key, so that it sorts nothing.
         let sql = "SELECT * FROM repo_seq
             WHERE seq > ? AND +invalidated = 0 AND +eventType IN ('append', 'sync', 'identity', 'account') ORDER BY seq";
-        let (mut page, mut bytes) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut bytes = 0;
         self.0.scan(sql, [cursor], |row| {
             let event = event(row)?;
             bytes += event.body.len();
@@ -69,7 +70,9 @@ fn event(row: &Row) -> rusqlite::Result<Event> {
 
 /// The reference adds `time` as it sends an event, and we as we store it.
 fn with_time(stored: &[u8], time: &str) -> Result<Vec<u8>, cbor::Error> {
-    let (mut reader, mut fields, mut encoded_time) = (Reader::lenient(stored), Vec::new(), Vec::new());
+    let mut reader = Reader::lenient(stored);
+    let mut fields = Vec::new();
+    let mut encoded_time = Vec::new();
     for _ in 0..reader.map()? {
         fields.push((reader.text()?, reader.skip()?));
     }

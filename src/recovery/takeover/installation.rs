@@ -48,7 +48,8 @@ impl Installation {
     /// A path that was in the data folder, such as a container's `/pds/blocks`, has moved with it.
     pub(super) fn path(&self, name: &str) -> Option<PathBuf> {
         let plain = |path| Path::new(path).strip_prefix(".").unwrap_or(Path::new(path));
-        let (path, old_folder) = (plain(self.get(name)?), plain(self.get("PDS_DATA_DIRECTORY").unwrap_or("")));
+        let path = plain(self.get(name)?);
+        let old_folder = plain(self.get("PDS_DATA_DIRECTORY").unwrap_or(""));
         Some(path.strip_prefix(old_folder).map_or_else(|_| self.home.join(path), |inside| self.folder.join(inside)))
     }
 

@@ -17,9 +17,9 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use accounts::Accounts;
+use accounts::SourceAccounts;
 use anyhow::{Error, Result, anyhow, bail};
-use blobs::Blobs;
+use blobs::SourceBlobs;
 use codec::Did;
 use events::Events;
 use futures_util::{TryStreamExt, future::try_join, stream};
@@ -39,7 +39,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Transferred {
     all_accounts: AtomicU64,
     accounts: AtomicU64,
     failed_accounts: AtomicU64,
@@ -48,7 +48,7 @@ pub struct Tally {
     events: AtomicU64,
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for Transferred {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [done, all, blobs, events] =
             [&self.accounts, &self.all_accounts, &self.blobs, &self.events].map(|count| count.load(Relaxed));
@@ -71,25 +71,30 @@ pub enum Completion {
 
 struct Takeover {
     pds: Installation,
-    blobs: Blobs,
+    blobs: SourceBlobs,
     /// `None` in a dry run.
     target: Option<&'static Stores>,
     losses: Losses,
     warn: fn(&str),
-    tally: Tally,
+    tally: Transferred,
 }
 
 /// An installation that has been opened for reading.
 pub struct Source {
-    accounts: Accounts,
+    accounts: SourceAccounts,
     events: Events,
-    blobs: Blobs,
+    blobs: SourceBlobs,
     pds: Installation,
 }
 
 impl Source {
     pub fn open(pds: Installation) -> Result<Self> {
-        Ok(Self { accounts: Accounts::open(&pds)?, events: Events::open(&pds)?, blobs: Blobs::open(&pds)?, pds })
+        Ok(Self {
+            accounts: SourceAccounts::open(&pds)?,
+            events: Events::open(&pds)?,
+            blobs: SourceBlobs::open(&pds)?,
+            pds,
+        })
     }
 
     pub fn is_running(&self) -> bool {
@@ -102,16 +107,16 @@ impl Source {
         target: Option<&'static Stores>,
         losses: Losses,
         warn: fn(&str),
-    ) -> (&'static Tally, impl Future<Output = Result<Completion>>) {
+    ) -> (&'static Transferred, impl Future<Output = Result<Completion>>) {
         let Self { accounts, events, blobs, pds } = self;
         let takeover: &Takeover =
-            Box::leak(Box::new(Takeover { pds, blobs, target, losses, warn, tally: Tally::default() }));
+            Box::leak(Box::new(Takeover { pds, blobs, target, losses, warn, tally: Transferred::default() }));
         (&takeover.tally, takeover.run(accounts, events))
     }
 }
 
 impl Takeover {
-    async fn run(&'static self, accounts: Accounts, events: Events) -> Result<Completion> {
+    async fn run(&'static self, accounts: SourceAccounts, events: Events) -> Result<Completion> {
         let last_seq = events.last_seq()?;
         if let Some(stores) = self.target
             && !state::begin(stores.db, &accounts.fingerprint(last_seq)?, last_seq).await?
@@ -141,14 +146,15 @@ impl Takeover {
     }
 
     /// A fault in one account's data lets the others go on, so that one run names all such faults.
-    async fn transfer_accounts(&'static self, accounts: &Accounts) -> Result<()> {
+    async fn transfer_accounts(&'static self, accounts: &SourceAccounts) -> Result<()> {
         self.tally.all_accounts.store(accounts.count()?, Relaxed);
         // Each holds a connection for its transaction, and the rest of the pool is for blobs.
         let at_once = self.target.map_or(8, |stores| (stores.config.database.pool_size / 2).min(64));
         let threads = &Pool::new("accounts", at_once, at_once);
         let transfer = async |did: Did| {
             let transferred = async {
-                let (account, grants) = (accounts.account(&did)?, accounts.grants(&did)?);
+                let account = accounts.account(&did)?;
+                let grants = accounts.grants(&did)?;
                 threads.run_async(async move || self.transfer(&account, &grants).await).await
             };
             let count = match transferred.await {
@@ -172,7 +178,8 @@ impl Takeover {
     }
 
     fn refuse_losses(&self) -> Result<()> {
-        let (accounts, blobs) = (self.tally.failed_accounts.load(Relaxed), self.tally.missing_blobs.load(Relaxed));
+        let accounts = self.tally.failed_accounts.load(Relaxed);
+        let blobs = self.tally.missing_blobs.load(Relaxed);
         let mut problems = Vec::new();
         if accounts > 0 {
             problems.push(format!("{accounts} of the accounts cannot be read (--skip DID leaves one behind)"));
@@ -186,7 +193,7 @@ impl Takeover {
         }
     }
 
-    async fn transfer_invites(&self, accounts: &Accounts) -> Result<()> {
+    async fn transfer_invites(&self, accounts: &SourceAccounts) -> Result<()> {
         let (mut invites, mut after) = accounts.invites(0)?;
         while !invites.is_empty() {
             if let Some(stores) = self.target {

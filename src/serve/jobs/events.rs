@@ -10,7 +10,8 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
     let worker = Worker::new("event_retention", settings.retention_enabled, move || async move {
         let deleted =
             retention::prune(app.firehose.db, &Actor::Worker, PRUNE_LIMIT, settings.retention()).await?.deleted as u64;
-        let (full, items) = (deleted == u64::from(PRUNE_LIMIT), vec![("deleted", deleted)]);
+        let full = deleted == u64::from(PRUNE_LIMIT);
+        let items = vec![("deleted", deleted)];
         Ok(Batch { outcome: Outcome::Completed, full, items, ..Batch::default() })
     });
     vec![worker.audited_as("atoll.events.prune")]

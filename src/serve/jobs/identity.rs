@@ -50,7 +50,9 @@ async fn settle(app: &'static App, backlog: Backlog, limit: u32) -> Result<Batch
     let accounts = stream::iter(backlog.accounts(app.identities.db, limit.into()).await?);
     let mut attempts =
         accounts.map(|id| journal::attempt(app.identities, id, signup_age_max)).buffer_unordered(AT_ONCE as usize);
-    let (mut published, mut dropped, mut failed_items) = (0, 0, 0);
+    let mut published = 0;
+    let mut dropped = 0;
+    let mut failed_items = 0;
     while let Some(attempt) = attempts.next().await {
         match attempt {
             Ok(journal::Publication::Published) => published += 1,
@@ -66,7 +68,8 @@ async fn settle(app: &'static App, backlog: Backlog, limit: u32) -> Result<Batch
         }
     }
     // A batch with failures does not count as full, so a directory that is down is not hammered.
-    let (full, items) = (published + dropped == u64::from(limit), vec![("published", published), ("dropped", dropped)]);
+    let full = published + dropped == u64::from(limit);
+    let items = vec![("published", published), ("dropped", dropped)];
     Ok(Batch { outcome: Outcome::Completed, full, items, failed_items, next_in: None })
 }
 

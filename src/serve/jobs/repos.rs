@@ -31,7 +31,9 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
 async fn compact(app: &App) -> Result<Batch> {
     let retention = app.config.repos.history_retention;
     let page = history::candidates(app.repos.db, AccountId(CURSOR.load(Relaxed)), PAGE as i64, retention).await?;
-    let (mut prunes, mut pruned, mut failed_items) = (0, 0, 0);
+    let mut prunes = 0;
+    let mut pruned = 0;
+    let mut failed_items = 0;
     let mut waiting = page.iter().peekable();
     while let Some(Candidate { id, did }) = waiting.peek()
         && prunes < PRUNES

@@ -12,7 +12,8 @@ const EVERY: Duration = Duration::from_secs(10);
 
 /// Runs for ever.
 pub async fn sample_node(app: &'static App) {
-    let (gauges, settings) = (metrics::gauges(), &app.config);
+    let gauges = metrics::gauges();
+    let settings = &app.config;
     gauges.collector_start_time_seconds.set(runtime::unix_seconds() as i64);
     gauges.firehose_max_connections.set(settings.firehose.max_connections.into());
     gauges.firehose_max_connections_per_ip.set(settings.firehose.max_connections_per_ip.into());
@@ -46,8 +47,8 @@ pub async fn sample_node(app: &'static App) {
 /// Sets nothing until everything is read, so that a failure keeps the last sample whole.
 async fn sample_database(app: &App, tx: &Tx) -> Result<()> {
     let log = firehose::position(tx).await?;
-    let (blob_backlog, near_blob_quota) =
-        (blob::cleanup::backlog(app.blobs.config, tx).await?, blob::near_quota(app.blobs.config, tx).await?);
+    let blob_backlog = blob::cleanup::backlog(app.blobs.config, tx).await?;
+    let near_blob_quota = blob::near_quota(app.blobs.config, tx).await?;
     let near_repo_quota = repo::near_quota(app.repos.config, tx).await?;
     let letters = mail::outbox::backlog(tx).await?;
     let gauges = metrics::gauges();
@@ -67,7 +68,8 @@ async fn sample_database(app: &App, tx: &Tx) -> Result<()> {
 pub async fn sample_core(index: usize) {
     let load = metrics::gauges().core_load_ratio.with_label_values(&[index.to_string()]);
     loop {
-        let (started, before) = (Instant::now(), thread_time());
+        let started = Instant::now();
+        let before = thread_time();
         runtime::sleep(Duration::from_secs(1)).await;
         load.set((thread_time() - before).div_duration_f64(started.elapsed()));
     }

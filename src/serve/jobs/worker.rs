@@ -53,7 +53,7 @@ pub struct Batch {
 /// The items of a run's batches, added up by kind.
 type Totals = BTreeMap<&'static str, u64>;
 
-type Step = Box<dyn Fn() -> LocalBoxFuture<'static, Result<Batch>> + Send + Sync>;
+type BatchFn = Box<dyn Fn() -> LocalBoxFuture<'static, Result<Batch>> + Send + Sync>;
 
 pub struct Worker {
     name: &'static str,
@@ -65,7 +65,7 @@ pub struct Worker {
     /// Whether it serves people who are waiting, and so starts at once and repeats full batches until its deadline.
     eager: bool,
     wake: Option<&'static Notify>,
-    step: Step,
+    step: BatchFn,
 }
 
 impl Worker {
@@ -109,7 +109,9 @@ impl Worker {
     }
 
     pub fn start(self, app: &'static App) {
-        let (counters, gauges, name) = (metrics::counters(), metrics::gauges(), [self.name]);
+        let counters = metrics::counters();
+        let gauges = metrics::gauges();
+        let name = [self.name];
         for result in Outcome::ALL.map(Outcome::as_str) {
             counters.worker_runs_total.with_label_values(&[self.name, result]);
         }
@@ -178,9 +180,11 @@ impl Worker {
         if self.switch == Switch::Auto && upgrade::waits_until(&app.db.conn().await?, self.switch).await?.is_some() {
             return Ok(Batch { outcome: Outcome::Skipped, ..Batch::default() });
         }
-        let (started, counters) = (Instant::now(), metrics::counters());
+        let started = Instant::now();
+        let counters = metrics::counters();
         loop {
-            let (began, batch) = (Instant::now(), (self.step)().await?);
+            let began = Instant::now();
+            let batch = (self.step)().await?;
             metrics::gauges().worker_batch_seconds.with_label_values(&[self.name]).set(began.elapsed().as_secs_f64());
             for (item, count) in &batch.items {
                 counters.worker_items_total.with_label_values(&[self.name, item]).inc_by(*count);

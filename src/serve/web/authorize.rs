@@ -121,7 +121,8 @@ struct Ask {
 }
 
 async fn show_consent(visit: &Visit<'_>) -> Result<Response> {
-    let (asked, sessions) = (&request_of(visit)?.parameters, eligible(visit).await?);
+    let asked = &request_of(visit)?.parameters;
+    let sessions = eligible(visit).await?;
     let Some(BrowserSession { account, .. }) = sessions.first() else { return visit.go(paths::SIGN_IN) };
     if let Err(error) = require_active(account) {
         return sign_in::show(visit, Some(error.into())).await;
@@ -135,7 +136,8 @@ async fn show_consent(visit: &Visit<'_>) -> Result<Response> {
     for scope in asked.scope.split(' ').filter_map(Scope::parse) {
         asks.push(ask(visit.app, &scope).await?);
     }
-    let (page, may_switch) = (&visit.page(None)?, hinted(visit).await?.is_none());
+    let page = &visit.page(None)?;
+    let may_switch = hinted(visit).await?.is_none();
     render_leaving(page, &Consent { page, app, client_id: &client.id, account, may_switch, asks })
 }
 
@@ -166,7 +168,8 @@ fn require_active(account: &Account) -> Result<()> {
 }
 
 async fn consent(visit: &Visit<'_>) -> Result<Response> {
-    let (request, sessions) = (request_of(visit)?, eligible(visit).await?);
+    let request = request_of(visit)?;
+    let sessions = eligible(visit).await?;
     let Some(session) = sessions.iter().find(|session| session.account.did.as_str() == visit.form.get("account"))
     else {
         return visit.go(paths::SIGN_IN);

@@ -110,7 +110,8 @@ async fn with_code(visit: &Visit<'_>) -> Result<Response> {
         Ok(signed_in) => signed_in,
         Err(error) => return show(visit, Some(error.into())).await,
     };
-    let (meter, code) = (&visit.call.meter, visit.form.get("code"));
+    let meter = &visit.call.meter;
+    let code = visit.form.get("code");
     if let Some(factors) = factors::due(visit.app.accounts.db, &signed_in).await?
         && let Err(problem) = factors::verify(visit.app.accounts, meter, &signed_in.account, code).await.at("code")
     {

@@ -138,7 +138,8 @@ pub async fn eligible(visit: &Visit<'_>) -> Result<Vec<BrowserSession>> {
 }
 
 pub async fn eligible_for(visit: &Visit<'_>, request: Option<&Request>) -> Result<Vec<BrowserSession>> {
-    let (mut sessions, hinted) = (visit.sessions().await?, hinted_by(visit.app, request).await?);
+    let mut sessions = visit.sessions().await?;
+    let hinted = hinted_by(visit.app, request).await?;
     if let Some(Request { parameters: asked, created_at, .. }) = request {
         // If the hint names nobody here, the user says who was meant by signing in.
         let anyone = asked.login_hint.is_none() || asked.prompt == Some(Prompt::Create);

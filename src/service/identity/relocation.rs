@@ -26,7 +26,8 @@ async fn former_urls(identities: &Identities) -> Result<Vec<String>> {
 
 /// Notes the public URL at start-up, and warns if it has changed: writes would succeed, but never reach the network.
 pub async fn check_public_url(identities: &Identities) -> Result<()> {
-    let (current, former) = (identities.config.server.public_url.as_str(), former_urls(identities).await?);
+    let current = identities.config.server.public_url.as_str();
+    let former = former_urls(identities).await?;
     if !former.is_empty() {
         let advice = "the public URL has changed, and DID documents may still name the old one: \
                       run `atoll identity repoint`, or restore ATOLL_PUBLIC_URL";
@@ -42,7 +43,8 @@ pub async fn check_public_url(identities: &Identities) -> Result<()> {
 
 /// Moves each `did:plc` that names a former URL to the current one. A repeated run goes on where the last one failed.
 pub async fn repoint(identities: &'static Identities, progress: impl Fn(&Tally)) -> Result<Tally> {
-    let (here, former) = (identities.config.server.public_url.as_str(), former_urls(identities).await?);
+    let here = identities.config.server.public_url.as_str();
+    let former = former_urls(identities).await?;
     if former.is_empty() {
         return Ok(Tally::default());
     }

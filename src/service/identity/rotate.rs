@@ -31,7 +31,8 @@ pub struct RotatedSigningKey {
 
 /// Gives the account a new signing key, or finishes an earlier attempt at that.
 pub async fn signing_key(identities: &'static Identities, account: &Account) -> Result<RotatedSigningKey> {
-    let (before, actor) = (account.signing_key(identities.vault)?.public(), &Actor::Operator);
+    let before = account.signing_key(identities.vault)?.public();
+    let actor = &Actor::Operator;
     if journal::holds_signing_key(identities.db, account.id).await? {
         journal::settle(identities, account.id).await?;
     } else if is_plc(&account.did) {

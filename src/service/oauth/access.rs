@@ -43,7 +43,8 @@ struct Confirmation<'a> {
 }
 
 pub(super) fn sign(oauth: &Oauth, did: &Did, client_id: &str, token_id: &str, jkt: &str, seconds: i64) -> String {
-    let (server, now) = (&oauth.config.server, unix_seconds());
+    let server = &oauth.config.server;
+    let now = unix_seconds();
     let claims = Claims {
         iss: server.public_url.as_str(),
         aud: server.did.as_str(),

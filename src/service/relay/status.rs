@@ -269,7 +269,8 @@ pub fn create_gauges(config: &Config) {
 }
 
 fn set_gauges(place: usize, view: Option<&HostView>) {
-    let (gauges, place) = (metrics::gauges(), place.to_string());
+    let gauges = metrics::gauges();
+    let place = place.to_string();
     for state in HOST_STATES {
         let is_current = view.is_some_and(|view| view.status == state);
         gauges.relay_host_status.with_label_values(&[&place, state]).set(is_current.into());

@@ -73,8 +73,11 @@ impl Account {
             INSERT INTO accounts (did, handle, email, email_confirmed_at, password_hash, signing_key, takedown_ref,
                 deactivated_at, delete_after, invites_disabled, created_at)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING id";
-        let (did, handle, email) = (self.did.as_str(), self.handle.as_str(), super::normalize(&self.email));
-        let (sealed, hash) = (accounts.vault.seal_key(key, &self.did), &self.password_hash);
+        let did = self.did.as_str();
+        let handle = self.handle.as_str();
+        let email = super::normalize(&self.email);
+        let sealed = accounts.vault.seal_key(key, &self.did);
+        let hash = &self.password_hash;
         let Self { email_confirmed_at: confirmed, takedown_ref: takedown, deactivated_at: deactivated, .. } = self;
         let Self { delete_after: end, invites_disabled: barred, created_at: created, .. } = self;
         let values: &Params =
@@ -104,7 +107,8 @@ impl Account {
         id: AccountId,
         origins: &HashMap<Option<&str>, (Kind, Option<i64>)>,
     ) -> Result<()> {
-        let (mut sessions, mut session_of) = (Vec::<Session>::new(), HashMap::new());
+        let mut sessions = Vec::<Session>::new();
+        let mut session_of = HashMap::new();
         // A successor outlives its predecessor, so it comes first.
         let mut tokens: Vec<_> = self.refresh_tokens.iter().collect();
         tokens.sort_unstable_by_key(|token| std::cmp::Reverse(token.expires_at));
@@ -121,7 +125,8 @@ impl Account {
         for kind in [Kind::Password, Kind::AppPassword, Kind::PrivilegedAppPassword, Kind::Takendown] {
             // A takedown deletes refresh tokens, but its access tokens should still learn why they are refused.
             if self.takedown_ref.is_some() || sessions.iter().any(|session| session.kind == kind) {
-                let (id, expires_at) = (token::shared_id(&self.did, kind.scope()?), session::from_now(ACCESS_SECONDS));
+                let id = token::shared_id(&self.did, kind.scope()?);
+                let expires_at = session::from_now(ACCESS_SECONDS);
                 sessions.push(Session { id, kind, app_password_id: None, expires_at });
             }
         }

@@ -104,7 +104,8 @@ pub async fn create(accounts: &Accounts, owners: &[Did], count: u32, uses: u32, 
     if !(1..=BATCH_MAX).contains(&(count as usize * owners.len())) {
         return Err(Error::invalid(format!("One request can make from 1 to {BATCH_MAX} codes")));
     }
-    let (tx, mut issued) = (accounts.db.begin().await?, Vec::new());
+    let tx = accounts.db.begin().await?;
+    let mut issued = Vec::new();
     for owner in owners {
         let codes = insert(accounts.config, &tx, owner, ADMIN, count.into(), uses as i32, false).await?;
         let details = json!({ "count": count, "uses": uses });
@@ -134,7 +135,8 @@ async fn insert(
 
 /// Makes the codes that an account has earned and not yet been given.
 pub async fn collect_earned(accounts: &Accounts, account: &Account) -> Result<()> {
-    let (settings, did) = (&accounts.config.accounts, account.did.as_str());
+    let settings = &accounts.config.accounts;
+    let did = account.did.as_str();
     if !settings.invite_required || settings.invite_interval.is_zero() {
         return Ok(());
     }
@@ -224,7 +226,8 @@ pub async fn forget(tx: &Tx, did: &str) -> Result<()> {
     let unlist = "WITH gone AS (DELETE FROM invite_uses WHERE used_by = $1 RETURNING code)
         UPDATE invite_codes SET used = used - 1, available = available - 1
         WHERE code = ANY (ARRAY(SELECT code FROM gone)) RETURNING code";
-    let (own, used) = (tx.query(disown, &[&did, &DELETED]).await?, tx.query(unlist, &[&did]).await?);
+    let own = tx.query(disown, &[&did, &DELETED]).await?;
+    let used = tx.query(unlist, &[&did]).await?;
     let codes: Vec<&str> = own.iter().chain(&used).map(|row| row.get(0)).collect();
     // A code that a living account earned stays, or it would be earned again.
     let sql = "DELETE FROM invite_codes c WHERE code = ANY ($1) AND (for_account = $2 OR created_by = $3 AND used >= available)

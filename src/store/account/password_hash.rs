@@ -43,7 +43,8 @@ pub fn verify(password: &str, stored: Option<&str>) -> bool {
 
 /// As the reference PDS stores a password. The salt is hexadecimal, and is used as text.
 pub fn scrypt(password: &str, salt: &str) -> String {
-    let (params, mut hash) = (scrypt::Params::new(14, 8, 1).expect("these are Node's defaults"), [0; 64]);
+    let params = scrypt::Params::new(14, 8, 1).expect("these are Node's defaults");
+    let mut hash = [0; 64];
     scrypt::scrypt(password.as_bytes(), salt.as_bytes(), &params, &mut hash).expect("the output is not empty");
     format!("{salt}:{}", HEXLOWER.encode(&hash))
 }

@@ -20,8 +20,8 @@ pub async fn reserve(accounts: &Accounts, did: Option<&Did>) -> Result<String> {
         SELECT $1, $2::text, $3, now() + interval '1 day'
         WHERE (SELECT count(*) FROM reserved_keys WHERE (did = $2) IS NOT TRUE) < $4
         ON CONFLICT (did) DO UPDATE SET expires_at = excluded.expires_at RETURNING public_key";
-    let (sealed, limit) =
-        (accounts.vault.seal_key_in(&key, &public), i64::from(accounts.config.accounts.reserved_key_limit));
+    let sealed = accounts.vault.seal_key_in(&key, &public);
+    let limit = i64::from(accounts.config.accounts.reserved_key_limit);
     let row = conn.query_opt(sql, &[&public, &did.map(Did::as_str), &sealed, &limit]).await?;
     let full = || Error::unavailable("Too many signing keys are reserved; try again later").retry_after(3600);
     Ok(row.ok_or_else(full)?.get(0))

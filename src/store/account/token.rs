@@ -59,7 +59,8 @@ pub struct Tokens {
 }
 
 pub(super) fn issue(accounts: &Accounts, did: &Did, session_id: SessionId, scope: Scope, refresh_id: &str) -> Tokens {
-    let (aud, iat) = (accounts.config.server.did.as_str(), unix_seconds());
+    let aud = accounts.config.server.did.as_str();
+    let iat = unix_seconds();
     let claims = |scope, lifetime, sid, jti| Claims {
         scope,
         sub: did.clone(),

@@ -65,7 +65,8 @@ pub struct Collected {
 /// Works off one batch of the cleanup queue.
 pub async fn collect(blobs: &'static Blobs, actor: &Actor, limit: u32) -> Result<Collected> {
     let permit = Permit::obtain(blobs).await;
-    let (started, withheld) = (Instant::now(), permit.withheld());
+    let started = Instant::now();
+    let withheld = permit.withheld();
     let tx = blobs.db.begin_batch().await?;
     if is_held(&tx).await? {
         return Ok(Collected { held: true, ..Collected::default() });
@@ -85,7 +86,8 @@ pub async fn collect(blobs: &'static Blobs, actor: &Actor, limit: u32) -> Result
     let outcomes: Vec<_> = deletes.buffer_unordered(PARALLEL_DELETES).collect().await;
     let count =
         |gone| outcomes.iter().filter(|outcome| matches!(outcome, Ok(Some(was)) if *was == gone)).count() as u64;
-    let (deleted, kept) = (count(true), count(false));
+    let deleted = count(true);
+    let kept = count(false);
     permit.sweep().await?;
     let failed = doomed.len() as u64 - deleted - kept;
     Ok(Collected { deleted, retained: retained + kept, failed, held: !withheld.is_empty() })
@@ -93,7 +95,8 @@ pub async fn collect(blobs: &'static Blobs, actor: &Actor, limit: u32) -> Result
 
 /// Returns the jobs whose bytes may now be deleted, and the number that were dropped instead.
 async fn lay_tombstones(config: &Config, tx: &Tx, limit: u32, withheld: &[&str]) -> Result<(Vec<Row>, u64)> {
-    let (limit, delay) = (i64::from(limit), config.blobs.delete_delay.as_secs_f64());
+    let limit = i64::from(limit);
+    let delay = config.blobs.delete_delay.as_secs_f64();
     let sql = "WITH lapsed AS (
                    DELETE FROM blob_leases WHERE (cid, token) IN (
                        SELECT cid, token FROM blob_leases WHERE expires_at < now() LIMIT $1 FOR UPDATE SKIP LOCKED

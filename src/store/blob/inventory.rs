@@ -20,24 +20,24 @@ const CURSOR_MAX_BYTES: usize = 4096;
 
 #[derive(Serialize)]
 pub struct Page {
-    objects: Vec<Object>,
-    counts: Counts,
+    objects: Vec<ListedObject>,
+    counts: StatusCounts,
     #[serde(skip_serializing_if = "Option::is_none")]
     cursor: Option<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Object {
+struct ListedObject {
     key: String,
     size: u64,
     last_modified: String,
-    status: Status,
+    status: ObjectStatus,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Status {
+enum ObjectStatus {
     Owned,
     PendingCleanup,
     Untracked,
@@ -45,7 +45,7 @@ enum Status {
 }
 
 #[derive(Serialize)]
-struct Counts {
+struct StatusCounts {
     owned: usize,
     pending_cleanup: usize,
     untracked: usize,
@@ -63,7 +63,7 @@ pub async fn page(blobs: &Blobs, limit: u16, cursor: Option<&str>) -> Result<Pag
         parsed.ok_or_else(|| Error::internal("S3 sent a listing that is invalid or inconsistent"))?;
 
     objects.retain(|object| !is_bookkeeping(&object.key[PREFIX.len()..]));
-    let mut known: Vec<_> = objects.iter_mut().filter(|object| object.status == Status::Untracked).collect();
+    let mut known: Vec<_> = objects.iter_mut().filter(|object| object.status == ObjectStatus::Untracked).collect();
     let cids: Vec<&str> = known.iter().map(|object| &object.key[PREFIX.len()..]).collect();
     let sql = "SELECT EXISTS (SELECT FROM blobs WHERE backend = 's3' AND cid = k.cid),
                       EXISTS (SELECT FROM blob_cleanup WHERE backend = 's3' AND cid = k.cid)
@@ -73,17 +73,17 @@ pub async fn page(blobs: &Blobs, limit: u16, cursor: Option<&str>) -> Result<Pag
     tx.commit().await?;
     for (object, row) in known.iter_mut().zip(rows) {
         match (row.get(0), row.get(1)) {
-            (true, _) => object.status = Status::Owned,
-            (_, true) => object.status = Status::PendingCleanup,
+            (true, _) => object.status = ObjectStatus::Owned,
+            (_, true) => object.status = ObjectStatus::PendingCleanup,
             _ => {}
         }
     }
     let count = |status| objects.iter().filter(|object| object.status == status).count();
-    let counts = Counts {
-        owned: count(Status::Owned),
-        pending_cleanup: count(Status::PendingCleanup),
-        untracked: count(Status::Untracked),
-        unrecognized_key: count(Status::UnrecognizedKey),
+    let counts = StatusCounts {
+        owned: count(ObjectStatus::Owned),
+        pending_cleanup: count(ObjectStatus::PendingCleanup),
+        untracked: count(ObjectStatus::Untracked),
+        unrecognized_key: count(ObjectStatus::UnrecognizedKey),
     };
     Ok(Page { objects, counts, cursor })
 }
@@ -97,7 +97,7 @@ fn is_cursor(text: &str) -> bool {
 }
 
 /// The objects and the next cursor, unless the listing is not a possible answer to the request.
-fn parse(listing: ListObjectsV2Output, limit: u16, asked: Option<&str>) -> Option<(Vec<Object>, Option<String>)> {
+fn parse(listing: ListObjectsV2Output, limit: u16, asked: Option<&str>) -> Option<(Vec<ListedObject>, Option<String>)> {
     let encoded = listing.encoding_type == Some(types::EncodingType::Url);
     let objects = listing.contents().iter().map(|listed| object(listed, encoded)).collect::<Option<Vec<_>>>()?;
     let cursor = listing.next_continuation_token.filter(|token| !token.is_empty());
@@ -109,7 +109,7 @@ fn parse(listing: ListObjectsV2Output, limit: u16, asked: Option<&str>) -> Optio
     consistent.then_some((objects, cursor))
 }
 
-fn object(listed: &types::Object, encoded: bool) -> Option<Object> {
+fn object(listed: &types::Object, encoded: bool) -> Option<ListedObject> {
     let mut key = listed.key.clone()?;
     if encoded {
         key = percent_encoding::percent_decode_str(&key.replace('+', " ")).decode_utf8().ok()?.into_owned();
@@ -117,10 +117,10 @@ fn object(listed: &types::Object, encoded: bool) -> Option<Object> {
     let name = key.strip_prefix(PREFIX).filter(|_| key.len() <= KEY_MAX_BYTES)?;
     let is_blob = name.parse::<Cid>().is_ok_and(|cid| cid.is_raw() && *cid.text() == *name);
     let modified = jiff::Timestamp::from_millisecond(listed.last_modified?.to_millis().ok()?).ok()?;
-    Some(Object {
+    Some(ListedObject {
         size: listed.size?.try_into().ok()?,
         last_modified: runtime::datetime(modified),
-        status: if is_blob { Status::Untracked } else { Status::UnrecognizedKey },
+        status: if is_blob { ObjectStatus::Untracked } else { ObjectStatus::UnrecognizedKey },
         key,
     })
 }

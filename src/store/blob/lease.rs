@@ -22,7 +22,8 @@ pub(super) struct Lease {
 
 impl Lease {
     pub async fn take(db: &Db, cid: Cid, backend: Backend) -> Result<Self> {
-        let (cid, started) = (cid.to_string(), Instant::now());
+        let cid = cid.to_string();
+        let started = Instant::now();
         while started.elapsed() < TOMBSTONE_WAIT_MAX {
             if let Some(token) = db.query_one("SELECT lease_blob($1, $2)", &[&cid, &backend.as_str()]).await?.get(0) {
                 return Ok(Self { cid, token });

@@ -64,7 +64,8 @@ pub async fn each(conn: &Conn, mut each: impl FnMut(Object) -> Result<()>) -> Re
 /// Reads every blob of an account, and reports each that is not whole. Returns how many it read.
 pub async fn check(blobs: &'static Blobs, account: AccountId, mut damaged: impl FnMut(String)) -> Result<u64> {
     let sql = "SELECT cid, size, backend FROM blobs WHERE account_id = $1 AND cid > $2 ORDER BY cid LIMIT $3";
-    let (mut after, mut count) = (String::new(), 0);
+    let mut after = String::new();
+    let mut count = 0;
     loop {
         let page = blobs.db.query(sql, &[&account, &after, &PAGE]).await?;
         for row in &page {
@@ -127,7 +128,8 @@ pub async fn remains(blobs: &'static Blobs, account: AccountId, cid: Cid, size: 
                     WHERE backend = ANY ($3) AND cid = $1 AND cited AND takedown_ref IS NULL LIMIT 1)
                    UNION SELECT cid, $2::int8, backend FROM blob_cleanup WHERE cid = $1
                ) copies WHERE size IS NOT NULL";
-    let (size, backends) = (size.map(u64::cast_signed), Backend::ALL.map(Backend::as_str));
+    let size = size.map(u64::cast_signed);
+    let backends = Backend::ALL.map(Backend::as_str);
     for row in blobs.db.query(sql, &[&cid.to_string(), &size, &&backends[..]]).await? {
         let object = Object::from_row(&row)?;
         if object.read(blobs, async |_| Ok(())).await?.is_ok() {
@@ -145,7 +147,8 @@ pub async fn reclaim(blobs: &'static Blobs, account: AccountId, object: Object, 
 
 /// Makes the rows of a restored database name the store for new blobs, and drops those whose bytes are `lost`.
 pub async fn adopt_all(config: &Config, tx: &Tx, lost: &[Cid]) -> Result<()> {
-    let (backend, lost) = (config.blobs.storage.as_str(), Vec::from_iter(lost.iter().map(Cid::to_string)));
+    let backend = config.blobs.storage.as_str();
+    let lost = Vec::from_iter(lost.iter().map(Cid::to_string));
     tx.execute("DELETE FROM blobs WHERE cid = ANY ($1)", &[&lost]).await?;
     tx.execute("UPDATE blobs SET backend = $1 WHERE backend <> $1", &[&backend]).await?;
     tx.execute("DELETE FROM blob_cleanup WHERE backend <> $1", &[&backend]).await.map(drop)

@@ -39,9 +39,11 @@ impl Store {
 
 /// Writes, reads back and deletes a few random bytes in the store that takes new blobs.
 pub async fn probe(blobs: &'static Blobs) -> Result<()> {
-    let (store, bytes) = (Store::of(blobs, blobs.config.blobs.storage)?, Bytes::from(random::bytes::<32>().to_vec()));
+    let store = Store::of(blobs, blobs.config.blobs.storage)?;
+    let bytes = Bytes::from(random::bytes::<32>().to_vec());
     let staged = store.stage(futures_util::stream::iter([Ok(bytes.clone())])).await?;
-    let (cid, size) = (staged.cid, staged.size);
+    let cid = staged.cid;
+    let size = staged.size;
     let lease = store.put_leased(staged).await?;
     let round_trip = async {
         let read: Vec<Bytes> = store.read(cid, size, 0..size).await?.try_collect().await?;

@@ -27,12 +27,14 @@ pub struct Moved {
 
 /// A blob that cannot be read is passed over; a target that fails ends the move.
 pub async fn move_all(blobs: &'static Blobs, actor: &Actor, to: Backend, progress: impl Fn(&Moved)) -> Result<Moved> {
-    let (mut total, target) = (Moved::default(), Store::of(blobs, to)?);
+    let mut total = Moved::default();
+    let target = Store::of(blobs, to)?;
     loop {
         let moved_before = total.moved;
         total.failed = 0;
         for from in Backend::ALL.into_iter().filter(|&from| from != to) {
-            let (route, mut after) = (Route { blobs, actor, from, to, target }, String::new());
+            let route = Relocation { blobs, actor, from, to, target };
+            let mut after = String::new();
             while let Some(last) = route.move_batch(&after, &mut total).await? {
                 after = last;
                 progress(&total);
@@ -48,7 +50,7 @@ pub async fn move_all(blobs: &'static Blobs, actor: &Actor, to: Backend, progres
     Ok(Moved { remaining: blobs.db.query_one(sql, &[&others]).await?.get(0), ..total })
 }
 
-struct Route<'a> {
+struct Relocation<'a> {
     blobs: &'static Blobs,
     actor: &'a Actor,
     from: Backend,
@@ -56,7 +58,7 @@ struct Route<'a> {
     target: Store,
 }
 
-impl Route<'_> {
+impl Relocation<'_> {
     /// Returns the last CID that it looked at.
     async fn move_batch(&self, after: &str, total: &mut Moved) -> Result<Option<String>> {
         let tx = self.begin().await?;
@@ -69,7 +71,8 @@ impl Route<'_> {
 
         let source = Store::of(self.blobs, self.from)?;
         let mut copies = stream::iter(&blobs).map(|blob| self.copy(source, blob)).buffer_unordered(PARALLEL_COPIES);
-        let (mut leases, mut failure) = (Vec::new(), None);
+        let mut leases = Vec::new();
+        let mut failure = None;
         while let Some(copy) = copies.next().await {
             match copy {
                 Ok(Some(lease)) => leases.push(lease),
@@ -86,7 +89,8 @@ impl Route<'_> {
 
     /// `None` if the source does not give the right bytes.
     async fn copy(&self, source: Store, blob: &Row) -> Result<Option<Lease>> {
-        let (cid, size) = (cid_of(blob)?, blob.get::<_, i64>("size") as u64);
+        let cid = cid_of(blob)?;
+        let size = blob.get::<_, i64>("size") as u64;
         let staged = async { self.target.stage(source.read(cid, size, 0..size).await?).await }.await;
         let intact = staged.and_then(|staged| match staged.cid == cid {
             true => Ok(staged),
@@ -100,9 +104,12 @@ impl Route<'_> {
 
     async fn switch(&self, leases: &[Lease], total: &mut Moved) -> Result<()> {
         let (cids, tokens): (Vec<_>, Vec<_>) = leases.iter().map(|lease| (&lease.cid, &lease.token)).unzip();
-        let (from, to, tx) = (self.from.as_str(), self.to.as_str(), self.begin().await?);
+        let from = self.from.as_str();
+        let to = self.to.as_str();
+        let tx = self.begin().await?;
         let switched = tx.query_one(include_str!("switch_backend.sql"), &[&cids, &tokens, &from, &to]).await?;
-        let (moved, bytes) = (switched.get::<_, i64>(0) as u64, switched.get::<_, i64>(1) as u64);
+        let moved = switched.get::<_, i64>(0) as u64;
+        let bytes = switched.get::<_, i64>(1) as u64;
         if moved > 0 {
             let details = json!({ "from": from, "to": to, "moved": moved, "bytes": bytes });
             audit::record(&tx, self.actor, "atoll.blobs.move", None, details).await?;

@@ -95,7 +95,8 @@ impl Event {
 
     /// `commit` is the signed commit block.
     pub fn sync(account: AccountId, did: &Did, rev: Tid, commit: &[u8]) -> Self {
-        let (cid, mut blocks) = (Cid::of_cbor(commit), Vec::new());
+        let cid = Cid::of_cbor(commit);
+        let mut blocks = Vec::new();
         car::write_header(&mut blocks, Some(&cid));
         car::write_block(&mut blocks, &cid, commit);
         Self::new(account, EventKind::Sync, blocks.len(), |body, time| {

@@ -54,7 +54,8 @@ pub fn error(name: &str, text: &str) -> Bytes {
 }
 
 fn notice(write: impl FnOnce(&mut Writer)) -> Bytes {
-    let (mut frame, mut out) = (Vec::new(), Vec::new());
+    let mut frame = Vec::new();
+    let mut out = Vec::new();
     write(&mut Writer::new(&mut frame));
     message(&mut out, &[&frame]);
     out.into()

@@ -45,7 +45,9 @@ pub(super) struct Page {
 impl Page {
     pub fn new(rows: &[Row]) -> Result<Self> {
         let mut bytes = Vec::with_capacity(rows.iter().map(|row| row.raw_size_bytes() + 16).sum());
-        let (mut floor, mut starts, mut withdrawal) = (0, Vec::with_capacity(rows.len()), None);
+        let mut floor = 0;
+        let mut starts = Vec::with_capacity(rows.len());
+        let mut withdrawal = None;
         for row in rows {
             floor = row.get(0);
             let Some(seq) = row.get(1) else { continue };
@@ -102,7 +104,8 @@ impl Ring {
 
     /// Hands out messages after `cursor`, which is not below `base`, and returns the new cursor.
     pub fn read(&self, mut cursor: i64, mut take: impl FnMut(Bytes)) -> i64 {
-        let (first, mut taken) = (self.runs.partition_point(|run| run.last() <= Some(cursor)), 0);
+        let first = self.runs.partition_point(|run| run.last() <= Some(cursor));
+        let mut taken = 0;
         for run in self.runs.range(first..) {
             let bytes = run.after(cursor);
             taken += bytes.len();

@@ -60,7 +60,8 @@ impl Subscription {
             out.push(frame::outdated_cursor());
             return Ok(true);
         }
-        let (closing, wanted) = (&self.firehose.closing, self.trusted_from.max(self.cursor + 1));
+        let closing = &self.firehose.closing;
+        let wanted = self.trusted_from.max(self.cursor + 1);
         let base = {
             let has_news =
                 |ring: &Option<Ring>| closing.load(Relaxed) || ring.as_ref().is_some_and(|ring| ring.head >= wanted);

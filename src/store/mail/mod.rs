@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use protocol::crypto::random;
 use serde::{Deserialize, Serialize};
-pub use smtp::Failure;
 use smtp::Smtp;
+pub use smtp::SmtpFailure;
 use tokio::sync::Notify;
 
 use crate::base::{
@@ -69,13 +69,13 @@ impl Mailer {
     }
 
     /// Connects and signs in, if there is a mail server. It sends nothing.
-    pub async fn probe(&self) -> Option<Result<(), Failure>> {
+    pub async fn probe(&self) -> Option<Result<(), SmtpFailure>> {
         let Route::Smtp(smtp) = &self.route else { return None };
         Some(smtp.probe().await)
     }
 
     /// One attempt, past the outbox.
-    pub async fn deliver(&self, letter: &Letter) -> Result<(), Failure> {
+    pub async fn deliver(&self, letter: &Letter) -> Result<(), SmtpFailure> {
         match &self.route {
             Route::Smtp(smtp) => smtp.send(letter).await,
             Route::Log => {
@@ -86,7 +86,7 @@ impl Mailer {
                 tracing::info!("mail to {to}: {subject}\n{}", lines.join("\n"));
                 Ok(())
             }
-            Route::Nowhere => Err(Failure::passing("ATOLL_EMAIL_SMTP_URL is not set")),
+            Route::Nowhere => Err(SmtpFailure::passing("ATOLL_EMAIL_SMTP_URL is not set")),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::{Failure, Letter, Mailer, smtp};
+use super::{Letter, Mailer, SmtpFailure, smtp};
 use crate::base::{
     db::{Conn, Db, Row, Tx, delete_expired},
     error::{Error, Result},
@@ -73,11 +73,11 @@ async fn attempt(mailer: &Mailer, row: &Row) -> Result<bool> {
     Ok(outcome.is_ok())
 }
 
-fn open(vault: &Vault, row: &Row) -> Result<Letter, Failure> {
+fn open(vault: &Vault, row: &Row) -> Result<Letter, SmtpFailure> {
     if !row.get::<_, bool>("wanted") {
-        return Err(Failure::lasting("it expired before a mail server accepted it"));
+        return Err(SmtpFailure::lasting("it expired before a mail server accepted it"));
     }
     // Another node may have sealed it under a key that this one is about to be given.
-    let json = vault.open(row.get("letter"), SEAL_CONTEXT).map_err(Failure::passing)?;
-    serde_json::from_slice(&json).map_err(Failure::lasting)
+    let json = vault.open(row.get("letter"), SEAL_CONTEXT).map_err(SmtpFailure::passing)?;
+    serde_json::from_slice(&json).map_err(SmtpFailure::lasting)
 }

@@ -27,13 +27,13 @@ pub(super) const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
-pub struct Failure {
+pub struct SmtpFailure {
     reason: String,
     /// The letter itself was refused, so trying again is pointless.
     pub(super) lasting: bool,
 }
 
-impl Failure {
+impl SmtpFailure {
     pub(super) fn passing(reason: impl ToString) -> Self {
         Self { reason: reason.to_string(), lasting: false }
     }
@@ -52,7 +52,8 @@ pub(super) struct Smtp {
 
 impl Smtp {
     pub fn new(config: &Config, url: &SmtpUrl, from: &Mailbox) -> Result<Self> {
-        let (settings, mode) = (&config.mail, config.mail.tls.unwrap_or(url.tls));
+        let settings = &config.mail;
+        let mode = config.mail.tls.unwrap_or(url.tls);
         let verified = || TlsParameters::new(url.host.clone()).map_err(Error::internal);
         let tls = match mode {
             SmtpTls::Implicit => Tls::Wrapper(verified()?),
@@ -71,9 +72,9 @@ impl Smtp {
         Ok(Self { transport: builder.build(), from: from.clone(), name })
     }
 
-    pub async fn send(&self, letter: &Letter) -> Result<(), Failure> {
+    pub async fn send(&self, letter: &Letter) -> Result<(), SmtpFailure> {
         let to =
-            letter.to.parse().map_err(|error| Failure::lasting(format!("the recipient is no address: {error}")))?;
+            letter.to.parse().map_err(|error| SmtpFailure::lasting(format!("the recipient is no address: {error}")))?;
         let message = Message::builder()
             .message_id(Some(format!("<{}@{}>", letter.id, self.from.email.domain())))
             .from(self.from.clone())
@@ -81,21 +82,21 @@ impl Smtp {
             .subject(&letter.subject)
             .header(if letter.is_html { ContentType::TEXT_HTML } else { ContentType::TEXT_PLAIN })
             .body(letter.text.clone())
-            .map_err(Failure::lasting)?;
+            .map_err(SmtpFailure::lasting)?;
         match tokio::time::timeout(TIMEOUT, self.transport.send(message)).await {
             Ok(sent) => sent.map(drop).map_err(|error| self.explain(&error)),
-            Err(_) => Err(Failure::passing(format!(
+            Err(_) => Err(SmtpFailure::passing(format!(
                 "{} did not answer in {TIMEOUT:?}; the port may be blocked, or may need ATOLL_EMAIL_SMTP_TLS=implicit",
                 self.name
             ))),
         }
     }
 
-    pub async fn probe(&self) -> Result<(), Failure> {
+    pub async fn probe(&self) -> Result<(), SmtpFailure> {
         self.transport.test_connection().await.map(drop).map_err(|error| self.explain(&error))
     }
 
-    fn explain(&self, error: &smtp::Error) -> Failure {
+    fn explain(&self, error: &smtp::Error) -> SmtpFailure {
         let about_login = error.status().is_some_and(|code| (530..540).contains(&u16::from(code)));
         let advice = if about_login {
             "refused the login; check the user name and password"
@@ -106,6 +107,9 @@ impl Smtp {
         } else {
             "could not be used; check the host, the port, its certificate and ATOLL_EMAIL_SMTP_TLS"
         };
-        Failure { reason: format!("{} {advice}: {error}", self.name), lasting: error.is_permanent() && !about_login }
+        SmtpFailure {
+            reason: format!("{} {advice}: {error}", self.name),
+            lasting: error.is_permanent() && !about_login,
+        }
     }
 }

@@ -54,7 +54,8 @@ pub async fn rebuilds(conn: &Conn, id: AccountId, rev: Tid) -> Result<bool> {
         SELECT path, cid FROM records WHERE repo_id = $1 AND rev <= $2 UNION ALL
         SELECT path, cid FROM record_versions WHERE repo_id = $1 AND released = false AND replaced_rev > $2 AND rev <= $2
         ORDER BY path";
-    let (mut builder, mut fits) = (mst::Builder::new(|_, _, _| {}), true);
+    let mut builder = mst::Builder::new(|_, _, _| {});
+    let mut fits = true;
     conn.each(sql, &[&id, &stored(rev)], |row| {
         fits = fits && Cid::from_bytes(row.get(1)).is_ok_and(|cid| builder.push(row.get(0), cid).is_ok());
         Ok(())

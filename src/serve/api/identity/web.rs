@@ -66,7 +66,8 @@ async fn tls_check(call: &Call, (): (), Params(TlsCheck { domain }): Params<TlsC
 }
 
 async fn directory(call: &Call, (): (), body: Bytes) -> Result<Response> {
-    let (method, path) = (call.head.method.clone(), call.head.uri.path().to_owned());
+    let method = call.head.method.clone();
+    let path = call.head.uri.path().to_owned();
     let reply = call.app.resolver.ask_own_directory(method, path, body).await;
     let reply = reply.ok_or_else(|| Kind::NoSuchPage.because("This server is not a PLC directory"))?;
     Ok(json_response(reply.status(), reply.into_body()))

@@ -11,7 +11,8 @@ use crate::{
 };
 
 pub fn endpoints() -> Vec<Endpoint> {
-    let (owner, any_password) = (User::full(Oauth::Refused), User::standard(Oauth::Refused));
+    let owner = User::full(Oauth::Refused);
+    let any_password = User::standard(Oauth::Refused);
     vec![
         Endpoint::procedure("com.atproto.server.createAppPassword", owner, create).rate(Bucket::Session),
         Endpoint::query("com.atproto.server.listAppPasswords", any_password, list).rate(Bucket::Session),

@@ -13,7 +13,8 @@ use crate::{
 };
 
 pub fn endpoints() -> Vec<Endpoint> {
-    let (owner, manager) = (User::full(Oauth::Refused), User::standard(Oauth::Needs(Permission::ManageEmail)));
+    let owner = User::full(Oauth::Refused);
+    let manager = User::standard(Oauth::Needs(Permission::ManageEmail));
     vec![
         Endpoint::procedure("com.atproto.server.requestEmailConfirmation", manager, request_confirmation)
             .rate(Bucket::Session),

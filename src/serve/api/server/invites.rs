@@ -41,7 +41,8 @@ struct CreateMany {
 }
 
 async fn create_many(call: &Call, actor: Actor, Json(input): Json<CreateMany>) -> Result<Json<Value>> {
-    let (owners, count) = (input.for_accounts.unwrap_or_default(), input.code_count.unwrap_or(1));
+    let owners = input.for_accounts.unwrap_or_default();
+    let count = input.code_count.unwrap_or(1);
     Ok(Json(json!({ "codes": invite::create(call.app.accounts, &owners, count, input.use_count, &actor).await? })))
 }
 

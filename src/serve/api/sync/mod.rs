@@ -137,7 +137,7 @@ async fn get_repo_status(call: &Call, (): (), Params(Repo { did }): Params<Repo>
 }
 
 #[derive(Serialize)]
-struct Repos<T> {
+struct RepoList<T> {
     #[serde(skip_serializing_if = "Option::is_none")]
     cursor: Option<String>,
     repos: Vec<T>,
@@ -150,7 +150,7 @@ struct ListRepos {
     cursor: Option<AccountId>,
 }
 
-async fn list_repos(call: &Call, (): (), Params(input): Params<ListRepos>) -> Result<Json<Repos<RepoView>>> {
+async fn list_repos(call: &Call, (): (), Params(input): Params<ListRepos>) -> Result<Json<RepoList<RepoView>>> {
     let page = read::list(call.app.repos.db, input.cursor.unwrap_or_default(), input.limit.0).await?;
     let view = |Listed { did, head: Head { cid, rev, status, .. } }| RepoView {
         did,
@@ -160,7 +160,7 @@ async fn list_repos(call: &Call, (): (), Params(input): Params<ListRepos>) -> Re
         status: status.inactive(),
     };
     let cursor = page.last().map(|last| last.head.id.to_string());
-    Ok(Json(Repos { cursor, repos: page.into_iter().map(view).collect() }))
+    Ok(Json(RepoList { cursor, repos: page.into_iter().map(view).collect() }))
 }
 
 #[derive(Deserialize)]
@@ -175,10 +175,10 @@ async fn list_repos_by_collection(
     call: &Call,
     (): (),
     Params(input): Params<ByCollection>,
-) -> Result<Json<Repos<Value>>> {
+) -> Result<Json<RepoList<Value>>> {
     let page =
         read::list_by_collection(call.app.repos.db, &input.collection, input.cursor.unwrap_or_default(), input.limit.0)
             .await?;
     let cursor = page.last().map(|(id, _)| id.to_string());
-    Ok(Json(Repos { cursor, repos: page.into_iter().map(|(_, did)| json!({ "did": did })).collect() }))
+    Ok(Json(RepoList { cursor, repos: page.into_iter().map(|(_, did)| json!({ "did": did })).collect() }))
 }

@@ -54,7 +54,8 @@ struct Connected {
 }
 
 pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Response> {
-    let (conn, id) = (owner.visit.app.db.conn().await?, owner.account.id);
+    let conn = owner.visit.app.db.conn().await?;
+    let id = owner.account.id;
     let connected = |grant: Grant| Connected {
         name: AppName::of(&grant.client_id).name,
         permissions: Scopes::parse(&grant.scope).iter().map(Words::of).collect(),
@@ -89,7 +90,8 @@ async fn revoke_session(owner: &Owner<'_>) -> FormResult {
 }
 
 async fn create_app_password(owner: &Owner<'_>) -> FormResult {
-    let (name, privileged) = (owner.field("name").trim(), owner.field("privileged") == "on");
+    let name = owner.field("name").trim();
+    let privileged = owner.field("privileged") == "on";
     let (_, password) =
         app_password::create(owner.visit.app.accounts.db, &owner.account, owner.session_id, name, privileged)
             .await
@@ -100,7 +102,8 @@ async fn create_app_password(owner: &Owner<'_>) -> FormResult {
 
 /// By ID, as a name may hold characters that a form does not bring back unchanged.
 async fn revoke_app_password(owner: &Owner<'_>) -> FormResult {
-    let (app, account_id) = (owner.visit.app, owner.account.id);
+    let app = owner.visit.app;
+    let account_id = owner.account.id;
     let held = app_password::list(&app.db.conn().await?, account_id).await?;
     if let Some(password) = held.iter().find(|password| password.id.to_string() == owner.field("item")) {
         app_password::revoke(app.accounts.db, account_id, &password.name).await?;

@@ -63,10 +63,12 @@ struct Security<'a> {
 }
 
 pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Response> {
-    let (app, account) = (owner.visit.app, &owner.account);
+    let app = owner.visit.app;
+    let account = &owner.account;
     let new_passkey = passkey::begin_adding(app.accounts, account).await?;
     let conn = app.db.conn().await?;
-    let (factors, passkeys) = (Factors::of(&conn, account.id).await?, passkey::list(&conn, account.id).await?);
+    let factors = Factors::of(&conn, account.id).await?;
+    let passkeys = passkey::list(&conn, account.id).await?;
     render(&frame.page, &Security { frame, page: &frame.page, factors, passkeys, new_passkey })
 }
 
@@ -97,7 +99,8 @@ fn show_enrolment(owner: &Owner<'_>, enrolment: &Enrolment, problem: Option<Prob
 }
 
 async fn confirm_totp(owner: &Owner<'_>) -> FormResult {
-    let (app, account) = (owner.visit.app, &owner.account);
+    let app = owner.visit.app;
+    let account = &owner.account;
     let enrolment = Enrolment::resume(app.accounts, account, owner.field("enrolment"))?;
     match enrolment.confirm(app.accounts, account, owner.field("code")).await.at("code") {
         Ok(codes) => saved(owner, codes),

@@ -66,7 +66,8 @@ impl Source {
 
 impl Metadata {
     pub fn loopback(id: &str, url: &Url) -> Result<Self, Unresolved> {
-        let (mut scope, mut redirect_uris) = (None, Vec::new());
+        let mut scope = None;
+        let mut redirect_uris = Vec::new();
         for (name, value) in url.query_pairs() {
             match &*name {
                 "scope" if scope.is_none() => scope = Some(value.into_owned()),

@@ -50,7 +50,8 @@ pub(super) fn add_posts<'a>(
 ) -> Option<bool> {
     let items: Vec<Item> = feed.iter().map(Node::read).collect::<Option<_>>()?;
     let mut times: Vec<_> = items.iter().map(Item::time).collect();
-    let (top, bottom) = (times.iter().find_map(|time| *time), times.iter().rev().find_map(|time| *time));
+    let top = times.iter().find_map(|time| *time);
+    let bottom = times.iter().rev().find_map(|time| *time);
     let is_first_page = read.param("cursor").is_none();
     let belongs = |post: &&Post| {
         (is_first_page || top.is_some_and(|top| post.written < top))

@@ -32,7 +32,7 @@ struct Mark {
     renewed_at: Timestamp,
 }
 
-pub(super) enum Found {
+pub(super) enum Marking {
     Nothing,
     Ours {
         is_due: bool,
@@ -48,8 +48,8 @@ pub(super) async fn origin(db: &Db) -> Result<String> {
     Ok(db.query_one(&format!("SELECT {ORIGIN}"), &[]).await?.get(0))
 }
 
-pub(super) async fn find(store: Outside) -> Result<Found> {
-    let Some(bytes) = store.shelf.read(MARK).await? else { return Ok(Found::Nothing) };
+pub(super) async fn find(store: Outside) -> Result<Marking> {
+    let Some(bytes) = store.shelf.read(MARK).await? else { return Ok(Marking::Nothing) };
     let damaged = |_| Error::invalid(format!("{MARK} in the blob store is damaged; `atoll blobs adopt` replaces it"));
     let mark: Mark = serde_json::from_slice(&bytes).map_err(damaged)?;
     // A restart makes it due, since the files may have been copied while PostgreSQL was down.
@@ -61,17 +61,19 @@ pub(super) async fn find(store: Outside) -> Result<Found> {
     );
     let row = store.blobs.db.query_one(&sql, &[&mark.token]).await?;
     Ok(match row.get(1) {
-        Some(is_due) => Found::Ours { is_due },
+        Some(is_due) => Marking::Ours { is_due },
         None if mark.origin == row.get::<_, &str>(0) => {
-            Found::Relative { age: Timestamp::now().duration_since(mark.renewed_at).try_into().unwrap_or_default() }
+            Marking::Relative { age: Timestamp::now().duration_since(mark.renewed_at).try_into().unwrap_or_default() }
         }
-        None => Found::Stranger,
+        None => Marking::Stranger,
     })
 }
 
 /// Several nodes may do this at once, as the database knows each token before the store does.
 pub(super) async fn put(store: Outside) -> Result<()> {
-    let (db, backend, token) = (store.blobs.db, store.backend.as_str(), random::hex::<16>());
+    let db = store.blobs.db;
+    let backend = store.backend.as_str();
+    let token = random::hex::<16>();
     let sql =
         format!("INSERT INTO blob_store_marks (token, backend, maker) VALUES ($1, $2, {MAKER}) RETURNING {ORIGIN}");
     let origin = db.query_one(&sql, &[&token, &backend]).await?.get(0);

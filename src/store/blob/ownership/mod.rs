@@ -9,7 +9,7 @@ mod notes;
 use std::time::{Duration, Instant};
 
 use codec::Cid;
-use mark::Found;
+use mark::Marking;
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -109,7 +109,8 @@ impl Outside {
         let standing = tokio::time::timeout(JUDGE_TIMEOUT, self.judge()).await.map_err(late)??;
         let before = self.seen().standing.lock().replace(standing);
         if let Some(reason) = standing.objection().filter(|_| before != Some(standing)) {
-            let (store, fix) = (self.backend.as_str(), "if no other database uses it, run `atoll blobs adopt --yes`");
+            let store = self.backend.as_str();
+            let fix = "if no other database uses it, run `atoll blobs adopt --yes`";
             tracing::warn!(store, reason, fix, "nothing is deleted from a blob store that this database does not own");
         }
         Ok(standing)
@@ -123,12 +124,12 @@ impl Outside {
     async fn judge(self) -> Result<Standing> {
         let _turn = self.seen().turn.lock().await;
         match mark::find(self).await? {
-            Found::Ours { is_due: false } => return Ok(Standing::Owner),
-            Found::Ours { is_due: true } => {}
-            Found::Relative { age } if age >= LAPSE => {}
-            Found::Relative { .. } => return Ok(Standing::Copy),
-            Found::Stranger => return Ok(Standing::Guest),
-            Found::Nothing => {
+            Marking::Ours { is_due: false } => return Ok(Standing::Owner),
+            Marking::Ours { is_due: true } => {}
+            Marking::Relative { age } if age >= LAPSE => {}
+            Marking::Relative { .. } => return Ok(Standing::Copy),
+            Marking::Stranger => return Ok(Standing::Guest),
+            Marking::Nothing => {
                 if let Some(standing) = self.why_not_claim().await? {
                     return Ok(standing);
                 }

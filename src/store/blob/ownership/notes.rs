@@ -47,7 +47,8 @@ pub(super) async fn is_wanted(store: Outside, cid: Cid) -> Result<bool> {
 
 /// Takes back a batch of the notes for blobs that this database no longer has. A copy leaves the original's alone.
 pub(super) async fn withdraw_unneeded(store: Outside) -> Result<()> {
-    let (db, backend) = (store.blobs.db, store.backend.as_str());
+    let db = store.blobs.db;
+    let backend = store.backend.as_str();
     let sql = "SELECT cid FROM blob_store_notes n WHERE backend = $1 AND lineage = (SELECT current_lineage())
                    AND NOT EXISTS (SELECT FROM blobs WHERE backend = n.backend AND cid = n.cid)
                    AND NOT EXISTS (SELECT FROM blob_leases WHERE backend = n.backend AND cid = n.cid)

@@ -76,7 +76,8 @@ impl Disk {
     }
 
     pub async fn open(&self, pool: &Pool, cid: &Cid, size: u64) -> Result<File> {
-        let (path, cid) = (self.path(cid), *cid);
+        let path = self.path(cid);
+        let cid = *cid;
         let checked = move |file: File| if file.metadata()?.len() == size { Ok(file) } else { Err(damaged(&cid)) };
         // The kernel refuses this open instead of going to the disk for it, so a core can afford to try.
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOATIME;

@@ -34,7 +34,8 @@ pub(super) async fn put(db: &Db, cid: &Cid, mut windows: Chunks) -> Result<()> {
     // An update that changes nothing would still write the chunk again.
     let sql = "INSERT INTO blob_chunks AS c (cid, position, bytes) VALUES ($1, $2, $3)
                ON CONFLICT (cid, position) DO UPDATE SET bytes = excluded.bytes WHERE c.bytes <> excluded.bytes";
-    let (cid, mut position) = (cid.to_string(), 0_i32);
+    let cid = cid.to_string();
+    let mut position = 0_i32;
     while let Some(window) = windows.try_next().await? {
         for chunk in window.chunks(CHUNK as usize) {
             db.execute(sql, &[&cid, &position, &chunk]).await?;
@@ -50,7 +51,8 @@ pub(super) fn read(db: &'static Db, cid: Cid, size: u64, range: Range<u64>) -> C
             return Ok(None);
         }
         let room = WHOLE_CHUNKS.try_acquire().ok();
-        let (position, skipped) = (range.start / CHUNK, range.start % CHUNK);
+        let position = range.start / CHUNK;
+        let skipped = range.start % CHUNK;
         let length = (CHUNK - skipped).min(range.end - range.start).min(if room.is_some() { CHUNK } else { SLIVER });
         let sql = "SELECT substr(bytes, $3::int + 1, $4) FROM blob_chunks
                    WHERE cid = $1 AND position = $2 AND octet_length(bytes) = $5";

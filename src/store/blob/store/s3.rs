@@ -98,11 +98,11 @@ impl S3 {
         Self { client: LazyLock::new(Box::new(connect)), bucket: bucket.name.to_owned() }
     }
 
-    pub(super) async fn put(&self, cid: &Cid, size: u64, reader: impl Reader) -> Result<()> {
+    pub(super) async fn put(&self, cid: &Cid, size: u64, reader: impl RangeReader) -> Result<()> {
         self.put_at(&key(cid), size, reader).await
     }
 
-    pub(super) async fn put_at(&self, key: &str, size: u64, reader: impl Reader) -> Result<()> {
+    pub(super) async fn put_at(&self, key: &str, size: u64, reader: impl RangeReader) -> Result<()> {
         let bucket = &self.bucket;
         if size <= PART {
             let request = self.client.put_object().bucket(bucket).key(key).content_length(size as i64);
@@ -118,7 +118,7 @@ impl S3 {
         outcome
     }
 
-    async fn put_parts(&self, key: &str, id: &str, size: u64, reader: impl Reader) -> Result<()> {
+    async fn put_parts(&self, key: &str, id: &str, size: u64, reader: impl RangeReader) -> Result<()> {
         let mut parts = CompletedMultipartUpload::builder();
         for (number, start) in (1..).zip((0..size).step_by(PART as usize)) {
             let end = size.min(start + PART);
@@ -206,11 +206,11 @@ fn failed<E>(error: SdkError<E, HttpResponse>) -> Error {
     })
 }
 
-pub(super) trait Reader: Fn(Range<u64>) -> Chunks + Clone + Send + Sync + 'static {}
+pub(super) trait RangeReader: Fn(Range<u64>) -> Chunks + Clone + Send + Sync + 'static {}
 
-impl<T: Fn(Range<u64>) -> Chunks + Clone + Send + Sync + 'static> Reader for T {}
+impl<T: Fn(Range<u64>) -> Chunks + Clone + Send + Sync + 'static> RangeReader for T {}
 
-fn body(reader: impl Reader, range: Range<u64>) -> ByteStream {
+fn body(reader: impl RangeReader, range: Range<u64>) -> ByteStream {
     let part = move || Part { chunks: Mutex::new(reader(range.clone())), left: range.end - range.start };
     SdkBody::retryable(move || SdkBody::from_body_1_x(part())).into()
 }

@@ -101,7 +101,8 @@ impl Shelf {
             Self::S3(s3) => s3,
         };
         let blob = |object: &Object| Some((object.last_modified?.try_into().ok()?, name_of(object)?.parse().ok()?));
-        let (mut found, mut cursor) = (Vec::new(), None);
+        let mut found = Vec::new();
+        let mut cursor = None;
         for _ in 0..limit.div_ceil(PAGE as usize) {
             let page = s3.list_under(&format!("{PREFIX}baf"), PAGE, cursor.as_deref()).await?;
             found.extend(page.contents().iter().filter_map(blob));
@@ -121,7 +122,8 @@ fn name_of(object: &Object) -> Option<String> {
 }
 
 fn write_file(disk: &Disk, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let (mut draft, folder) = (disk.incoming()?, path.with_file_name(""));
+    let mut draft = disk.incoming()?;
+    let folder = path.with_file_name("");
     draft.write_all(bytes)?;
     // Another host on the store may run as another user.
     draft.as_file().set_permissions(Permissions::from_mode(0o644))?;

@@ -43,16 +43,18 @@ pub fn compare(
 ) -> Result<u8, ImportFailure> {
     let unreadable = Cell::new(None);
     let source = |cid: &Cid| blocks(cid).map_err(|error| unreadable.set(Some(error))).ok().flatten();
-    let (mut olds, mut news) = (old.map(|old| Walk::new(old, source)).into_iter().flatten(), Walk::new(new, source));
+    let mut olds = old.map(|old| Walk::new(old, source)).into_iter().flatten();
+    let mut news = Walk::new(new, source);
     let mut next_old = || olds.next().transpose().map_err(|error| unreadable.take().unwrap_or(Error::internal(error)));
     let mut next_new =
         || news.next().transpose().map_err(|error| unreadable.take().map_or(malformed(error), ImportFailure::Other));
 
-    let (mut old, mut new) = (next_old()?, next_new()?);
+    let mut old = next_old()?;
+    let mut new = next_new()?;
     let Some(Step::Node { layer: root_layer, .. }) = new else {
         return Err(Error::internal("a walk had no root").into());
     };
-    let mut out = Batches { sender, batch: Vec::new(), bytes: 0, collection: String::new() };
+    let mut out = DifferenceSender { sender, batch: Vec::new(), bytes: 0, collection: String::new() };
     loop {
         let order = match (&old, &new) {
             (Some(old), Some(new)) => old.place().cmp(&new.place()),
@@ -90,7 +92,7 @@ pub fn compare(
     }
 }
 
-struct Batches<'a> {
+struct DifferenceSender<'a> {
     sender: &'a mpsc::Sender<Vec<Difference>>,
     batch: Vec<Difference>,
     bytes: usize,
@@ -98,7 +100,7 @@ struct Batches<'a> {
     collection: String,
 }
 
-impl Batches<'_> {
+impl DifferenceSender<'_> {
     /// The keys of a collection are adjacent, so each collection is checked and sent once.
     fn check_path(&mut self, path: &str) -> Result<(), ImportFailure> {
         let refusal = |error| malformed(format_args!("{path:?} is not the path of a record: {error}"));

@@ -51,7 +51,9 @@ impl Contents {
         } else if self.blob_refs == 0 {
             return Ok(true);
         }
-        let (limits, held, cited) = (&repos.config.blobs, blob::usage(tx, id).await?, blob::counts(tx, id).await?);
+        let limits = &repos.config.blobs;
+        let held = blob::usage(tx, id).await?;
+        let cited = blob::counts(tx, id).await?;
         let count = self.blob_refs + (held.count + cited.expected - cited.imported) as u64;
         Ok(count <= limits.max_account_count
             && self.blob_bytes.saturating_add(held.bytes as u64) <= limits.max_account_bytes
@@ -74,7 +76,8 @@ pub struct Forecast<'a> {
 
 impl<'a> Forecast<'a> {
     pub async fn begin(repos: &'a Repos, tx: &Tx, id: AccountId, used: Usage) -> Result<Self> {
-        let (owned, kept) = (blob::holdings(tx, id).await?, blob::references(tx, id).await?);
+        let owned = blob::holdings(tx, id).await?;
+        let kept = blob::references(tx, id).await?;
         Ok(Self { repos, used, is_charged: false, owned, kept, cited: HashMap::default() })
     }
 
@@ -99,7 +102,8 @@ impl<'a> Forecast<'a> {
     }
 
     fn cite(&mut self, path: &str, blob: &BlobRef) -> Result<()> {
-        let (size, max) = (blob.size.unwrap_or(0), self.repos.config.blobs.max_bytes);
+        let size = blob.size.unwrap_or(0);
+        let max = self.repos.config.blobs.max_bytes;
         if size > max && !self.owned.contains_key(&blob.cid) {
             return Err(Kind::BlobQuotaExceeded.because(format!(
                 "The record {path} cites a blob of {size} bytes, and this server takes none over {max}. \
@@ -125,7 +129,8 @@ impl<'a> Forecast<'a> {
                 sizes.insert(cid, holding.size);
             }
         }
-        let (limits, bytes) = (&repos.config.blobs, sizes.values().fold(0, |sum: u64, size| sum.saturating_add(*size)));
+        let limits = &repos.config.blobs;
+        let bytes = sizes.values().fold(0, |sum: u64, size| sum.saturating_add(*size));
         let needs = [
             (sizes.len() as u64, limits.max_account_count, "blobs", "ATOLL_BLOB_MAX_ACCOUNT_COUNT"),
             (bytes, limits.max_account_bytes, "bytes of blobs", "ATOLL_BLOB_MAX_ACCOUNT_BYTES"),

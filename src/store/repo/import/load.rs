@@ -40,22 +40,22 @@ pub struct Loader<'a> {
     blob_refs: usize,
     /// Whether the temporary table exists in which references wait for the account's lock.
     has_refs_table: bool,
-    pending: Pending,
+    pending: UnsentRows,
 }
 
 #[derive(Default)]
-struct Pending {
+struct UnsentRows {
     bytes: usize,
     gone_nodes: Vec<(u8, Arc<str>)>,
     deleted: Vec<Arc<str>>,
-    updated: Vec<Update>,
+    updated: Vec<ReplacedRecord>,
     nodes: CopyRows,
     records: CopyRows,
     collections: CopyRows,
     refs: CopyRows,
 }
 
-struct Update {
+struct ReplacedRecord {
     path: Arc<str>,
     cid: Cid,
     block: Bytes,
@@ -65,12 +65,15 @@ struct Update {
 impl<'a> Loader<'a> {
     pub async fn begin(repos: &'a Repos, tx: &'a Tx, repo: AccountId, rev: Tid, used: Option<Usage>) -> Result<Self> {
         tx.execute("DELETE FROM repo_collections WHERE repo_id = $1", &[&repo]).await?;
-        let (rev, growth, pending) = (stored(rev), Usage::default(), Pending::default());
+        let rev = stored(rev);
+        let growth = Usage::default();
+        let pending = UnsentRows::default();
         Ok(Self { repos, tx, repo, rev, used, growth, is_charged: false, blob_refs: 0, has_refs_table: false, pending })
     }
 
     pub async fn load(&mut self, batch: Vec<Difference>) -> Result<(), ImportFailure> {
-        let (repo, rev) = (self.repo.0.to_be_bytes(), self.rev.to_be_bytes());
+        let repo = self.repo.0.to_be_bytes();
+        let rev = self.rev.to_be_bytes();
         for difference in batch {
             let pending = &mut self.pending;
             match difference {
@@ -109,11 +112,13 @@ impl<'a> Loader<'a> {
     }
 
     pub async fn flush(&mut self) -> Result<()> {
-        let (tx, repo, rev) = (self.tx, self.repo, self.rev);
+        let tx = self.tx;
+        let repo = self.repo;
+        let rev = self.rev;
         if let Some(used) = self.used.filter(|_| self.is_charged) {
             used.plus(self.growth).check(self.repos.config)?;
         }
-        let Pending { gone_nodes, deleted, updated, nodes, records, collections, refs, .. } =
+        let UnsentRows { gone_nodes, deleted, updated, nodes, records, collections, refs, .. } =
             mem::take(&mut self.pending);
         if !(gone_nodes.is_empty() && deleted.is_empty() && updated.is_empty()) {
             let gone = gone_nodes.iter().map(|(layer, left_key)| NodeWrite {
@@ -124,7 +129,7 @@ impl<'a> Loader<'a> {
                 block: &[],
             });
             let deleted = deleted.iter().map(|path| RecordWrite { repo, rev, path, ..RecordWrite::default() });
-            let updated = updated.iter().map(|Update { path, cid, block, subject }| RecordWrite {
+            let updated = updated.iter().map(|ReplacedRecord { path, cid, block, subject }| RecordWrite {
                 repo,
                 rev,
                 path,
@@ -187,7 +192,7 @@ impl<'a> Loader<'a> {
         let subject = Subject::of(collection, &block).map(|subject| subject.stored(self.repo));
         if replaces {
             pending.bytes += pending.refs.row([Some(path.as_bytes()), None]) + block.len();
-            pending.updated.push(Update { path, cid, block, subject });
+            pending.updated.push(ReplacedRecord { path, cid, block, subject });
         } else {
             self.growth.records += 1;
             let [repo, rev, key] = [self.repo.0, self.rev, cid_key(&cid)].map(i64::to_be_bytes);
