@@ -50,7 +50,7 @@ pub(super) async fn send(stores: &Stores, account: &Account, purpose: Purpose) -
     let code = random::code(2, 5);
     let tx = stores.db.begin().await?;
     // Under the lock, no code goes to an address that the account has just left.
-    let account = account::lock(&tx, account.id).await?;
+    let (_, account) = account::lock(&tx, account.id).await?;
     store(stores.accounts.config, &tx, account.id, purpose, &code, Timestamp::now()).await?;
 
     let ([subject, effect, advice], host) = (purpose.wording(), stores.config.server.public_url.host());
@@ -108,7 +108,7 @@ pub async fn set_emailed_codes(stores: &Stores, account: &Account, on: bool) -> 
     let tx = begin_change(stores.accounts.db, account).await?;
     if on {
         mail::require_available(stores.mailer)?;
-        if !account::lock(&tx, account.id).await?.email_confirmed {
+        if !account::lock(&tx, account.id).await?.1.email_confirmed {
             return Err(Error::invalid("Confirm your email address before you turn on emailed codes"));
         }
     }

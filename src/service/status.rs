@@ -44,14 +44,14 @@ pub struct Deactivation {
 
 pub async fn deactivate(stores: &Stores, account: &Account, how: Deactivation, actor: Option<&Actor>) -> Result<()> {
     let tx = stores.db.begin().await?;
-    let mut account = account::lock(&tx, account.id).await?;
+    let (lock, mut account) = account::lock(&tx, account.id).await?;
     let sql = "UPDATE accounts SET deactivated_at = coalesce(deactivated_at, now()), delete_after = $2
         WHERE id = $1 RETURNING status";
     let delete_after = how.delete_after.map(|time| time.max(Timestamp::UNIX_EPOCH));
     account.status = tx.query_one(sql, &[&account.id, &delete_after]).await?.get(0);
     if how.revoke_apps {
-        session::end_of_kinds(&tx, account.id, &[session::Kind::Oauth]).await?;
-        app_password::revoke_all(&tx, account.id).await?;
+        session::end_of_kinds(lock, &[session::Kind::Oauth]).await?;
+        app_password::revoke_all(lock).await?;
     }
     audit(&tx, actor, "atoll.accounts.deactivate", Some(&account.did), json!({})).await?;
     firehose::commit(stores.firehose, tx, &[account.status_event()]).await
@@ -66,7 +66,7 @@ pub async fn activate_own(identities: &Identities, account: &Account) -> Result<
 /// Lifts a deactivation. An operator may do so wherever the DID points.
 pub async fn activate(stores: &Stores, account: &Account, actor: Option<&Actor>) -> Result<()> {
     let tx = stores.db.begin().await?;
-    let mut account = account::lock(&tx, account.id).await?;
+    let (lock, mut account) = account::lock(&tx, account.id).await?;
     if actor.is_none() && account.status == Status::Takendown {
         return Err(account::not_found());
     }
@@ -75,7 +75,7 @@ pub async fn activate(stores: &Stores, account: &Account, actor: Option<&Actor>)
     let mut events = vec![account.status_event()];
     if account.status.is_active() {
         // An imported repository may still bear its old host's signature.
-        let sync = repo::resign(&tx, account.id, &account.did, &account.signing_key(stores.vault)?).await?;
+        let sync = repo::resign(lock, &account.did, &account.signing_key(stores.vault)?).await?;
         events.extend([account.identity_event(), sync]);
     }
     audit(&tx, actor, "atoll.accounts.activate", Some(&account.did), json!({})).await?;
@@ -90,12 +90,12 @@ pub async fn set_takedown(
     actor: Option<&Actor>,
 ) -> Result<()> {
     let tx = stores.db.begin().await?;
-    let mut account = account::lock(&tx, account.id).await?;
+    let (lock, mut account) = account::lock(&tx, account.id).await?;
     let before = account.status;
     let sql = "UPDATE accounts SET takedown_ref = $2 WHERE id = $1 RETURNING status";
     account.status = tx.query_one(sql, &[&account.id, &reference]).await?.get(0);
     if reference.is_some() {
-        session::wind_down(&tx, account.id).await?;
+        session::wind_down(lock).await?;
     }
     let operation = if reference.is_some() { "atoll.accounts.takedown" } else { "atoll.accounts.restore" };
     let details = json!({ "ref": reference, "before": before, "after": account.status });
@@ -107,14 +107,14 @@ pub async fn set_takedown(
 pub async fn delete_own(stores: &Stores, signed_in: SignedIn, offered: &str) -> Result<()> {
     let signed_in = signed_in.require_main()?;
     let tx = begin_deletion(stores.db).await?;
-    let account = signed_in.confirm(&tx).await?;
+    let (_, account) = signed_in.confirm(&tx).await?;
     code::spend(stores.accounts.config, &tx, account.id, Purpose::DeleteAccount, offered).await?;
     erase(stores.firehose, tx, &account).await
 }
 
 pub async fn delete(stores: &Stores, account: &Account, actor: Option<&Actor>) -> Result<()> {
     let tx = begin_deletion(stores.db).await?;
-    let account = account::lock(&tx, account.id).await?;
+    let (_, account) = account::lock(&tx, account.id).await?;
     audit(&tx, actor, "atoll.accounts.delete", Some(&account.did), json!({ "before": account.status })).await?;
     erase(stores.firehose, tx, &account).await
 }

@@ -16,7 +16,7 @@ use crate::{
     },
     service::oauth::adopt::Grant,
     store::{
-        account::{self, adopt::Account},
+        account::{self, Lock, adopt::Account},
         blob, firehose,
         repo::{self, import::adopt::Adoption},
     },
@@ -68,7 +68,7 @@ impl Takeover {
         }
         let sync = repository.store(app.repos, &tx, id).await?.filter(|_| account.is_active());
         for (path, reference) in &takedowns {
-            repo::set_record_takedown(&tx, id, path, Some(reference)).await?;
+            repo::set_record_takedown(Lock::take(&tx, id).await?, path, Some(reference)).await?;
         }
         if account.takedown_ref.is_some() {
             firehose::adopt::withhold(&tx, id).await?;

@@ -9,8 +9,8 @@ use crate::{
         error::{Error, Result},
     },
     store::{
-        account::{self, Account, columns, invite},
-        firehose::{self, Event},
+        account::{self, Account, Lock, columns, invite},
+        firehose::Event,
         repo,
     },
 };
@@ -45,28 +45,28 @@ impl Effect {
         }
     }
 
-    /// Commits `tx`, in which `account` was locked.
-    pub async fn apply(self, identities: &'static Identities, tx: Tx, account: Account) -> Result<()> {
+    /// Gives the events with which the transaction must commit.
+    pub async fn apply(self, identities: &'static Identities, lock: Lock<'_>, account: &Account) -> Result<Vec<Event>> {
         let identity = |handle| Event::identity(account.id, &account.did, handle);
         let events = match &self {
-            Self::SignUp(_) => return activate(identities, tx, account.id).await,
+            Self::SignUp(_) => return activate(identities, lock.tx(), account.id).await,
             // An arriving account has no operation here, so it can win a race for the name. Failing would block this one.
-            Self::Handle(handle) if is_anothers(&tx, handle, &account).await? => vec![identity(None)],
+            Self::Handle(handle) if is_anothers(lock.tx(), handle, account).await? => vec![identity(None)],
             Self::Handle(handle) => {
-                account::set_handle(&tx, account.id, handle).await?;
+                account::set_handle(lock, handle).await?;
                 vec![identity(Some(handle))]
             }
             Self::SigningKey(sealed) => {
                 let key = identities.vault.open_key(sealed, &account.did).map_err(Error::internal)?;
-                account::set_signing_key(identities.accounts.vault, &tx, &account, &key).await?;
-                let sync = repo::resign(&tx, account.id, &account.did, &key).await?;
+                account::set_signing_key(identities.accounts.vault, lock, &account.did, &key).await?;
+                let sync = repo::resign(lock, &account.did, &key).await?;
                 // An inactive account's commit is announced when it is activated.
                 [identity(None)].into_iter().chain(account.status.is_active().then_some(sync)).collect()
             }
             Self::Announce => vec![identity(None)],
         };
-        refresh::supersede(&tx, account.id).await?;
-        firehose::commit(identities.firehose, tx, &events).await.map(drop)
+        refresh::supersede(lock.tx(), account.id).await?;
+        Ok(events)
     }
 }
 
@@ -74,14 +74,14 @@ pub(super) async fn is_anothers(tx: &Tx, handle: &Handle, account: &Account) -> 
     Ok(account::find(tx, handle.as_str()).await?.is_some_and(|holder| holder.id != account.id))
 }
 
-/// Gives a pending account its repository and announces it, now that the directory has its DID.
-pub async fn activate(identities: &Identities, tx: Tx, id: AccountId) -> Result<()> {
+/// Gives a pending account its repository and the events that announce it, now that the directory has its DID.
+async fn activate(identities: &Identities, tx: &Tx, id: AccountId) -> Result<Vec<Event>> {
     let sql = concat!("UPDATE accounts a SET pending = false WHERE id = $1 AND pending RETURNING ", columns!());
-    let Some(row) = tx.query_opt(sql, &[&id]).await? else { return tx.commit().await };
+    let Some(row) = tx.query_opt(sql, &[&id]).await? else { return Ok(Vec::new()) };
     let account = Account::from_row(&row, 0)?;
     let [commit, sync] =
-        repo::create(identities.repos, &tx, id, &account.did, &account.signing_key(identities.vault)?).await?;
-    firehose::commit(identities.firehose, tx, &[account.identity_event(), account.status_event(), commit, sync]).await
+        repo::create(identities.repos, tx, id, &account.did, &account.signing_key(identities.vault)?).await?;
+    Ok(vec![account.identity_event(), account.status_event(), commit, sync])
 }
 
 /// Removes a pending account whose DID was never published, and gives its invite back.

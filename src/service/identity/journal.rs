@@ -21,7 +21,10 @@ use crate::{
         self, Reply,
         failure::{Failure, Outage},
     },
-    store::account::{self, Account},
+    store::{
+        account::{self, Account, Lock},
+        firehose,
+    },
 };
 
 pub enum Publication {
@@ -124,14 +127,17 @@ struct Pending<'a> {
 impl Pending<'_> {
     async fn complete(self, identities: &'static Identities) -> Result<Publication> {
         identities.resolver.forget(&self.did);
-        if let Some((tx, account)) = self.remove(identities.db).await? {
-            self.effect.apply(identities, tx, account).await?;
+        let tx = identities.db.begin().await?;
+        if let Some((lock, account)) = self.remove(&tx).await? {
+            let events = self.effect.apply(identities, lock, &account).await?;
+            firehose::commit(identities.firehose, tx, &events).await?;
         }
         Ok(Publication::Published)
     }
 
     async fn abandon(self, db: &Db, why: &str) -> Result<Publication> {
-        if let Some((tx, _)) = self.remove(db).await? {
+        let tx = db.begin().await?;
+        if self.remove(&tx).await?.is_some() {
             if matches!(self.effect, Effect::SignUp(_)) {
                 effect::abandon(&tx, self.account_id).await?;
             }
@@ -151,12 +157,11 @@ impl Pending<'_> {
         Ok(Publication::Unknown(outage))
     }
 
-    /// The open transaction that takes the operation out of the journal; none if somebody else has done so.
-    async fn remove(&self, db: &Db) -> Result<Option<(Tx, Account)>> {
-        let tx = db.begin().await?;
-        let account = account::lock(&tx, self.account_id).await?;
+    /// Locks the account and takes the operation out of the journal. `None` if somebody else has done so.
+    async fn remove<'tx>(&self, tx: &'tx Tx) -> Result<Option<(Lock<'tx>, Account)>> {
+        let locked = account::lock(tx, self.account_id).await?;
         let sql = "DELETE FROM plc_operations WHERE account_id = $1 AND operation = $2";
-        Ok((tx.execute(sql, &[&self.account_id, &self.text]).await? == 1).then_some((tx, account)))
+        Ok((tx.execute(sql, &[&self.account_id, &self.text]).await? == 1).then_some(locked))
     }
 }
 

@@ -30,7 +30,10 @@ use crate::{
         did::resolve_did,
         plc::{self, failure::Failure},
     },
-    store::account::{self, Account},
+    store::{
+        account::{self, Account, Lock},
+        firehose::{self, Event},
+    },
 };
 
 /// The first operation of a new `did:plc`. Store it with the account, commit, and then call [`super::settle`].
@@ -131,7 +134,7 @@ pub async fn update_handle(
     };
 
     let tx = identities.db.begin().await?;
-    let account = account::lock(&tx, account.id).await?;
+    let (lock, account) = account::lock(&tx, account.id).await?;
     journal::ensure_unclaimed(&tx, handle).await?;
     let effect = Effect::Handle(handle.clone());
     store(&tx, &account, operation.as_ref(), &effect).await?;
@@ -141,7 +144,8 @@ pub async fn update_handle(
     }
     let details = json!({"before": account.handle, "after": handle});
     account::audit(&tx, actor, "atoll.accounts.handle", Some(&account.did), details).await?;
-    finish(identities, tx, account, operation, effect).await
+    let events = apply_if_immediate(identities, lock, &account, operation, effect).await?;
+    finish(identities, tx, account.id, events).await
 }
 
 /// Puts `key` into the account's DID document. If it was reserved here, the account also starts to sign with it.
@@ -178,7 +182,7 @@ pub(super) async fn change_signing_key(
     };
 
     let tx = identities.db.begin().await?;
-    let account = account::lock(&tx, account.id).await?;
+    let (lock, account) = account::lock(&tx, account.id).await?;
     let before = account.signing_key(identities.vault)?.public();
     let effect = match account::reserved_key::take(identities.accounts.vault, &tx, &key).await?.or(secret) {
         Some(secret) => Effect::SigningKey(identities.vault.seal_key(&secret, &account.did)),
@@ -192,7 +196,8 @@ pub(super) async fn change_signing_key(
     store(&tx, &account, operation.as_ref(), &effect).await?;
     let details = json!({"before": before, "after": key});
     audit::record(&tx, actor, "atoll.accounts.signing_key", Some(&account.did), details).await?;
-    finish(identities, tx, account, operation, effect).await
+    let events = apply_if_immediate(identities, lock, &account, operation, effect).await?;
+    finish(identities, tx, account.id, events).await
 }
 
 /// The parts of a DID's state to replace.
@@ -288,17 +293,25 @@ async fn store(tx: &Tx, account: &Account, operation: Option<&Operation>, effect
 }
 
 /// Without an operation the document is as it should be already, and the effect is immediate.
-async fn finish(
+async fn apply_if_immediate(
     identities: &'static Identities,
-    tx: Tx,
-    account: Account,
+    lock: Lock<'_>,
+    account: &Account,
     operation: Option<Operation>,
     effect: Effect,
-) -> Result<()> {
-    if operation.is_none() {
-        identities.resolver.forget(&account.did);
-        return effect.apply(identities, tx, account).await;
+) -> Result<Option<Vec<Event>>> {
+    if operation.is_some() {
+        return Ok(None);
+    }
+    identities.resolver.forget(&account.did);
+    effect.apply(identities, lock, account).await.map(Some)
+}
+
+/// Commits with the events of an immediate effect, or else goes on to publish the stored operation.
+async fn finish(identities: &'static Identities, tx: Tx, id: AccountId, events: Option<Vec<Event>>) -> Result<()> {
+    if let Some(events) = events {
+        return firehose::commit(identities.firehose, tx, &events).await;
     }
     tx.commit().await?;
-    journal::settle(identities, account.id).await
+    journal::settle(identities, id).await
 }

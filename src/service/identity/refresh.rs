@@ -17,7 +17,7 @@ use crate::{
     },
     resolve::{cache::Freshness, did::resolve_did},
     store::{
-        account::{self, Account},
+        account::{self, Account, Lock},
         firehose::{self, Event},
     },
 };
@@ -80,22 +80,24 @@ impl Observation {
         Ok(Self { identity: Identity::new(account.did.clone(), document, verified), replaces })
     }
 
-    /// Commits `tx`, in which `account` was locked.
-    async fn publish(&self, identities: &'static Identities, tx: Tx, account: &Account) -> Result<Refreshed> {
-        let (version, known) = stored(&tx, account.id).await?;
+    /// Stores what was seen, and says whether it is news.
+    async fn record(&self, identities: &Identities, lock: Lock<'_>, account: &Account) -> Result<Refreshed> {
+        let (version, known) = stored(lock.tx(), account.id).await?;
         if version != self.replaces || !account.status.is_active() {
-            return tx.commit().await.map(|()| Refreshed::Skipped);
+            return Ok(Refreshed::Skipped);
         }
-        let Identity { did, handle, did_doc } = &self.identity;
+        let Identity { handle, did_doc, .. } = &self.identity;
         let seen = fingerprint(handle, did_doc.key(document::SIGNING_KEY), did_doc.pds());
         let here = identities.config.server.public_url.as_str();
         let expected = fingerprint(&account.handle, Some(account.signing_key(identities.vault)?.public()), Some(here));
-        save(&tx, account.id, Some(&seen)).await?;
-        if seen == known.unwrap_or(expected) {
-            return tx.commit().await.map(|()| Refreshed::Unchanged);
-        }
-        firehose::commit(identities.firehose, tx, &[Event::identity(account.id, did, Some(handle))]).await?;
-        Ok(Refreshed::Published)
+        save(lock.tx(), account.id, Some(&seen)).await?;
+        Ok(if seen == known.unwrap_or(expected) { Refreshed::Unchanged } else { Refreshed::Published })
+    }
+
+    async fn commit(&self, identities: &Identities, tx: Tx, id: AccountId, refreshed: Refreshed) -> Result<Refreshed> {
+        let Identity { did, handle, .. } = &self.identity;
+        let news = matches!(refreshed, Refreshed::Published).then(|| Event::identity(id, did, Some(handle)));
+        firehose::commit(identities.firehose, tx, news.as_slice()).await.map(|()| refreshed)
     }
 }
 
@@ -124,8 +126,9 @@ pub(super) async fn supersede(tx: &Tx, account_id: AccountId) -> Result<()> {
 pub async fn refresh(identities: &'static Identities, account: &Account) -> Result<Identity> {
     let observation = Observation::make(identities, account).await?;
     let tx = identities.db.begin().await?;
-    let account = account::lock(&tx, account.id).await?;
-    observation.publish(identities, tx, &account).await?;
+    let (lock, account) = account::lock(&tx, account.id).await?;
+    let refreshed = observation.record(identities, lock, &account).await?;
+    observation.commit(identities, tx, account.id, refreshed).await?;
     Ok(observation.identity)
 }
 
@@ -134,10 +137,13 @@ pub async fn refresh_leased(identities: &'static Identities, account: &Account) 
     let Some(lease) = Lease::claim(identities.db, account.id).await? else { return Ok(Refreshed::Skipped) };
     let observation = Observation::make(identities, account).await;
     let tx = identities.db.begin_batch().await?;
-    let account = account::lock(&tx, account.id).await?;
+    let (lock, account) = account::lock(&tx, account.id).await?;
     match (lease.end(&tx).await?, observation) {
         (false, _) => Ok(Refreshed::Skipped),
-        (true, Ok(observation)) => observation.publish(identities, tx, &account).await,
+        (true, Ok(observation)) => {
+            let refreshed = observation.record(identities, lock, &account).await?;
+            observation.commit(identities, tx, account.id, refreshed).await
+        }
         (true, Err(error)) => tx.commit().await.and(Err(error)),
     }
 }

@@ -120,16 +120,16 @@ async fn update_content(
     actor: &Actor,
 ) -> Result<()> {
     let tx = db.begin().await?;
-    account::lock(&tx, owner.id).await?;
+    let (lock, _) = account::lock(&tx, owner.id).await?;
     let (kind, details) = match content {
         Content::Record(path) => {
             let (cid, before) = repo::record_takedown(&tx, owner.id, &path).await?.ok_or_else(not_found)?;
-            repo::set_record_takedown(&tx, owner.id, &path, after.as_deref()).await?;
+            repo::set_record_takedown(lock, &path, after.as_deref()).await?;
             ("records", json!({ "path": path, "cid": cid, "before": before, "after": after }))
         }
         Content::Blob(cid) => {
             let before = blob::takedown(&tx, owner.id, &cid).await?.ok_or_else(not_found)?;
-            blob::set_takedown(&tx, owner.id, &cid, after.as_deref()).await?;
+            blob::set_takedown(lock, &cid, after.as_deref()).await?;
             ("blobs", json!({ "cid": cid, "before": before, "after": after }))
         }
     };
@@ -168,7 +168,7 @@ async fn update_account(stores: &Stores, account: &Account, change: &Standing, a
 
 async fn announce(stores: &Stores, account: &Account, actor: &Actor) -> Result<()> {
     let tx = stores.db.begin().await?;
-    let account = account::lock(&tx, account.id).await?;
+    let (_, account) = account::lock(&tx, account.id).await?;
     audit::record(&tx, actor, "atoll.accounts.announce", Some(&account.did), json!({ "status": account.status }))
         .await?;
     firehose::commit(stores.firehose, tx, &[account.status_event()]).await

@@ -42,7 +42,7 @@ impl<'a> Evidence<'a> {
 /// Returns a new cookie, so that one which was known before the sign-in is worth nothing after it.
 pub async fn sign_in(oauth: &Oauth, evidence: Evidence<'_>, old_cookie: &str, browser: &str) -> Result<String> {
     let tx = oauth.db.begin().await?;
-    let account = match evidence {
+    let (lock, account) = match evidence {
         Evidence::Password(signed_in) => signed_in.confirm(&tx).await?,
         Evidence::Passkey(answered) => answered.confirm(&tx).await?,
     };
@@ -55,8 +55,7 @@ pub async fn sign_in(oauth: &Oauth, evidence: Evidence<'_>, old_cookie: &str, br
     let sql = "UPDATE browser_sessions SET cookie_hash = $2 WHERE session_id IN (
                    SELECT session_id FROM browser_sessions WHERE cookie_hash = $1 ORDER BY chosen_at DESC LIMIT $3)";
     tx.execute(sql, &[&old, &new, &OTHERS_MAX]).await?;
-    let id = session::open(oauth.accounts.config, &tx, account.id, session::Kind::Browser, Timestamp::now() + LIFETIME)
-        .await?;
+    let id = session::open(oauth.accounts.config, lock, session::Kind::Browser, Timestamp::now() + LIFETIME).await?;
     let sql = "INSERT INTO browser_sessions (session_id, cookie_hash, browser) VALUES ($1, $2, $3)";
     tx.commit_after(sql, &[&id, &new, &browser]).await?;
     Ok(cookie)

@@ -80,7 +80,7 @@ pub async fn exchange(
     let pair = Pair::new(client, &format!("ref-{}", random::hex::<16>()), now);
 
     let tx = oauth.db.begin().await?;
-    let account = account::lock(&tx, approved.account_id).await?;
+    let (lock, account) = account::lock(&tx, approved.account_id).await?;
     if !request::spend_code(&tx, &code_hash).await? {
         drop(tx);
         return Err(spent_code(oauth, &code_hash).await?);
@@ -88,8 +88,7 @@ pub async fn exchange(
     if !account.status.is_active() {
         return Err(refuse("The account is not active"));
     }
-    let session_id =
-        session::open(oauth.accounts.config, &tx, account.id, session::Kind::Oauth, pair.session_ends).await?;
+    let session_id = session::open(oauth.accounts.config, lock, session::Kind::Oauth, pair.session_ends).await?;
     let grant = NewGrant {
         client_id: &client.id,
         client_key: sender.key.as_deref(),

@@ -49,16 +49,16 @@ pub(super) async fn events(
     id: AccountId,
     revision: Revision,
 ) -> Result<Vec<Event>, Unannounced> {
-    let account = account::lock(tx, id).await?;
+    let (lock, account) = account::lock(tx, id).await?;
     let did = &account.did;
     let mut events = vec![Event::identity(id, did, Some(&account.handle)), account.status_event()];
     // The commit of an inactive account is not public.
     if account.status.is_active() {
         events.push(match revision {
-            Revision::Current => repo::sync_event(tx, id, did).await?,
+            Revision::Current => repo::sync_event(lock, did).await?,
             Revision::Fresh => {
                 let key = account.signing_key(vault).map_err(Unannounced::Damaged)?;
-                repo::resign(tx, id, did, &key).await?
+                repo::resign(lock, did, &key).await?
             }
         });
     }

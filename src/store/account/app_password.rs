@@ -6,13 +6,10 @@ use jiff::Timestamp;
 use protocol::crypto::{self, random};
 use zeroize::Zeroizing;
 
-use super::{Account, Accounts, password_hash, session};
-use crate::{
-    base::{
-        db::{AccountId, Conn, Db, Row, SessionId},
-        error::{Error, Result},
-    },
-    store::account,
+use super::{Account, Accounts, Lock, password_hash, session};
+use crate::base::{
+    db::{AccountId, Conn, Db, Row, SessionId},
+    error::{Error, Result},
 };
 
 const MAX_COUNT: i64 = 100;
@@ -79,15 +76,15 @@ pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<AppPassword>
 /// Its sessions end with it. An unknown name is no error.
 pub async fn revoke(db: &Db, account_id: AccountId, name: &str) -> Result<()> {
     let tx = db.begin().await?;
-    account::hold(&tx, account_id).await?;
+    let lock = Lock::take(&tx, account_id).await?;
     tx.execute("DELETE FROM app_passwords WHERE account_id = $1 AND name = $2", &[&account_id, &name]).await?;
-    session::end_shared(&tx, account_id).await?;
+    session::end_shared(lock).await?;
     tx.commit().await
 }
 
-pub async fn revoke_all(conn: &Conn, account_id: AccountId) -> Result<()> {
-    session::end_shared(conn, account_id).await?;
-    conn.execute("DELETE FROM app_passwords WHERE account_id = $1", &[&account_id]).await.map(drop)
+pub async fn revoke_all(lock: Lock<'_>) -> Result<()> {
+    session::end_shared(lock).await?;
+    lock.tx().execute("DELETE FROM app_passwords WHERE account_id = $1", &[&lock.id()]).await.map(drop)
 }
 
 /// Asks the database even without an account, so that the time taken does not tell. It gives `conn` back to the pool.

@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::{
-    Account, Accounts,
+    Account, Accounts, Lock,
     code::{self, Purpose},
 };
 use crate::base::{
     audit::{self, Actor},
-    db::{AccountId, Db, Tx},
+    db::Db,
     error::{Error, Kind, Result},
     ratelimit::Meter,
 };
@@ -29,7 +29,8 @@ pub fn parse(text: &str) -> Result<String> {
 
 pub async fn confirm(accounts: &Accounts, meter: &Meter, account: &Account, email: &str, offered: &str) -> Result<()> {
     let tx = accounts.db.begin().await?;
-    if super::lock(&tx, account.id).await?.email != super::normalize(email) {
+    let (_, current) = super::lock(&tx, account.id).await?;
+    if current.email != super::normalize(email) {
         return Err(Kind::InvalidEmail.because("This is not the account's email address"));
     }
     code::spend(accounts.config, &tx, account.id, Purpose::ConfirmEmail, offered).await?;
@@ -49,7 +50,8 @@ pub async fn update(
 ) -> Result<()> {
     let email = parse(email)?;
     let tx = accounts.db.begin().await?;
-    let takes_code = super::lock(&tx, account.id).await?.email_confirmed;
+    let (lock, current) = super::lock(&tx, account.id).await?;
+    let takes_code = current.email_confirmed;
     if takes_code {
         let offered = offered.filter(|offered| !offered.is_empty());
         let offered = offered.ok_or_else(|| Kind::TokenRequired.because("confirmation token required"))?;
@@ -58,7 +60,7 @@ pub async fn update(
     // Sign-in codes for a mistyped address would lock the owner out.
     let sql = "UPDATE accounts SET emailed_codes = false WHERE id = $1 AND emailed_codes AND email <> $2";
     tx.execute(sql, &[&account.id, &email]).await?;
-    replace(&tx, account.id, &email).await?;
+    replace(lock, &email).await?;
     tx.commit().await?;
     if takes_code {
         code::refund(meter, account, Purpose::UpdateEmail).await;
@@ -70,22 +72,22 @@ pub async fn update(
 pub async fn set(db: &Db, account: &Account, email: &str, actor: &Actor) -> Result<()> {
     let email = parse(email)?;
     let tx = db.begin().await?;
-    super::lock(&tx, account.id).await?;
-    replace(&tx, account.id, &email).await?;
+    let (lock, _) = super::lock(&tx, account.id).await?;
+    replace(lock, &email).await?;
     // The log outlives the account, so it names neither address.
     audit::record(&tx, actor, "atoll.accounts.email", Some(&account.did), json!({})).await?;
     tx.commit().await
 }
 
 /// A new address starts unconfirmed, and codes sent to the old one stop working.
-async fn replace(tx: &Tx, account_id: AccountId, email: &str) -> Result<()> {
+async fn replace(lock: Lock<'_>, email: &str) -> Result<()> {
     let sql = "UPDATE accounts SET email = $2, email_confirmed_at = NULL WHERE id = $1 AND email <> $2";
-    match tx.execute(sql, &[&account_id, &email]).await {
+    match lock.tx().execute(sql, &[&lock.id(), &email]).await {
         Err(error) if error.constraint() == Some("accounts_email_key") => {
             Err(Error::invalid("This email address is already in use, please use a different email."))
         }
         Err(error) => Err(error),
         Ok(0) => Ok(()),
-        Ok(_) => code::void_all(tx, account_id).await,
+        Ok(_) => code::void_all(lock.tx(), lock.id()).await,
     }
 }

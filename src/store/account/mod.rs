@@ -10,6 +10,7 @@ pub mod code;
 pub mod email;
 pub mod factors;
 pub mod invite;
+mod lock;
 pub mod once;
 pub mod password;
 pub mod password_hash;
@@ -24,6 +25,7 @@ pub mod view;
 
 pub use access::{Access, is_protected};
 use codec::{Did, Handle};
+pub use lock::{Lock, lock};
 use protocol::crypto::{SigningKey, jwt};
 use serde_json::Value;
 pub use status::Status;
@@ -128,23 +130,18 @@ pub async fn next_after(db: &Db, did: &str) -> Result<Option<Account>> {
     db.query_opt(sql, &[&did]).await?.map(|row| Account::from_row(&row, 0)).transpose()
 }
 
-/// Holds off every other change to the account and its repository, and reads it afresh.
-pub async fn lock(tx: &Tx, id: AccountId) -> Result<Account> {
-    hold(tx, id).await?;
-    by_id(tx, id).await?.ok_or_else(not_found)
-}
-
-pub async fn set_handle(tx: &Tx, id: AccountId, handle: &Handle) -> Result<()> {
-    let updated = tx.execute("UPDATE accounts SET handle = $2 WHERE id = $1", &[&id, &handle.as_str()]).await;
+pub async fn set_handle(lock: Lock<'_>, handle: &Handle) -> Result<()> {
+    let updated =
+        lock.tx().execute("UPDATE accounts SET handle = $2 WHERE id = $1", &[&lock.id(), &handle.as_str()]).await;
     updated.map(drop).map_err(|error| match error.constraint() {
         Some("accounts_handle_key") => handle_taken(handle),
         _ => error,
     })
 }
 
-pub async fn set_signing_key(vault: &Vault, tx: &Tx, account: &Account, key: &SigningKey) -> Result<()> {
-    let sealed = vault.seal_key(key, &account.did);
-    tx.execute("UPDATE accounts SET signing_key = $2 WHERE id = $1", &[&account.id, &sealed]).await.map(drop)
+pub async fn set_signing_key(vault: &Vault, lock: Lock<'_>, did: &Did, key: &SigningKey) -> Result<()> {
+    let sealed = vault.seal_key(key, did);
+    lock.tx().execute("UPDATE accounts SET signing_key = $2 WHERE id = $1", &[&lock.id(), &sealed]).await.map(drop)
 }
 
 pub fn handle_taken(handle: &Handle) -> Error {
@@ -166,10 +163,4 @@ pub(crate) async fn audit(
         audit::record(tx, actor, operation, did, details).await?;
     }
     Ok(())
-}
-
-/// Keeps writes out until the transaction ends. Whatever changes what a write checks takes this first: the account's
-/// status, sessions, signing key, blobs or usage.
-pub async fn hold(tx: &Tx, id: AccountId) -> Result<()> {
-    tx.execute("SELECT FROM repos WHERE id = $1 FOR NO KEY UPDATE", &[&id]).await.map(drop)
 }

@@ -3,20 +3,17 @@
 use zeroize::Zeroizing;
 
 use super::{
-    Account, Accounts,
+    Account, Accounts, Lock,
     app_password::{self, AppPassword},
     code::{self, Purpose},
     columns, password_hash, session,
 };
-use crate::{
-    base::{
-        config::Config,
-        db::{AccountId, SessionId, Tx},
-        error::{Error, Kind, Result},
-        ratelimit::Meter,
-        runtime::Pool,
-    },
-    store::account,
+use crate::base::{
+    config::Config,
+    db::{AccountId, SessionId, Tx},
+    error::{Error, Kind, Result},
+    ratelimit::Meter,
+    runtime::Pool,
 };
 
 const NEW_MAX_CHARS: usize = 256;
@@ -39,8 +36,8 @@ pub struct SignedIn {
 
 impl SignedIn {
     /// Locks the account, and makes sure that the password was not changed or revoked while it was being checked.
-    pub async fn confirm(&self, tx: &Tx) -> Result<Account> {
-        account::hold(tx, self.account.id).await?;
+    pub async fn confirm<'tx>(&self, tx: &'tx Tx) -> Result<(Lock<'tx>, Account)> {
+        let lock = Lock::take(tx, self.account.id).await?;
         let sql = concat!(
             "SELECT ",
             columns!(),
@@ -49,7 +46,7 @@ impl SignedIn {
         );
         let app_password_id = self.app_password.as_ref().map(|used| used.id);
         let current = tx.query_opt(sql, &[&self.account.id, &self.password_hash, &app_password_id]).await?;
-        Account::from_row(&current.ok_or_else(refused)?, 0)
+        Ok((lock, Account::from_row(&current.ok_or_else(refused)?, 0)?))
     }
 
     /// Refuses an app password as if it were a wrong one.
@@ -128,9 +125,9 @@ pub async fn hash(accounts: &Accounts, password: &str) -> Result<String> {
 pub async fn set(accounts: &Accounts, account: &Account, session_id: SessionId, password: &str) -> Result<()> {
     let hash = hash(accounts, password).await?;
     let tx = accounts.db.begin().await?;
-    super::lock(&tx, account.id).await?;
+    let (lock, _) = super::lock(&tx, account.id).await?;
     session::require_live(&tx, session_id).await?;
-    replace(&tx, account.id, &hash).await?;
+    replace(lock, &hash).await?;
     tx.commit().await
 }
 
@@ -139,17 +136,17 @@ pub async fn reset(accounts: &Accounts, meter: &Meter, offered: &str, password: 
     let account_id = code::owner(accounts, Purpose::ResetPassword, offered).await?;
     let hash = hash(accounts, password).await?;
     let tx = accounts.db.begin().await?;
-    let account = super::lock(&tx, account_id).await?;
+    let (lock, account) = super::lock(&tx, account_id).await?;
     code::spend(accounts.config, &tx, account_id, Purpose::ResetPassword, offered).await?;
-    replace(&tx, account_id, &hash).await?;
+    replace(lock, &hash).await?;
     tx.commit().await?;
     code::refund(meter, &account, Purpose::ResetPassword).await;
     meter.refund_own().await;
     Ok(())
 }
 
-pub(super) async fn replace(tx: &Tx, account_id: AccountId, hash: &str) -> Result<()> {
-    tx.execute("UPDATE accounts SET password_hash = $2 WHERE id = $1", &[&account_id, &hash]).await?;
-    code::void_all(tx, account_id).await?;
-    session::end_all(tx, account_id).await
+pub(super) async fn replace(lock: Lock<'_>, hash: &str) -> Result<()> {
+    lock.tx().execute("UPDATE accounts SET password_hash = $2 WHERE id = $1", &[&lock.id(), &hash]).await?;
+    code::void_all(lock.tx(), lock.id()).await?;
+    session::end_all(lock).await
 }

@@ -16,7 +16,7 @@ const GRACE_SECONDS: u64 = 2 * 60 * 60;
 /// A taken-down account gets a session that is good only for leaving.
 pub async fn start(accounts: &Accounts, signed_in: &SignedIn) -> Result<(Account, Tokens)> {
     let tx = accounts.db.begin().await?;
-    let account = signed_in.confirm(&tx).await?;
+    let (_, account) = signed_in.confirm(&tx).await?;
     let (kind, lifetime) = match (&signed_in.app_password, account.status) {
         (None, Status::Takendown) => (Kind::Takendown, ACCESS_SECONDS),
         (None, _) => (Kind::Password, REFRESH_SECONDS),

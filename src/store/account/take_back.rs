@@ -22,11 +22,11 @@ pub struct Revoked {
 pub async fn take_back(accounts: &Accounts, account: &Account, password: &str, actor: &Actor) -> Result<Revoked> {
     let hash = hash(accounts, password).await?;
     let tx = accounts.db.begin().await?;
-    super::lock(&tx, account.id).await?;
-    replace(&tx, account.id, &hash).await?;
+    let (lock, _) = super::lock(&tx, account.id).await?;
+    replace(lock, &hash).await?;
     let app_passwords = app_password::list(&tx, account.id).await?.len();
-    app_password::revoke_all(&tx, account.id).await?;
-    let passkeys = passkey::remove_all(&tx, account.id).await?;
+    app_password::revoke_all(lock).await?;
+    let passkeys = passkey::remove_all(lock).await?;
     audit(&tx, Some(actor), "atoll.accounts.password", Some(&account.did), json!({})).await?;
     tx.commit().await.map(|()| Revoked { app_passwords, passkeys })
 }

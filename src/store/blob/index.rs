@@ -11,10 +11,10 @@ use super::{Backend, Blobs, backend_of, cid_of, store::Store};
 use crate::{
     base::{
         config::Config,
-        db::{AccountId, Conn, Db, Lookup, Reads, Tx},
+        db::{AccountId, Conn, Db, Lookup, Reads},
         error::Result,
     },
-    store::account::Status,
+    store::account::{Lock, Status},
 };
 
 /// A blob that a record cites and no takedown hides.
@@ -154,8 +154,7 @@ pub async fn takedown(conn: &Conn, account_id: AccountId, cid: &Cid) -> Result<O
     Ok(conn.query_opt(sql, &[&account_id, &cid.to_string()]).await?.map(|row| row.get(0)))
 }
 
-/// The caller has locked the repository.
-pub async fn set_takedown(tx: &Tx, account_id: AccountId, cid: &Cid, reference: Option<&str>) -> Result<()> {
+pub async fn set_takedown(lock: Lock<'_>, cid: &Cid, reference: Option<&str>) -> Result<()> {
     let sql = "UPDATE blobs SET takedown_ref = $3 WHERE account_id = $1 AND cid = $2";
-    tx.execute(sql, &[&account_id, &cid.to_string(), &reference]).await.map(drop)
+    lock.tx().execute(sql, &[&lock.id(), &cid.to_string(), &reference]).await.map(drop)
 }

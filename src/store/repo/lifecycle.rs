@@ -21,10 +21,13 @@ use crate::{
         },
         error::{Error, Kind, Result},
     },
-    store::firehose::{self, Event},
+    store::{
+        account::Lock,
+        firehose::{self, Event},
+    },
 };
 
-/// As `lock`, for a repository that must exist.
+/// Takes the row that a [`Lock`] takes, of a repository that must exist.
 pub(super) async fn lock_head(tx: &Tx, id: AccountId) -> Result<Head> {
     let sql = "SELECT head, rev, root, root_layer FROM repos WHERE id = $1 FOR NO KEY UPDATE";
     head_at(&tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?, 0)
@@ -77,21 +80,25 @@ pub(super) async fn insert(tx: &Tx, id: AccountId, Signed { head, block }: &Sign
 }
 
 /// Signs the current tree at a fresh revision, and gives its `#sync`. Quota never refuses it.
-pub async fn resign(tx: &Tx, id: AccountId, did: &Did, key: &SigningKey) -> Result<Event> {
-    let head = lock_head(tx, id).await?;
+pub async fn resign(lock: Lock<'_>, did: &Did, key: &SigningKey) -> Result<Event> {
+    let head = lock_head(lock.tx(), lock.id()).await?;
     let signed = Signed::new(did, rev_after(head.rev), &head.tree(), key);
-    advance(tx, id, &signed, Usage::default()).await?;
-    Ok(Event::sync(id, did, signed.head.rev, &signed.block))
+    advance(lock, &signed, Usage::default()).await?;
+    Ok(Event::sync(lock.id(), did, signed.head.rev, &signed.block))
 }
 
-/// The `#sync` of a locked repository's head.
-pub async fn sync_event(tx: &Tx, id: AccountId, did: &Did) -> Result<Event> {
-    let row = tx.query_opt("SELECT rev, commit FROM repos WHERE id = $1", &[&id]).await?.ok_or_else(not_found)?;
-    Ok(Event::sync(id, did, rev_at(&row, 0)?, row.get(1)))
+/// The `#sync` of the repository's head.
+pub async fn sync_event(lock: Lock<'_>, did: &Did) -> Result<Event> {
+    let row = lock
+        .tx()
+        .query_opt("SELECT rev, commit FROM repos WHERE id = $1", &[&lock.id()])
+        .await?
+        .ok_or_else(not_found)?;
+    Ok(Event::sync(lock.id(), did, rev_at(&row, 0)?, row.get(1)))
 }
 
-/// Makes `signed` the head of a locked repository. `growth` is what changed besides. Returns the usage then.
-pub(super) async fn advance(tx: &Tx, id: AccountId, signed: &Signed, mut growth: Usage) -> Result<Usage> {
+/// Makes `signed` the head. `growth` is what changed besides. Returns the usage then.
+pub(super) async fn advance(lock: Lock<'_>, signed: &Signed, mut growth: Usage) -> Result<Usage> {
     let Signed { head, block } = signed;
     growth.add_block(block);
     let sql = "
@@ -101,7 +108,8 @@ pub(super) async fn advance(tx: &Tx, id: AccountId, signed: &Signed, mut growth:
         WHERE id = $1 RETURNING record_count, used_blocks, used_bytes";
     let (cid, rev, root, layer) = (head.cid.as_bytes(), stored(head.rev), head.root.as_bytes(), head.root_layer as i16);
     let Usage { records, blocks, bytes } = growth;
-    let row = tx.query_one(sql, &[&id, &cid, &rev, &root, &layer, block, &records, &blocks, &bytes]).await?;
+    let row =
+        lock.tx().query_one(sql, &[&lock.id(), &cid, &rev, &root, &layer, block, &records, &blocks, &bytes]).await?;
     Ok(Usage { records: row.get(0), blocks: row.get(1), bytes: row.get(2) })
 }
 

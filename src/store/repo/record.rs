@@ -5,10 +5,10 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     base::{
-        db::{AccountId, Conn, Tx, columns::cid_at},
+        db::{AccountId, Conn, columns::cid_at},
         error::Result,
     },
-    store::account,
+    store::account::Lock,
 };
 
 /// What a like, repost, follow or block is of, hashed with its collection.
@@ -46,9 +46,8 @@ pub async fn record_takedown(conn: &Conn, repo: AccountId, path: &str) -> Result
 }
 
 /// Takes a record down, or restores it, and says whether it exists. A takedown outlasts updates of the record.
-pub async fn set_record_takedown(tx: &Tx, repo: AccountId, path: &str, reference: Option<&str>) -> Result<bool> {
-    // A batch of writes passes over a locked repository, but would wait for a locked record.
-    account::hold(tx, repo).await?;
+/// It needs the lock because a batch of writes passes over a locked repository, but would wait for a locked record.
+pub async fn set_record_takedown(lock: Lock<'_>, path: &str, reference: Option<&str>) -> Result<bool> {
     let sql = "UPDATE records SET takedown_ref = $3 WHERE repo_id = $1 AND path = $2";
-    Ok(tx.execute(sql, &[&repo, &path, &reference]).await? > 0)
+    Ok(lock.tx().execute(sql, &[&lock.id(), &path, &reference]).await? > 0)
 }

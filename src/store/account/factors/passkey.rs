@@ -28,7 +28,7 @@ use crate::{
         db::{AccountId, Conn, Db, SessionId, Tx},
         error::{Error, Kind, Result},
     },
-    store::account::{self, Account, Accounts, once, session},
+    store::account::{self, Account, Accounts, Lock, once, session},
 };
 
 const COUNT_MAX: usize = 10;
@@ -164,11 +164,11 @@ pub async fn remove(db: &Db, account: &Account, id: &str) -> Result<Vec<String>>
     recovery::commit_change(tx, account).await
 }
 
-/// The account must be locked. Recovery codes stay only if an authenticator app still needs them.
-pub(in crate::store::account) async fn remove_all(tx: &Tx, account_id: AccountId) -> Result<u64> {
+/// Recovery codes stay only if an authenticator app still needs them.
+pub(in crate::store::account) async fn remove_all(lock: Lock<'_>) -> Result<u64> {
     let sql = "UPDATE second_factors SET recovery_hashes = '{}' WHERE account_id = $1 AND totp_secret IS NULL";
-    tx.execute(sql, &[&account_id]).await?;
-    tx.execute("DELETE FROM passkeys WHERE account_id = $1", &[&account_id]).await
+    lock.tx().execute(sql, &[&lock.id()]).await?;
+    lock.tx().execute("DELETE FROM passkeys WHERE account_id = $1", &[&lock.id()]).await
 }
 
 pub fn begin_sign_in(accounts: &Accounts, device: &str) -> Result<Option<Ceremony>> {
@@ -186,10 +186,10 @@ pub struct Answered {
 
 impl Answered {
     /// Locks the account, and makes sure that the passkey was not removed since its answer was checked.
-    pub async fn confirm(&self, tx: &Tx) -> Result<Account> {
-        let account = account::lock(tx, self.account.id).await?;
+    pub async fn confirm<'tx>(&self, tx: &'tx Tx) -> Result<(Lock<'tx>, Account)> {
+        let locked = account::lock(tx, self.account.id).await?;
         let sql = "SELECT FROM passkeys WHERE id = $1 AND account_id = $2";
-        tx.query_opt(sql, &[&self.passkey_id, &account.id]).await?.map(|_| account).ok_or_else(unknown)
+        tx.query_opt(sql, &[&self.passkey_id, &self.account.id]).await?.map(|_| locked).ok_or_else(unknown)
     }
 }
 

@@ -8,17 +8,14 @@ use protocol::crypto::random;
 use serde_json::json;
 
 use super::{
-    Account, audit, columns,
+    Account, Lock, audit, columns,
     token::{self, ACCESS_SECONDS, Scope},
 };
-use crate::{
-    base::{
-        audit::Actor,
-        config::Config,
-        db::{AccountId, Conn, Db, Lookup, Reads, SessionId, Tx, delete_expired},
-        error::{self, Error, Result},
-    },
-    store::account,
+use crate::base::{
+    audit::Actor,
+    config::Config,
+    db::{AccountId, Conn, Db, Lookup, Reads, SessionId, delete_expired},
+    error::{self, Error, Result},
 };
 
 pub const PRUNE_LIMIT: u32 = 500;
@@ -81,16 +78,12 @@ pub async fn probe(reads: &'static Reads, id: SessionId) -> Result<(Account, Tid
 
 pub const OPEN: &str = include_str!("open.sql");
 
-/// Opens a session whose credentials another module keeps, and returns its id. The account must be locked.
-pub async fn open(
-    config: &Config,
-    tx: &Tx,
-    account_id: AccountId,
-    kind: Kind,
-    expires_at: Timestamp,
-) -> Result<SessionId> {
+/// Opens a session whose credentials another module keeps, and returns its id.
+pub async fn open(config: &Config, lock: Lock<'_>, kind: Kind, expires_at: Timestamp) -> Result<SessionId> {
     let (id, most) = (new_id(), i64::from(config.accounts.session_max_count));
-    tx.execute(OPEN, &[&id, &account_id, &kind.as_str(), &expires_at, &most, &None::<i64>, &None::<&str>]).await?;
+    lock.tx()
+        .execute(OPEN, &[&id, &lock.id(), &kind.as_str(), &expires_at, &most, &None::<i64>, &None::<&str>])
+        .await?;
     Ok(id)
 }
 
@@ -100,36 +93,37 @@ pub(super) fn new_id() -> SessionId {
 }
 
 /// Whatever is revoked may have had a part in a shared session. Its other holders just refresh their tokens.
-pub(super) async fn end_shared(conn: &Conn, account_id: AccountId) -> Result<()> {
-    conn.execute("DELETE FROM sessions WHERE account_id = $1 AND id < 0", &[&account_id]).await.map(drop)
+pub(super) async fn end_shared(lock: Lock<'_>) -> Result<()> {
+    lock.tx().execute("DELETE FROM sessions WHERE account_id = $1 AND id < 0", &[&lock.id()]).await.map(drop)
 }
 
 /// Ends one session, and says whether the account had it.
 pub async fn end(db: &Db, account_id: AccountId, id: SessionId) -> Result<bool> {
     let tx = db.begin().await?;
-    account::hold(&tx, account_id).await?;
-    end_shared(&tx, account_id).await?;
+    end_shared(Lock::take(&tx, account_id).await?).await?;
     let sql = "DELETE FROM sessions WHERE account_id = $1 AND id = $2 RETURNING id";
     Ok(!tx.commit_after(sql, &[&account_id, &id]).await?.is_empty())
 }
 
-/// The account must be locked, here and below.
-pub(super) async fn end_all(tx: &Tx, account_id: AccountId) -> Result<()> {
-    tx.execute("DELETE FROM sessions WHERE account_id = $1", &[&account_id]).await.map(drop)
+pub(super) async fn end_all(lock: Lock<'_>) -> Result<()> {
+    lock.tx().execute("DELETE FROM sessions WHERE account_id = $1", &[&lock.id()]).await.map(drop)
 }
 
-pub async fn end_of_kinds(tx: &Tx, account_id: AccountId, kinds: &[Kind]) -> Result<()> {
+pub async fn end_of_kinds(lock: Lock<'_>, kinds: &[Kind]) -> Result<()> {
     let kinds: Vec<_> = kinds.iter().map(|kind| kind.as_str()).collect();
-    tx.execute("DELETE FROM sessions WHERE account_id = $1 AND kind = ANY($2)", &[&account_id, &kinds]).await.map(drop)
+    lock.tx()
+        .execute("DELETE FROM sessions WHERE account_id = $1 AND kind = ANY($2)", &[&lock.id(), &kinds])
+        .await
+        .map(drop)
 }
 
 /// At a takedown. Password sessions last as long as their access tokens, so that clients learn why they are refused.
-pub async fn wind_down(tx: &Tx, account_id: AccountId) -> Result<()> {
-    end_of_kinds(tx, account_id, &[Kind::Oauth, Kind::Browser]).await?;
+pub async fn wind_down(lock: Lock<'_>) -> Result<()> {
+    end_of_kinds(lock, &[Kind::Oauth, Kind::Browser]).await?;
     let sql = "UPDATE sessions SET expires_at = least(expires_at, $2) WHERE account_id = $1";
-    tx.execute(sql, &[&account_id, &from_now(ACCESS_SECONDS)]).await?;
+    lock.tx().execute(sql, &[&lock.id(), &from_now(ACCESS_SECONDS)]).await?;
     let sql = "DELETE FROM refresh_tokens WHERE session_id IN (SELECT id FROM sessions WHERE account_id = $1)";
-    tx.execute(sql, &[&account_id]).await.map(drop)
+    lock.tx().execute(sql, &[&lock.id()]).await.map(drop)
 }
 
 pub struct Session {

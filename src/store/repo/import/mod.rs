@@ -152,7 +152,7 @@ async fn replace(
     drop(archive);
     loader.flush().await?;
 
-    let account = account::lock(&tx, id).await?;
+    let (lock, account) = account::lock(&tx, id).await?;
     account.status.refuse_takedown()?;
     session::require_live(&tx, session_id).await?;
     if lifecycle::lock_head(&tx, id).await?.cid != head.cid {
@@ -160,7 +160,7 @@ async fn replace(
     }
     let (growth, is_charged) = loader.finish().await?;
     let signed = Signed::new(&account.did, rev, &mst::Tree::stored(root, layer), &account.signing_key(repos.vault)?);
-    let used = lifecycle::advance(&tx, id, &signed, growth).await?;
+    let used = lifecycle::advance(lock, &signed, growth).await?;
     if is_charged {
         used.check(repos.config)?;
     }
