@@ -17,7 +17,7 @@ use crate::{
     },
     store::{
         account::{
-            self, Account, factors,
+            self, Account, Requester, factors,
             view::{self, AccountView},
         },
         blob, repo,
@@ -95,7 +95,6 @@ pub struct Password {
 
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
-        let operator = Some(&Actor::Operator);
         match self {
             Self::List { email, limit, cursor } => {
                 let views =
@@ -114,7 +113,10 @@ impl Command {
                     recovery_key: None,
                     did: None,
                 };
-                print(&source.report(&signup::create(app.identities, new, operator).await?.account, &password))
+                print(&source.report(
+                    &signup::create(app.identities, new, Requester::Operator(&Actor::Operator)).await?.account,
+                    &password,
+                ))
             }
             Self::Takedown { which, reference } => {
                 set_takedown(app, &which, Measure { applied: true, reference }).await
@@ -139,7 +141,7 @@ impl Command {
                 if !yes {
                     confirm_deletion(&account)?;
                 }
-                status::delete(app, &account, operator).await?;
+                status::delete(app, &account, &Actor::Operator).await?;
                 print(&json!({ "did": account.did, "handle": account.handle, "status": "deleted" }))
             }
         }

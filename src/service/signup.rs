@@ -9,7 +9,6 @@ use serde_json::json;
 
 use crate::{
     base::{
-        audit::Actor,
         config::Config,
         db::AccountId,
         error::{Error, Result},
@@ -17,9 +16,9 @@ use crate::{
     service::identity::{self, Identities, handle::Reserved, journal, publish::Genesis},
     store::{
         account::{
-            self,
+            self, Requester,
             arrival::Arrival,
-            audit, email, invite,
+            email, invite,
             password::{self, SignedIn},
             reserved_key,
         },
@@ -39,13 +38,16 @@ pub struct NewAccount<'a> {
 }
 
 /// An operator needs no invite, may use a reserved handle, and is not stopped by closed sign-up.
-pub async fn create(identities: &'static Identities, new: NewAccount<'_>, actor: Option<&Actor>) -> Result<SignedIn> {
-    let invite_code = if actor.is_some() { None } else { required_invite(identities.config, &new)? };
+pub async fn create(identities: &'static Identities, new: NewAccount<'_>, by: Requester<'_>) -> Result<SignedIn> {
+    let invite_code = match by {
+        Requester::Owner => required_invite(identities.config, &new)?,
+        Requester::Operator(_) => None,
+    };
     let email = email::parse(new.email)?;
     password::check_new(identities.accounts.config, new.password)?;
     let (id, password_hash) = match unfinished(identities, &new, &email).await? {
         Some(unfinished) => unfinished,
-        None => store(identities, &new, &email, invite_code.as_deref(), actor).await?,
+        None => store(identities, &new, &email, invite_code.as_deref(), by).await?,
     };
     if new.did.is_none() {
         journal::settle(identities, id).await?;
@@ -78,12 +80,15 @@ async fn store(
     new: &NewAccount<'_>,
     email: &str,
     invite_code: Option<&str>,
-    actor: Option<&Actor>,
+    by: Requester<'_>,
 ) -> Result<(AccountId, String)> {
     if let Some(code) = invite_code {
         invite::check(&identities.db.conn().await?, code).await?;
     }
-    let reserved = if actor.is_some() { Reserved::Allow } else { Reserved::Refuse };
+    let reserved = match by {
+        Requester::Owner => Reserved::Refuse,
+        Requester::Operator(_) => Reserved::Allow,
+    };
     identity::handle::check(identities, &new.handle, new.did.as_ref().map(|arrival| &arrival.did), reserved).await?;
     let password_hash = password::hash(identities.accounts, new.password).await?;
     let key = SigningKey::generate(Curve::K256);
@@ -121,7 +126,7 @@ async fn store(
         // Nothing is announced while the DID points elsewhere.
         repo::create(identities.repos, &tx, id, &did, &key).await?;
     }
-    audit(&tx, actor, "atoll.accounts.create", Some(&did), json!({ "handle": new.handle })).await?;
+    by.audit(&tx, "atoll.accounts.create", &did, json!({ "handle": new.handle })).await?;
     tx.commit().await?;
     Ok((id, password_hash))
 }

@@ -8,8 +8,7 @@ use serde_json::json;
 
 use crate::{
     base::{
-        self,
-        audit::Actor,
+        audit::{self, Actor},
         db::{AccountId, Db, Tx, upgrade},
         error::Result,
     },
@@ -17,7 +16,7 @@ use crate::{
     store::{
         Stores,
         account::{
-            self, Account, app_password, audit,
+            self, Account, Requester, app_password,
             code::{self, Purpose},
             invite,
             password::SignedIn,
@@ -42,7 +41,7 @@ pub struct Deactivation {
     pub revoke_apps: bool,
 }
 
-pub async fn deactivate(stores: &Stores, account: &Account, how: Deactivation, actor: Option<&Actor>) -> Result<()> {
+pub async fn deactivate(stores: &Stores, account: &Account, how: Deactivation, by: Requester<'_>) -> Result<()> {
     let tx = stores.db.begin().await?;
     let (lock, mut account) = account::lock(&tx, account.id).await?;
     let sql = "UPDATE accounts SET deactivated_at = coalesce(deactivated_at, now()), delete_after = $2
@@ -53,21 +52,25 @@ pub async fn deactivate(stores: &Stores, account: &Account, how: Deactivation, a
         session::end_of_kinds(lock, &[session::Kind::Oauth]).await?;
         app_password::revoke_all(lock).await?;
     }
-    audit(&tx, actor, "atoll.accounts.deactivate", Some(&account.did), json!({})).await?;
+    by.audit(&tx, "atoll.accounts.deactivate", &account.did, json!({})).await?;
     firehose::commit(stores.firehose, tx, &[account.status_event()]).await
 }
 
 /// The owner's activation, for which the DID must point here.
 pub async fn activate_own(identities: &Identities, account: &Account) -> Result<()> {
     publish::check_points_here(identities, &account.did, &account.signing_key(identities.vault)?.public()).await?;
-    activate(identities.stores, account, None).await
+    lift_deactivation(identities.stores, account, Requester::Owner).await
 }
 
-/// Lifts a deactivation. An operator may do so wherever the DID points.
-pub async fn activate(stores: &Stores, account: &Account, actor: Option<&Actor>) -> Result<()> {
+/// An operator's activation, wherever the DID points.
+pub async fn activate(stores: &Stores, account: &Account, actor: &Actor) -> Result<()> {
+    lift_deactivation(stores, account, Requester::Operator(actor)).await
+}
+
+async fn lift_deactivation(stores: &Stores, account: &Account, by: Requester<'_>) -> Result<()> {
     let tx = stores.db.begin().await?;
     let (lock, mut account) = account::lock(&tx, account.id).await?;
-    if actor.is_none() && account.status == Status::Takendown {
+    if matches!(by, Requester::Owner) && account.status == Status::Takendown {
         return Err(account::not_found());
     }
     let sql = "UPDATE accounts SET deactivated_at = NULL, delete_after = NULL WHERE id = $1 RETURNING status";
@@ -78,17 +81,12 @@ pub async fn activate(stores: &Stores, account: &Account, actor: Option<&Actor>)
         let sync = repo::resign(lock, &account.did, &account.signing_key(stores.vault)?).await?;
         events.extend([account.identity_event(), sync]);
     }
-    audit(&tx, actor, "atoll.accounts.activate", Some(&account.did), json!({})).await?;
+    by.audit(&tx, "atoll.accounts.activate", &account.did, json!({})).await?;
     firehose::commit(stores.firehose, tx, &events).await
 }
 
 /// Takes the account down under `reference`, or with `None` restores it.
-pub async fn set_takedown(
-    stores: &Stores,
-    account: &Account,
-    reference: Option<&str>,
-    actor: Option<&Actor>,
-) -> Result<()> {
+pub async fn set_takedown(stores: &Stores, account: &Account, reference: Option<&str>, actor: &Actor) -> Result<()> {
     let tx = stores.db.begin().await?;
     let (lock, mut account) = account::lock(&tx, account.id).await?;
     let before = account.status;
@@ -99,7 +97,7 @@ pub async fn set_takedown(
     }
     let operation = if reference.is_some() { "atoll.accounts.takedown" } else { "atoll.accounts.restore" };
     let details = json!({ "ref": reference, "before": before, "after": account.status });
-    audit(&tx, actor, operation, Some(&account.did), details).await?;
+    audit::record(&tx, actor, operation, Some(&account.did), details).await?;
     firehose::commit(stores.firehose, tx, &[account.status_event()]).await
 }
 
@@ -112,10 +110,10 @@ pub async fn delete_own(stores: &Stores, signed_in: SignedIn, offered: &str) -> 
     erase(stores.firehose, tx, &account).await
 }
 
-pub async fn delete(stores: &Stores, account: &Account, actor: Option<&Actor>) -> Result<()> {
+pub async fn delete(stores: &Stores, account: &Account, actor: &Actor) -> Result<()> {
     let tx = begin_deletion(stores.db).await?;
     let (_, account) = account::lock(&tx, account.id).await?;
-    audit(&tx, actor, "atoll.accounts.delete", Some(&account.did), json!({ "before": account.status })).await?;
+    audit::record(&tx, actor, "atoll.accounts.delete", Some(&account.did), json!({ "before": account.status })).await?;
     erase(stores.firehose, tx, &account).await
 }
 
@@ -134,7 +132,7 @@ async fn erase(firehose: &Firehose, tx: Tx, account: &Account) -> Result<()> {
 
 /// Deletes the rows that name an account by its DID, and so would outlive it.
 async fn forget(tx: &Tx, did: &str) -> Result<()> {
-    base::audit::forget(tx, did).await?;
+    audit::forget(tx, did).await?;
     invite::forget(tx, did).await
 }
 
@@ -143,7 +141,7 @@ pub async fn sweep_erased(db: &Db, limit: u32) -> Result<u64> {
     let tx = db.begin_batch().await?;
     let mut dids = Vec::new();
     if upgrade::claim_sweep(&tx).await? {
-        dids = base::audit::unforgotten(&tx, limit).await?;
+        dids = audit::unforgotten(&tx, limit).await?;
         if dids.is_empty() {
             dids = invite::unforgotten(&tx, limit).await?;
         }

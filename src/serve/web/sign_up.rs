@@ -24,7 +24,7 @@ use crate::{
         signup::{self, NewAccount},
     },
     store::account::{
-        self, email,
+        self, Requester, email,
         password::{self, SignedIn},
     },
 };
@@ -81,7 +81,7 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
     let invite_code = Some(form.get("invite"));
     let new = NewAccount { handle, email, password: form.get("password"), invite_code, recovery_key: None, did: None };
     visit.call.meter.charge_address(Bucket::SignUp).await?;
-    let created = signup::create(app.identities, new, None).await;
+    let created = signup::create(app.identities, new, Requester::Owner).await;
     let email_taken = created.is_err() && account::find(&app.db.conn().await?, email).await?.is_some();
     match created {
         Err(error) if error.kind() == Kind::InvalidRequest && email_taken => {

@@ -31,7 +31,7 @@ use crate::{
         plc::{self, failure::Failure},
     },
     store::{
-        account::{self, Account, Lock},
+        account::{self, Account, Lock, Requester},
         firehose::{self, Event},
     },
 };
@@ -117,13 +117,17 @@ pub(super) fn is_plc(did: &Did) -> bool {
 }
 
 /// Gives the account a handle, hosted or its own domain. Giving it the one that it has announces it again.
+/// An operator may give it a reserved one.
 pub async fn update_handle(
     identities: &'static Identities,
     account: &Account,
     handle: &Handle,
-    actor: Option<&Actor>,
+    by: Requester<'_>,
 ) -> Result<()> {
-    let reserved = if actor.is_some() || *handle == account.handle { Reserved::Allow } else { Reserved::Refuse };
+    let reserved = match by {
+        Requester::Owner if *handle != account.handle => Reserved::Refuse,
+        Requester::Owner | Requester::Operator(_) => Reserved::Allow,
+    };
     handle::check(identities, handle, Some(&account.did), reserved).await?;
     let operation = if is_plc(&account.did) {
         next_operation(identities, account, |data| data.set_handle(handle.as_str())).await?
@@ -143,7 +147,7 @@ pub async fn update_handle(
         return Err(account::handle_taken(handle));
     }
     let details = json!({"before": account.handle, "after": handle});
-    account::audit(&tx, actor, "atoll.accounts.handle", Some(&account.did), details).await?;
+    by.audit(&tx, "atoll.accounts.handle", &account.did, details).await?;
     let events = apply_if_immediate(identities, lock, &account, operation, effect).await?;
     finish(identities, tx, account.id, events).await
 }

@@ -14,7 +14,7 @@ use crate::{
     service::status,
     store::{
         Stores,
-        account::{self, Account, view},
+        account::{self, Account, Requester, view},
         blob, firehose, repo,
     },
 };
@@ -150,12 +150,12 @@ async fn update_account(stores: &Stores, account: &Account, change: &Standing, a
         _ => {}
     }
     // What hides comes before what reveals, so that the account is not public in between.
-    let actor = Some(actor);
+
     if let Some(Some(reference)) = &takedown {
         status::set_takedown(stores, account, Some(reference), actor).await?;
     }
     if deactivated == Some(true) {
-        status::deactivate(stores, account, status::Deactivation::default(), actor).await?;
+        status::deactivate(stores, account, status::Deactivation::default(), Requester::Operator(actor)).await?;
     }
     if takedown == Some(None) {
         status::set_takedown(stores, account, None, actor).await?;

@@ -1,6 +1,7 @@
 //! Accounts and their credentials. Endpoints, pages and commands all call these functions.
 //!
-//! With an `actor`, a function is an operator's action and writes an audit entry. Without, it is the owner's.
+//! With an `actor`, a function is an operator's action and writes an audit entry. One that the owner may call too
+//! takes a [`Requester`].
 
 mod access;
 pub mod adopt;
@@ -15,6 +16,7 @@ pub mod once;
 pub mod password;
 pub mod password_hash;
 pub mod preferences;
+mod requester;
 pub mod reserved_key;
 pub mod session;
 pub mod sign_in;
@@ -27,14 +29,13 @@ pub use access::{Access, is_protected};
 use codec::{Did, Handle};
 pub use lock::{Lock, lock};
 use protocol::crypto::{SigningKey, jwt};
-use serde_json::Value;
+pub use requester::Requester;
 pub use status::Status;
 pub use take_back::take_back;
 
 use crate::base::{
-    audit::{self, Actor},
     config::Config,
-    db::{AccountId, Conn, Db, Row, Tx},
+    db::{AccountId, Conn, Db, Row},
     error::{Error, Kind, Result},
     runtime::Pool,
     vault::Vault,
@@ -150,17 +151,4 @@ pub fn handle_taken(handle: &Handle) -> Error {
 
 pub fn not_found() -> Error {
     Kind::AccountNotFound.because("Account not found")
-}
-
-pub(crate) async fn audit(
-    tx: &Tx,
-    actor: Option<&Actor>,
-    operation: &str,
-    did: Option<&Did>,
-    details: Value,
-) -> Result<()> {
-    if let Some(actor) = actor {
-        audit::record(tx, actor, operation, did, details).await?;
-    }
-    Ok(())
 }

@@ -4,11 +4,14 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Account, Accounts, app_password, audit,
+    Account, Accounts, app_password,
     factors::passkey,
     password::{hash, replace},
 };
-use crate::base::{audit::Actor, error::Result};
+use crate::base::{
+    audit::{self, Actor},
+    error::Result,
+};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +30,6 @@ pub async fn take_back(accounts: &Accounts, account: &Account, password: &str, a
     let app_passwords = app_password::list(&tx, account.id).await?.len();
     app_password::revoke_all(lock).await?;
     let passkeys = passkey::remove_all(lock).await?;
-    audit(&tx, Some(actor), "atoll.accounts.password", Some(&account.did), json!({})).await?;
+    audit::record(&tx, actor, "atoll.accounts.password", Some(&account.did), json!({})).await?;
     tx.commit().await.map(|()| Revoked { app_passwords, passkeys })
 }

@@ -15,7 +15,7 @@ use crate::{
     },
     service::{identity::publish, status},
     store::account::{
-        self, Account, email,
+        self, Account, Requester, email,
         view::{self, AccountView},
     },
 };
@@ -88,8 +88,13 @@ struct UpdateHandle {
 }
 
 async fn update_handle(call: &Call, actor: Actor, Json(input): Json<UpdateHandle>) -> Result<()> {
-    publish::update_handle(call.app.identities, &named(call, input.did.as_str()).await?, &input.handle, Some(&actor))
-        .await
+    publish::update_handle(
+        call.app.identities,
+        &named(call, input.did.as_str()).await?,
+        &input.handle,
+        Requester::Operator(&actor),
+    )
+    .await
 }
 
 #[derive(Deserialize)]
@@ -117,5 +122,5 @@ async fn update_signing_key(call: &Call, actor: Actor, Json(input): Json<UpdateS
 }
 
 async fn delete(call: &Call, actor: Actor, Json(One { did }): Json<One>) -> Result<()> {
-    status::delete(call.app, &named(call, did.as_str()).await?, Some(&actor)).await
+    status::delete(call.app, &named(call, did.as_str()).await?, &actor).await
 }

@@ -29,7 +29,10 @@ use crate::{
         },
         mailed_codes, proxy,
     },
-    store::account::code::{self, Purpose},
+    store::account::{
+        Requester,
+        code::{self, Purpose},
+    },
 };
 
 /// Twice the largest operation that the directory takes.
@@ -117,7 +120,7 @@ async fn refresh_identity(call: &Call, caller: Caller, Json(input): Json<ByIdent
 async fn update_handle(call: &Call, caller: Caller, Json(input): Json<ByHandle<String>>) -> Result<()> {
     let handle = handle::parse(&input.handle)?;
     call.meter.charge(Bucket::HANDLE_CHANGE, caller.account.did.as_str(), 1).await?;
-    publish::update_handle(call.app.identities, &caller.account, &handle, None).await
+    publish::update_handle(call.app.identities, &caller.account, &handle, Requester::Owner).await
 }
 
 async fn credentials(call: &Call, caller: Caller, (): ()) -> Result<Json<Data>> {

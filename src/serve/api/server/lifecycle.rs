@@ -15,7 +15,7 @@ use crate::{
         status::{self, Deactivation},
     },
     store::{
-        account::{code::Purpose, password},
+        account::{Requester, code::Purpose, password},
         blob, repo,
     },
 };
@@ -65,7 +65,7 @@ struct Deactivate {
 
 async fn deactivate(call: &Call, caller: Caller, Json(input): Json<Deactivate>) -> Result<()> {
     let how = Deactivation { delete_after: input.delete_after, revoke_apps: caller.access.is_oauth() };
-    status::deactivate(call.app, &caller.account, how, None).await
+    status::deactivate(call.app, &caller.account, how, Requester::Owner).await
 }
 
 async fn request_delete(call: &Call, caller: Caller, (): ()) -> Result<()> {

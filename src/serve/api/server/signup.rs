@@ -17,7 +17,7 @@ use crate::{
         identity::handle,
         signup::{self, NewAccount},
     },
-    store::account::{arrival::Arrival, reserved_key, sign_in},
+    store::account::{Requester, arrival::Arrival, reserved_key, sign_in},
 };
 
 pub fn endpoints() -> Vec<Endpoint> {
@@ -80,7 +80,7 @@ async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<C
         did: arrival,
     };
     call.meter.charge_address(Bucket::SignUp).await?;
-    let signed_in = signup::create(call.app.identities, new, None).await?;
+    let signed_in = signup::create(call.app.identities, new, Requester::Owner).await?;
     Ok(Json(sign_in::start(call.app.accounts, &signed_in).await?.into()))
 }
 

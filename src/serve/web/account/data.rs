@@ -17,7 +17,10 @@ use crate::{
         xrpc::Endpoint,
     },
     service::status::{self, Deactivation},
-    store::{account::code::Purpose, blob, repo},
+    store::{
+        account::{Requester, code::Purpose},
+        blob, repo,
+    },
 };
 
 const HERE: Section = Section::Data;
@@ -87,7 +90,7 @@ async fn download(owner: &Owner<'_>) -> Result<Response> {
 }
 
 async fn deactivate(owner: &Owner<'_>) -> FormResult {
-    status::deactivate(owner.visit.app, &owner.account, Deactivation::default(), None).await?;
+    status::deactivate(owner.visit.app, &owner.account, Deactivation::default(), Requester::Owner).await?;
     Ok(Then::Say(Notice::Deactivated))
 }
 

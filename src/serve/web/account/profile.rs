@@ -15,7 +15,7 @@ use crate::{
         xrpc::Endpoint,
     },
     service::identity::publish,
-    store::account::{code::Purpose, email},
+    store::account::{Requester, code::Purpose, email},
 };
 
 const HERE: Section = Section::Profile;
@@ -49,7 +49,7 @@ async fn change_handle(owner: &Owner<'_>) -> FormResult {
     let (visit, account) = (owner.visit, &owner.account);
     let handle = typed_handle(visit.app, owner.field("handle"), "").at("handle")?;
     visit.call.meter.charge(Bucket::HANDLE_CHANGE, account.did.as_str(), 1).await?;
-    publish::update_handle(visit.app.identities, account, &handle, None).await.at("handle")?;
+    publish::update_handle(visit.app.identities, account, &handle, Requester::Owner).await.at("handle")?;
     Ok(Then::Say(Notice::HandleChanged))
 }
 

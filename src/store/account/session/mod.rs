@@ -8,11 +8,11 @@ use protocol::crypto::random;
 use serde_json::json;
 
 use super::{
-    Account, Lock, audit, columns,
+    Account, Lock, columns,
     token::{self, ACCESS_SECONDS, Scope},
 };
 use crate::base::{
-    audit::Actor,
+    audit::{self, Actor},
     config::Config,
     db::{AccountId, Conn, Db, Lookup, Reads, SessionId, delete_expired},
     error::{self, Error, Result},
@@ -155,8 +155,9 @@ pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Session>> {
 pub async fn prune(db: &Db, actor: &Actor, limit: u32) -> Result<u64> {
     let tx = db.begin_batch().await?;
     let deleted = tx.execute(delete_expired!("sessions", "id"), &[&i64::from(limit)]).await?;
-    let actor = Some(actor).filter(|actor| actor.records_each_batch());
-    audit(&tx, actor, "atoll.sessions.prune", None, json!({ "limit": limit, "deleted": deleted })).await?;
+    if actor.records_each_batch() {
+        audit::record(&tx, actor, "atoll.sessions.prune", None, json!({ "limit": limit, "deleted": deleted })).await?;
+    }
     tx.commit().await?;
     Ok(deleted)
 }
