@@ -7,7 +7,7 @@ use protocol::crypto::random;
 
 use crate::{
     base::{
-        error::{Error, Kind, Result},
+        error::{Kind, Result},
         ratelimit::{Bucket, Meter},
     },
     store::{
@@ -16,7 +16,7 @@ use crate::{
             self, Account,
             code::{self, LIFETIME, LIFETIME_MINUTES, Purpose, budget_name, store},
             email,
-            factors::{Factors, begin_change, due, verify},
+            factors::{self, Factors, due, verify},
             password::SignedIn,
         },
         mail::{self, Letter},
@@ -105,13 +105,8 @@ pub async fn prompt(stores: &Stores, meter: &Meter, account: &Account, factors: 
 }
 
 pub async fn set_emailed_codes(stores: &Stores, account: &Account, on: bool) -> Result<()> {
-    let tx = begin_change(stores.accounts.db, account).await?;
     if on {
         mail::require_available(stores.mailer)?;
-        if !account::lock(&tx, account.id).await?.1.email_confirmed {
-            return Err(Error::invalid("Confirm your email address before you turn on emailed codes"));
-        }
     }
-    tx.execute("UPDATE accounts SET emailed_codes = $2 WHERE id = $1", &[&account.id, &on]).await?;
-    tx.commit().await
+    factors::set_emailed_codes(stores.accounts.db, account, on).await
 }

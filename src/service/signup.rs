@@ -18,6 +18,7 @@ use crate::{
         account::{
             self, Requester,
             arrival::Arrival,
+            creation::NewRow,
             email, invite,
             password::{self, SignedIn},
             reserved_key,
@@ -102,17 +103,16 @@ async fn store(
 
     let tx = identities.db.begin().await?;
     let key = reserved_key::take_for(identities.accounts.vault, &tx, &did).await?.unwrap_or(key);
-    let sql =
-        "INSERT INTO accounts (did, handle, email, password_hash, signing_key, invite_code, pending, deactivated_at)
-        VALUES ($1, $2, $3, $4, $5, $6, $7, CASE WHEN NOT $7 THEN now() END) RETURNING id";
-    let (sealed_key, pending) = (identities.vault.seal_key(&key, &did), genesis.is_some());
-    let row = tx
-        .query_one(
-            sql,
-            &[&did.as_str(), &new.handle.as_str(), &email, &password_hash, &sealed_key, &invite_code, &pending],
-        )
-        .await;
-    let id = row.map_err(|error| taken(error, &new.handle, email))?.get(0);
+    let row = NewRow {
+        did: &did,
+        handle: &new.handle,
+        email,
+        password_hash: &password_hash,
+        sealed_key: &identities.vault.seal_key(&key, &did),
+        invite_code,
+        pending: genesis.is_some(),
+    };
+    let id = row.insert(&tx).await?;
     if let Some(code) = invite_code {
         invite::spend(&tx, code, &did).await?;
     }
@@ -129,14 +129,4 @@ async fn store(
     by.audit(&tx, "atoll.accounts.create", &did, json!({ "handle": new.handle })).await?;
     tx.commit().await?;
     Ok((id, password_hash))
-}
-
-/// Clients match on the reference's wording.
-fn taken(error: Error, handle: &Handle, email: &str) -> Error {
-    match error.constraint() {
-        Some("accounts_handle_key") => account::handle_taken(handle),
-        Some("accounts_email_key") => Error::invalid(format!("Email already taken: {email}")),
-        Some("accounts_did_key") => Error::invalid("This DID already has an account here"),
-        _ => error,
-    }
 }

@@ -21,7 +21,7 @@ use crate::{
             invite,
             password::SignedIn,
             session,
-            status::Status,
+            status::{self, Status},
         },
         firehose::{self, Event, Firehose, Hosting},
         repo,
@@ -44,10 +44,7 @@ pub struct Deactivation {
 pub async fn deactivate(stores: &Stores, account: &Account, how: Deactivation, by: Requester<'_>) -> Result<()> {
     let tx = stores.db.begin().await?;
     let (lock, mut account) = account::lock(&tx, account.id).await?;
-    let sql = "UPDATE accounts SET deactivated_at = coalesce(deactivated_at, now()), delete_after = $2
-        WHERE id = $1 RETURNING status";
-    let delete_after = how.delete_after.map(|time| time.max(Timestamp::UNIX_EPOCH));
-    account.status = tx.query_one(sql, &[&account.id, &delete_after]).await?.get(0);
+    account.status = status::deactivate(lock, how.delete_after).await?;
     if how.revoke_apps {
         session::end_of_kinds(lock, &[session::Kind::Oauth]).await?;
         app_password::revoke_all(lock).await?;
@@ -73,8 +70,7 @@ async fn lift_deactivation(stores: &Stores, account: &Account, by: Requester<'_>
     if matches!(by, Requester::Owner) && account.status == Status::Takendown {
         return Err(account::not_found());
     }
-    let sql = "UPDATE accounts SET deactivated_at = NULL, delete_after = NULL WHERE id = $1 RETURNING status";
-    account.status = tx.query_one(sql, &[&account.id]).await?.get(0);
+    account.status = status::activate(lock).await?;
     let mut events = vec![account.status_event()];
     if account.status.is_active() {
         // An imported repository may still bear its old host's signature.
@@ -90,8 +86,7 @@ pub async fn set_takedown(stores: &Stores, account: &Account, reference: Option<
     let tx = stores.db.begin().await?;
     let (lock, mut account) = account::lock(&tx, account.id).await?;
     let before = account.status;
-    let sql = "UPDATE accounts SET takedown_ref = $2 WHERE id = $1 RETURNING status";
-    account.status = tx.query_one(sql, &[&account.id, &reference]).await?.get(0);
+    account.status = status::set_takedown(lock, reference).await?;
     if reference.is_some() {
         session::wind_down(lock).await?;
     }
@@ -159,14 +154,14 @@ pub async fn sweep_erased(db: &Db, limit: u32) -> Result<u64> {
 pub(super) async fn delete_rows(tx: &Tx, id: AccountId) -> Result<()> {
     repo::delete(tx, id).await?;
     firehose::purge(tx, id).await?;
-    tx.execute("DELETE FROM accounts WHERE id = $1", &[&id]).await.map(drop)
+    account::delete(tx, id).await
 }
 
 /// Takes an account out again, if it is here. No event says so, as the network has never seen it here.
 pub async fn remove(db: &Db, did: &Did) -> Result<()> {
-    let tx = super::status::begin_deletion(db).await?;
+    let tx = begin_deletion(db).await?;
     if let Some(account) = account::find(&tx, did.as_str()).await? {
-        super::status::delete_rows(&tx, account.id).await?;
+        delete_rows(&tx, account.id).await?;
     }
     tx.commit().await
 }

@@ -2,9 +2,12 @@
 
 use crate::{
     base::{db::Functions, ratelimit},
-    store::{blob, firehose, repo},
+    store::{account, blob, firehose, repo},
 };
 
 pub fn functions() -> Functions {
-    Functions::new(&[ratelimit::FUNCTIONS, firehose::FUNCTIONS, blob::FUNCTIONS, repo::FUNCTIONS], &[blob::TRIGGERS])
+    Functions::new(
+        &[ratelimit::FUNCTIONS, account::FUNCTIONS, firehose::FUNCTIONS, blob::FUNCTIONS, repo::FUNCTIONS],
+        &[blob::TRIGGERS],
+    )
 }

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::base::db::{Conn, Db, Functions, migrations, server};
+use crate::{
+    base::db::{Conn, Db, Functions, Tx, migrations, server},
+    store::firehose::lineage,
+};
 
 /// Refuses a database that holds anything which a restore would destroy. `conn` is the process's only connection.
 pub(super) async fn check(conn: &Conn, schema: &str) -> Result<()> {
@@ -36,7 +39,7 @@ pub(super) async fn claim(db: &Db) -> Result<()> {
     Ok(tx.commit().await?)
 }
 
-/// The lineage is forgotten, not compared, because a restore into the same database has the same one.
-pub(super) async fn release(conn: &Conn) -> Result<()> {
-    Ok(conn.batch("DROP TABLE unfinished_restore; UPDATE firehose SET lineage = ''; SELECT note_lineage()").await?)
+pub(super) async fn release(tx: &Tx) -> Result<()> {
+    tx.batch("DROP TABLE unfinished_restore").await?;
+    Ok(lineage::start_anew(tx).await?)
 }

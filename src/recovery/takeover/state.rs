@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     base::{
         audit::{self, Actor},
-        db::{Db, server},
+        db::{Db, server, takeover},
     },
     store::{account, firehose},
 };
@@ -16,10 +16,9 @@ use crate::{
 /// Starts to take over the installation with this fingerprint, or goes on. Returns false if that is done already.
 pub(super) async fn begin(db: &Db, fingerprint: &[u8], last_seq: i64) -> Result<bool> {
     let tx = db.begin().await?;
-    let host = tx.query_one("SELECT takeover_source, takeover_finished FROM host FOR UPDATE", &[]).await?;
-    match host.get::<_, Option<&[u8]>>(0) {
-        Some(source) if source == fingerprint && host.get(1) => Ok(false),
-        Some(source) if source == fingerprint => server::require_alone(&tx).await.map(|()| true),
+    match takeover::claim(&tx).await? {
+        Some(begun) if begun.source == fingerprint && begun.finished => Ok(false),
+        Some(begun) if begun.source == fingerprint => server::require_alone(&tx).await.map(|()| true),
         Some(_) => Err(anyhow!(
             "this database has data from another PDS, or from this one before it was used again; \
              start over with an empty database"
@@ -30,7 +29,7 @@ pub(super) async fn begin(db: &Db, fingerprint: &[u8], last_seq: i64) -> Result<
         None => {
             // A node that is running already would serve half a host.
             server::require_alone(&tx).await?;
-            tx.execute("UPDATE host SET takeover_source = $1", &[&fingerprint]).await?;
+            takeover::note_begun(&tx, fingerprint).await?;
             firehose::adopt::reserve(&tx, last_seq).await?;
             tx.commit().await?;
             Ok(true)
@@ -41,7 +40,8 @@ pub(super) async fn begin(db: &Db, fingerprint: &[u8], last_seq: i64) -> Result<
 pub(super) async fn finish(db: &Db, details: Value) -> Result<()> {
     let tx = db.begin_within(Duration::from_secs(60), Duration::from_secs(3600)).await?;
     // The server's first plans would otherwise be made for empty tables.
-    tx.batch("ANALYZE; UPDATE host SET takeover_finished = true").await?;
+    tx.batch("ANALYZE").await?;
+    takeover::note_finished(&tx).await?;
     audit::record(&tx, &Actor::Operator, "atoll.import.reference", None, details).await?;
     Ok(tx.commit().await?)
 }

@@ -5,11 +5,11 @@ use codec::Handle;
 use super::{Identities, refresh};
 use crate::{
     base::{
-        db::{AccountId, Tx},
+        db::Tx,
         error::{Error, Result},
     },
     store::{
-        account::{self, Account, Lock, columns, invite},
+        account::{self, Account, Lock, creation},
         firehose::Event,
         repo,
     },
@@ -49,7 +49,7 @@ impl Effect {
     pub async fn apply(self, identities: &'static Identities, lock: Lock<'_>, account: &Account) -> Result<Vec<Event>> {
         let identity = |handle| Event::identity(account.id, &account.did, handle);
         let events = match &self {
-            Self::SignUp(_) => return activate(identities, lock.tx(), account.id).await,
+            Self::SignUp(_) => return activate(identities, lock).await,
             // An arriving account has no operation here, so it can win a race for the name. Failing would block this one.
             Self::Handle(handle) if is_anothers(lock.tx(), handle, account).await? => vec![identity(None)],
             Self::Handle(handle) => {
@@ -75,22 +75,10 @@ pub(super) async fn is_anothers(tx: &Tx, handle: &Handle, account: &Account) -> 
 }
 
 /// Gives a pending account its repository and the events that announce it, now that the directory has its DID.
-async fn activate(identities: &Identities, tx: &Tx, id: AccountId) -> Result<Vec<Event>> {
-    let sql = concat!("UPDATE accounts a SET pending = false WHERE id = $1 AND pending RETURNING ", columns!());
-    let Some(row) = tx.query_opt(sql, &[&id]).await? else { return Ok(Vec::new()) };
-    let account = Account::from_row(&row, 0)?;
+async fn activate(identities: &Identities, lock: Lock<'_>) -> Result<Vec<Event>> {
+    let Some(account) = creation::complete(lock).await? else { return Ok(Vec::new()) };
     let [commit, sync] =
-        repo::create(identities.repos, tx, id, &account.did, &account.signing_key(identities.vault)?).await?;
+        repo::create(identities.repos, lock.tx(), account.id, &account.did, &account.signing_key(identities.vault)?)
+            .await?;
     Ok(vec![account.identity_event(), account.status_event(), commit, sync])
-}
-
-/// Removes a pending account whose DID was never published, and gives its invite back.
-pub async fn abandon(tx: &Tx, id: AccountId) -> Result<()> {
-    let sql = "DELETE FROM accounts WHERE id = $1 AND pending RETURNING invite_code, did";
-    if let Some(row) = tx.query_opt(sql, &[&id]).await?
-        && let Some(code) = row.get(0)
-    {
-        invite::refund(tx, code, row.get(1)).await?;
-    }
-    Ok(())
 }

@@ -8,10 +8,7 @@ use std::time::Duration;
 use codec::{Did, Handle};
 use protocol::plc::Operation;
 
-use super::{
-    Identities,
-    effect::{self, Effect},
-};
+use super::{Identities, effect::Effect};
 use crate::{
     base::{
         db::{AccountId, Conn, Db, Tx},
@@ -137,9 +134,9 @@ impl Pending<'_> {
 
     async fn abandon(self, db: &Db, why: &str) -> Result<Publication> {
         let tx = db.begin().await?;
-        if self.remove(&tx).await?.is_some() {
+        if let Some((lock, _)) = self.remove(&tx).await? {
             if matches!(self.effect, Effect::SignUp(_)) {
-                effect::abandon(&tx, self.account_id).await?;
+                account::creation::abandon(lock).await?;
             }
             tx.commit().await?;
             tracing::warn!(did = %self.did, why, "dropped a PLC operation");

@@ -49,9 +49,7 @@ pub async fn sign_in(oauth: &Oauth, evidence: Evidence<'_>, old_cookie: &str, br
     account.status.refuse_takedown()?;
     let cookie = random::token::<32>();
     let (old, new) = (hash(old_cookie), hash(&cookie));
-    let sql = "DELETE FROM sessions WHERE account_id = $1
-               AND id IN (SELECT session_id FROM browser_sessions WHERE cookie_hash = $2)";
-    tx.execute(sql, &[&account.id, &old]).await?;
+    session::end_in_browser(lock, &old).await?;
     let sql = "UPDATE browser_sessions SET cookie_hash = $2 WHERE session_id IN (
                    SELECT session_id FROM browser_sessions WHERE cookie_hash = $1 ORDER BY chosen_at DESC LIMIT $3)";
     tx.execute(sql, &[&old, &new, &OTHERS_MAX]).await?;

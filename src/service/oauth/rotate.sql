@@ -9,5 +9,4 @@ WITH session AS (
     WHERE session_id = (SELECT id FROM session) AND refresh_hash = $2
     RETURNING session_id
 )
-UPDATE sessions SET refreshed_at = now(), expires_at = $6 WHERE id = (SELECT session_id FROM rotated)
-RETURNING (SELECT did FROM session)
+SELECT (SELECT did FROM session) AS did, renew_session(session_id, $6) FROM rotated

@@ -8,16 +8,13 @@ use serde_json::json;
 use tokio::time::MissedTickBehavior;
 
 pub use super::announcement::Revision;
-use super::{
-    announcement::{OPERATION, Unannounced, events},
-    owed,
-};
+use super::announcement::{OPERATION, Unannounced, events};
 use crate::{
     base::audit::{self, Actor},
     store::{
         Stores,
         account::{self, Account},
-        firehose,
+        firehose::{self, owed},
     },
 };
 

@@ -8,6 +8,7 @@ pub mod adopt;
 pub mod app_password;
 pub mod arrival;
 pub mod code;
+pub mod creation;
 pub mod email;
 pub mod factors;
 pub mod invite;
@@ -35,7 +36,7 @@ pub use take_back::take_back;
 
 use crate::base::{
     config::Config,
-    db::{AccountId, Conn, Db, Row},
+    db::{AccountId, Conn, Db, Row, Tx},
     error::{Error, Kind, Result},
     runtime::Pool,
     vault::Vault,
@@ -48,6 +49,8 @@ macro_rules! columns {
     };
 }
 pub(crate) use columns;
+
+pub const FUNCTIONS: &[&str] = &[include_str!("functions/renew_session.sql")];
 
 /// What the functions on accounts and their credentials use.
 pub struct Accounts {
@@ -143,6 +146,11 @@ pub async fn set_handle(lock: Lock<'_>, handle: &Handle) -> Result<()> {
 pub async fn set_signing_key(vault: &Vault, lock: Lock<'_>, did: &Did, key: &SigningKey) -> Result<()> {
     let sealed = vault.seal_key(key, did);
     lock.tx().execute("UPDATE accounts SET signing_key = $2 WHERE id = $1", &[&lock.id(), &sealed]).await.map(drop)
+}
+
+/// Deletes the account's row, and with it those that refer to it.
+pub async fn delete(tx: &Tx, id: AccountId) -> Result<()> {
+    tx.execute("DELETE FROM accounts WHERE id = $1", &[&id]).await.map(drop)
 }
 
 pub fn handle_taken(handle: &Handle) -> Error {

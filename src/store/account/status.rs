@@ -1,5 +1,8 @@
-//! Whether an account is served.
+//! Whether an account is served. Each change gives the status that results, as a takedown outranks the rest.
 
+use jiff::Timestamp;
+
+use super::Lock;
 use crate::base::error::{Kind, Result};
 
 protocol::words! {
@@ -32,4 +35,21 @@ impl Status {
         self.refuse_takedown()?;
         if self.is_active() { Ok(()) } else { Err(Kind::AccountDeactivated.because("Account is deactivated")) }
     }
+}
+
+pub async fn deactivate(lock: Lock<'_>, delete_after: Option<Timestamp>) -> Result<Status> {
+    let sql = "UPDATE accounts SET deactivated_at = coalesce(deactivated_at, now()), delete_after = $2
+        WHERE id = $1 RETURNING status";
+    let delete_after = delete_after.map(|time| time.max(Timestamp::UNIX_EPOCH));
+    Ok(lock.tx().query_one(sql, &[&lock.id(), &delete_after]).await?.get("status"))
+}
+
+pub async fn activate(lock: Lock<'_>) -> Result<Status> {
+    let sql = "UPDATE accounts SET deactivated_at = NULL, delete_after = NULL WHERE id = $1 RETURNING status";
+    Ok(lock.tx().query_one(sql, &[&lock.id()]).await?.get("status"))
+}
+
+pub async fn set_takedown(lock: Lock<'_>, reference: Option<&str>) -> Result<Status> {
+    let sql = "UPDATE accounts SET takedown_ref = $2 WHERE id = $1 RETURNING status";
+    Ok(lock.tx().query_one(sql, &[&lock.id(), &reference]).await?.get("status"))
 }

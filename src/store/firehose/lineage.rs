@@ -1,6 +1,14 @@
 //! Evidence that the database has gone back in time, as when a disk snapshot is started again.
 
-use crate::base::{db::Db, error::Result};
+use crate::base::{
+    db::{Db, Tx},
+    error::Result,
+};
+
+/// For a restore. The lineage is forgotten, not compared, because a restore into the same database has the same one.
+pub async fn start_anew(tx: &Tx) -> Result<()> {
+    tx.batch("UPDATE firehose SET lineage = ''; SELECT note_lineage()").await
+}
 
 /// Whether only a history that the database has lost can have given out `cursor`.
 pub async fn is_never_committed(db: &Db, cursor: i64) -> Result<bool> {

@@ -6,6 +6,7 @@ pub mod adopt;
 mod event;
 pub mod frame;
 pub mod lineage;
+pub mod owed;
 mod quota;
 pub mod retention;
 mod ring;

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use codec::{Tid, cbor::Reader};
 use serde::Serialize;
 use serde_json::json;
 
+use super::EventKind;
 use crate::base::{
     audit::{self, Actor},
-    db::{Db, Tx},
+    db::{AccountId, Db, Tx},
     error::{Error, Result},
 };
 
@@ -66,4 +68,14 @@ pub async fn advance(db: &Db, actor: &Actor, to: i64) -> Result<Advanced> {
     audit::record(&tx, actor, "atoll.events.advance", None, json!(advanced)).await?;
     tx.commit_after("SELECT advance_event_sequence($1)", &[&to]).await?;
     Ok(advanced)
+}
+
+/// The oldest revision that a retained event has, or follows. Revisions rise, so the oldest event decides.
+pub async fn oldest_pinned(tx: &Tx, id: AccountId) -> Result<Option<Tid>> {
+    let sql = "SELECT body FROM events WHERE account_id = $1 AND kind IN ($2, $3) ORDER BY account_id, seq LIMIT 1";
+    let Some(event) = tx.query_opt(sql, &[&id, &(EventKind::Commit as i16), &(EventKind::Sync as i16)]).await? else {
+        return Ok(None);
+    };
+    let rev = |name| Reader::new(event.get("body")).field(name)?.text().ok()?.parse().ok();
+    rev("since").or_else(|| rev("rev")).map(Some).ok_or_else(|| Error::internal("an event names no revision"))
 }

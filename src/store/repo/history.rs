@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codec::{Did, Tid, cbor::Reader};
+use codec::{Did, Tid};
 use serde::Serialize;
 use serde_json::json;
 
@@ -11,13 +11,13 @@ use crate::{
     base::{
         audit::{self, Actor},
         db::{
-            AccountId, Db, Params, Tx,
+            AccountId, Db, Params,
             columns::{cid_at, rev_at, stored},
         },
         error::{Error, Result},
         runtime::unix_micros,
     },
-    store::firehose::EventKind,
+    store::firehose::retention,
 };
 
 /// The most that one command prunes, which is also the most that an audit entry lists.
@@ -45,7 +45,7 @@ pub async fn prune_revisions(
 ) -> Result<PrunedRevisions> {
     let tx = db.begin_batch().await?;
     let head = lock_head(&tx, id).await?;
-    let pinned = stored(oldest_pinned(&tx, id).await?.map_or(head.rev, |pinned| pinned.min(head.rev)));
+    let pinned = stored(retention::oldest_pinned(&tx, id).await?.map_or(head.rev, |pinned| pinned.min(head.rev)));
     let params: &Params = &[&id, &pinned, &i64::from(limit), &retention.as_secs_f64()];
     let dropped = tx.query(include_str!("prune_revisions.sql"), params).await?;
     let dropped_bytes: i64 = dropped.iter().map(|row| i64::from(row.get::<_, i32>(1))).sum();
@@ -65,16 +65,6 @@ pub async fn prune_revisions(
     }
     tx.commit().await?;
     Ok(outcome)
-}
-
-/// The oldest revision that a retained event has, or follows. Revisions rise, so the oldest event decides.
-async fn oldest_pinned(tx: &Tx, id: AccountId) -> Result<Option<Tid>> {
-    let sql = "SELECT body FROM events WHERE account_id = $1 AND kind IN ($2, $3) ORDER BY account_id, seq LIMIT 1";
-    let Some(event) = tx.query_opt(sql, &[&id, &(EventKind::Commit as i16), &(EventKind::Sync as i16)]).await? else {
-        return Ok(None);
-    };
-    let rev = |name| Reader::new(event.get(0)).field(name)?.text().ok()?.parse().ok();
-    rev("since").or_else(|| rev("rev")).map(Some).ok_or_else(|| Error::internal("an event names no revision"))
 }
 
 /// One repository of a page of all of them.

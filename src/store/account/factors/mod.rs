@@ -118,6 +118,15 @@ fn wrong_code() -> Error {
     Kind::InvalidToken.because("Token is invalid: the code is wrong, has expired, or was used before")
 }
 
+pub async fn set_emailed_codes(db: &Db, account: &Account, on: bool) -> Result<()> {
+    let tx = begin_change(db, account).await?;
+    let sql = "UPDATE accounts SET emailed_codes = $2 WHERE id = $1 AND (NOT $2 OR email_confirmed_at IS NOT NULL)";
+    if tx.execute(sql, &[&account.id, &on]).await? == 0 {
+        return Err(Error::invalid("Confirm your email address before you turn on emailed codes"));
+    }
+    tx.commit().await
+}
+
 /// For an owner who has lost every factor. The password alone signs in again.
 pub async fn reset(db: &Db, account: &Account, actor: &Actor) -> Result<Factors> {
     let tx = begin_change(db, account).await?;
@@ -130,7 +139,7 @@ pub async fn reset(db: &Db, account: &Account, actor: &Actor) -> Result<Factors>
 }
 
 /// A transaction in which the account is locked, and has its row of factors.
-pub async fn begin_change(db: &Db, account: &Account) -> Result<Tx> {
+async fn begin_change(db: &Db, account: &Account) -> Result<Tx> {
     let tx = db.begin().await?;
     super::lock(&tx, account.id).await?;
     tx.execute("INSERT INTO second_factors (account_id) VALUES ($1) ON CONFLICT DO NOTHING", &[&account.id]).await?;

@@ -117,6 +117,13 @@ pub async fn end_of_kinds(lock: Lock<'_>, kinds: &[Kind]) -> Result<()> {
         .map(drop)
 }
 
+/// Ends the account's session in the browser that has this cookie.
+pub async fn end_in_browser(lock: Lock<'_>, cookie_hash: &[u8]) -> Result<()> {
+    let sql = "DELETE FROM sessions WHERE account_id = $1
+               AND id IN (SELECT session_id FROM browser_sessions WHERE cookie_hash = $2)";
+    lock.tx().execute(sql, &[&lock.id(), &cookie_hash]).await.map(drop)
+}
+
 /// At a takedown. Password sessions last as long as their access tokens, so that clients learn why they are refused.
 pub async fn wind_down(lock: Lock<'_>) -> Result<()> {
     end_of_kinds(lock, &[Kind::Oauth, Kind::Browser]).await?;

@@ -2,6 +2,7 @@
 //!
 //! Nothing has to be registered. Any string that looks like SQL must prepare, or be listed here with the reason.
 
+mod owners;
 mod source;
 
 use std::{fs, path::Path};
