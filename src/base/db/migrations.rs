@@ -36,6 +36,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0014_production_mark",
     "0015_upkeep",
     "0016_blob_store_owners",
+    "0017_newest_first",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

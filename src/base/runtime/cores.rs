@@ -2,6 +2,7 @@ use std::{convert::Infallible, io};
 
 use monoio::{FusionRuntime, IoUringDriver, LegacyDriver, RuntimeBuilder};
 
+use super::turns::taking_turns;
 use crate::base::config::server::IoDriver;
 
 /// Starts a monoio thread for each input, which runs `serve` until the process ends. Returns the driver's name.
@@ -25,7 +26,7 @@ pub fn start_cores<T: Send + 'static, F: Future<Output = Infallible>>(
                 Ok(mut runtime) => {
                     let serving = serve(index, input);
                     drop((report, serve));
-                    match runtime.block_on(serving) {}
+                    match runtime.block_on(taking_turns(serving)) {}
                 }
                 Err(error) => drop(report.send(error)),
             }

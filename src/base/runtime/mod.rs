@@ -7,6 +7,7 @@ mod cores;
 mod pool;
 mod socket;
 mod spool;
+mod turns;
 
 use std::{
     future::Future,
@@ -34,12 +35,12 @@ pub fn background() -> std::io::Result<tokio::runtime::Runtime> {
 
 /// Starts a task on the current core. A panic in it ends the task, not the core.
 pub fn spawn(task: impl Future<Output = ()> + 'static) {
-    monoio::spawn(AssertUnwindSafe(task).catch_unwind().map(drop));
+    monoio::spawn(turns::taking_turns(AssertUnwindSafe(task).catch_unwind().map(drop)));
 }
 
 /// Runs `work` as a task of the current core, so that it finishes even if its caller goes away.
 pub async fn detach<T: 'static>(work: impl Future<Output = Result<T>> + 'static) -> Result<T> {
-    monoio::spawn(isolate(work)).await
+    monoio::spawn(turns::taking_turns(isolate(work))).await
 }
 
 /// Turns a panic in `work` into an error.

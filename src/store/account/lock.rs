@@ -17,7 +17,7 @@ pub struct Lock<'tx> {
 impl<'tx> Lock<'tx> {
     /// As [`lock`], for a caller that need not read the account or know that it exists.
     pub async fn take(tx: &'tx Tx, id: AccountId) -> Result<Self> {
-        tx.execute("SELECT FROM repos WHERE id = $1 FOR NO KEY UPDATE", &[&id]).await?;
+        tx.execute("SELECT lock_repo($1)", &[&id]).await?;
         Ok(Self { tx, id })
     }
 

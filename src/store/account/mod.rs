@@ -42,6 +42,9 @@ use crate::base::{
     vault::Vault,
 };
 
+/// The SQL functions of this module.
+pub const FUNCTIONS: &[&str] = &[include_str!("functions/store_preferences.sql")];
+
 /// What [`Account::from_row`] reads, from `accounts a`.
 macro_rules! columns {
     () => {

@@ -33,7 +33,7 @@ fn is_personal(entry: &str) -> bool {
 
 static ENTRIES: Lookup<(AccountId,)> = Lookup::new(
     "SELECT k.n, p.entries, p.personal FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
-     LATERAL (SELECT entries, personal FROM preferences WHERE account_id = k.id OFFSET 0) p",
+     LATERAL (SELECT entries, personal FROM preferences WHERE account_id = k.id ORDER BY generation DESC LIMIT 1) p",
 );
 
 /// The preferences as a JSON array. `personal` says whether the caller may see the birth date.
@@ -77,9 +77,6 @@ pub async fn put(db: &Db, account_id: AccountId, offered: &[&RawValue], personal
 /// Without `personal`, the stored personal entries stay, in front.
 pub(super) async fn store(conn: &Conn, account_id: AccountId, entries: &[&str], personal: bool) -> Result<()> {
     let private: Option<Vec<_>> = personal.then(|| entries.iter().filter(|entry| is_personal(entry)).collect());
-    let sql =
-        "INSERT INTO preferences AS old (account_id, entries, personal) VALUES ($1, $2, coalesce($3::text[], '{}'))
-        ON CONFLICT (account_id) DO UPDATE
-        SET entries = CASE WHEN $3 IS NULL THEN old.personal || $2 ELSE $2 END, personal = coalesce($3, old.personal)";
+    let sql = "SELECT store_preferences($1, $2, $3)";
     conn.execute(sql, &[&account_id, &entries, &private]).await.map(drop)
 }

@@ -38,8 +38,7 @@ pub async fn store(blobs: &'static Blobs, account_id: AccountId, blob: &Blob, by
             FROM (SELECT EXISTS (SELECT FROM blob_refs WHERE account_id = $1 AND cid = $2 COLLATE \"C\")) r (cited),
                 set_config('synchronous_commit', 'off', true)
         )
-        INSERT INTO blob_usage AS u (account_id, count, bytes) VALUES ($1, 1, $5)
-        ON CONFLICT (account_id) DO UPDATE SET count = u.count + 1, bytes = u.bytes + $5";
+        SELECT count_blob($1, $5)";
     let conn = blobs.db.conn().await?;
     conn.execute(sql, &[&account_id, &lease.cid, &backend.as_str(), &blob.mime_type, &size, &blob.takedown_ref])
         .await?;

@@ -4,7 +4,8 @@ WITH stale AS MATERIALIZED (
     WHERE NOT cited AND takedown_ref IS NULL AND staged_at < now() - $2 * interval '1s'
     ORDER BY staged_at LIMIT $1
 ), locked AS MATERIALIZED (
-    SELECT id FROM repos WHERE id IN (SELECT account_id FROM stale) FOR NO KEY UPDATE SKIP LOCKED
+    SELECT id FROM repos, limit_silence() WHERE id IN (SELECT account_id FROM stale)
+    FOR NO KEY UPDATE OF repos SKIP LOCKED
 )
 DELETE FROM blobs b USING stale s JOIN locked l ON l.id = s.account_id
 WHERE b.account_id = s.account_id AND b.cid = s.cid

@@ -107,7 +107,12 @@ pub struct Usage {
 }
 
 pub async fn usage(conn: &Conn, account_id: AccountId) -> Result<Usage> {
-    let row = conn.query_opt("SELECT count, bytes FROM blob_usage WHERE account_id = $1", &[&account_id]).await?;
+    let row = conn
+        .query_opt(
+            "SELECT count, bytes FROM blob_usage WHERE account_id = $1 ORDER BY generation DESC LIMIT 1",
+            &[&account_id],
+        )
+        .await?;
     Ok(row.map(|row| Usage { count: row.get(0), bytes: row.get(1) }).unwrap_or_default())
 }
 

@@ -41,6 +41,8 @@ use crate::base::{
 pub const FUNCTIONS: &[&str] = &[
     include_str!("functions/types.sql"),
     include_str!("functions/blob_fault.sql"),
+    include_str!("functions/count_blob.sql"),
+    include_str!("functions/is_cited.sql"),
     include_str!("functions/owned_blobs.sql"),
     include_str!("functions/replace_blob_refs.sql"),
     include_str!("functions/blob_refusal.sql"),

@@ -29,7 +29,8 @@ use crate::{
 
 /// Takes the row that a [`Lock`] takes, of a repository that must exist.
 pub(super) async fn lock_head(tx: &Tx, id: AccountId) -> Result<Head> {
-    let sql = "SELECT head, rev, root, root_layer FROM repos WHERE id = $1 FOR NO KEY UPDATE";
+    tx.execute("SELECT lock_repo($1)", &[&id]).await?;
+    let sql = "SELECT head, rev, root, root_layer FROM repo_row($1)";
     head_at(&tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?, 0)
 }
 
@@ -89,11 +90,8 @@ pub async fn resign(lock: Lock<'_>, did: &Did, key: &SigningKey) -> Result<Event
 
 /// The `#sync` of the repository's head.
 pub async fn sync_event(lock: Lock<'_>, did: &Did) -> Result<Event> {
-    let row = lock
-        .tx()
-        .query_opt("SELECT rev, commit FROM repos WHERE id = $1", &[&lock.id()])
-        .await?
-        .ok_or_else(not_found)?;
+    let row =
+        lock.tx().query_opt("SELECT rev, commit FROM repo_row($1)", &[&lock.id()]).await?.ok_or_else(not_found)?;
     Ok(Event::sync(lock.id(), did, rev_at(&row, 0)?, row.get(1)))
 }
 
@@ -138,7 +136,7 @@ pub async fn summary(conn: &Conn, id: AccountId) -> Result<Summary> {
 }
 
 pub(super) async fn head_and_usage(conn: &Conn, id: AccountId) -> Result<(Head, Usage)> {
-    let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
+    let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repo_row($1)";
     let row = conn.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?;
     Ok((head_at(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))
 }

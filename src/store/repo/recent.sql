@@ -20,8 +20,7 @@ LATERAL (
     )
     SELECT * FROM fresh
     UNION ALL
-    SELECT path, cid, rev, block FROM records
-    WHERE repo_id = k.repo_id AND path = 'app.bsky.actor.profile/self'
-        AND takedown_ref IS NULL AND octet_length(block) <= 65536
+    SELECT path COLLATE "C", cid, rev, block FROM record_row(k.repo_id, 'app.bsky.actor.profile/self')
+    WHERE takedown_ref IS NULL AND octet_length(block) <= 65536
         AND (SELECT bool_and(fresh.path <> 'app.bsky.actor.profile/self') FROM fresh)
 ) found

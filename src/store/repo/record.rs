@@ -40,7 +40,7 @@ pub fn cid_key(cid: &Cid) -> i64 {
 
 /// A record's CID and the reference of its takedown, if the record exists.
 pub async fn record_takedown(conn: &Conn, repo: AccountId, path: &str) -> Result<Option<(Cid, Option<String>)>> {
-    let sql = "SELECT cid, takedown_ref FROM records WHERE repo_id = $1 AND path = $2";
+    let sql = "SELECT cid, takedown_ref FROM record_row($1, $2)";
     let Some(row) = conn.query_opt(sql, &[&repo, &path]).await? else { return Ok(None) };
     Ok(Some((cid_at(&row, 0)?, row.get(1))))
 }

@@ -3,10 +3,12 @@
 
 mod check;
 mod disk;
+mod frozen;
 mod nodes;
 mod overload;
 mod postgres;
 mod sabotage;
+mod snapshot;
 mod stage;
 mod subscriber;
 mod trial;

@@ -12,7 +12,7 @@ BEGIN
         END
         FROM (SELECT) one
         LEFT JOIN accounts a ON a.id = account
-        LEFT JOIN blob_usage u ON u.account_id = account
+        LEFT JOIN (SELECT count, bytes FROM blob_usage WHERE account_id = account ORDER BY generation DESC LIMIT 1) u ON true
         LEFT JOIN blobs b ON b.account_id = account AND b.cid = blob COLLATE "C"
     );
 END $$;

@@ -7,7 +7,7 @@ DECLARE
     store text;
     old record;
 BEGIN
-    PERFORM FROM repos WHERE id = account FOR NO KEY UPDATE;
+    PERFORM lock_repo(account);
     -- The lock keeps the collector from ending the lease meanwhile.
     SELECT backend INTO store FROM blob_leases WHERE cid = blob COLLATE "C" AND token = lease FOR UPDATE;
     refusal := CASE WHEN FOUND THEN blob_refusal(account, blob, new_size, max_count, max_bytes) ELSE 'no_lease' END;
@@ -25,12 +25,11 @@ BEGIN
         WHERE account_id = account AND cid = blob COLLATE "C";
         INSERT INTO blob_cleanup (cid, backend) SELECT blob, old.backend WHERE old.backend <> store COLLATE "C";
     ELSE
-        awaited := EXISTS (SELECT FROM blob_refs WHERE account_id = account AND cid = blob COLLATE "C");
+        awaited := is_cited(account, blob);
         stored_type := new_type;
         INSERT INTO blobs (account_id, cid, backend, mime_type, size, cited, staged_at)
         VALUES (account, blob, store, new_type, new_size, awaited, CASE WHEN NOT awaited THEN now() END);
-        INSERT INTO blob_usage AS u (account_id, count, bytes) VALUES (account, 1, new_size)
-        ON CONFLICT (account_id) DO UPDATE SET count = u.count + 1, bytes = u.bytes + new_size;
+        PERFORM count_blob(account, new_size);
     END IF;
     PERFORM end_blob_lease(blob, lease);
 END $$;

@@ -2,10 +2,13 @@
 CREATE OR REPLACE FUNCTION release_blobs() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
     r record;
+    place tid;
 BEGIN
     INSERT INTO blob_cleanup (cid, backend) SELECT cid, backend FROM released;
     FOR r IN SELECT account_id, count(*), sum(size) AS bytes FROM released GROUP BY 1 LOOP
-        UPDATE blob_usage SET count = count - r.count, bytes = bytes - r.bytes WHERE account_id = r.account_id;
+        SELECT ctid INTO place FROM blob_usage WHERE account_id = r.account_id ORDER BY generation DESC LIMIT 1 FOR UPDATE;
+        UPDATE blob_usage SET count = count - r.count, bytes = bytes - r.bytes, generation = generation + 1
+        WHERE ctid = place;
     END LOOP;
     RETURN NULL;
 END $$;

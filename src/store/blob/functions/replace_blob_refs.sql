@@ -15,7 +15,13 @@ BEGIN
     WITH gone AS (
         DELETE FROM blob_refs WHERE ctid = ANY (ARRAY(
             SELECT r.ctid FROM unnest(dropped_account, dropped_path) d(account_id, path),
-            LATERAL (SELECT ctid FROM blob_refs WHERE account_id = d.account_id AND path = d.path COLLATE "C" OFFSET 0) r
+            LATERAL (
+                SELECT rev FROM blob_refs WHERE account_id = d.account_id AND path = d.path COLLATE "C"
+                ORDER BY rev DESC LIMIT 1
+            ) newest, LATERAL (
+                SELECT ctid FROM blob_refs
+                WHERE account_id = d.account_id AND path = d.path COLLATE "C" AND rev = newest.rev OFFSET 0
+            ) r
         )) RETURNING account_id, cid
     )
     SELECT array_agg(account_id), array_agg(cid) INTO loose_account, loose_cid FROM (SELECT DISTINCT * FROM gone) g;
@@ -30,7 +36,7 @@ BEGIN
 
     IF loose_cid IS NOT NULL THEN
         FOR loose IN SELECT * FROM owned_blobs(loose_account, loose_cid) LOOP
-            CONTINUE WHEN EXISTS (SELECT FROM blob_refs WHERE account_id = loose.account_id AND cid = loose.cid);
+            CONTINUE WHEN is_cited(loose.account_id, loose.cid);
             IF loose.staged_at IS NULL AND loose.takedown_ref IS NULL THEN
                 DELETE FROM blobs WHERE account_id = loose.account_id AND cid = loose.cid;
             ELSE

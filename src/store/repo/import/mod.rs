@@ -24,7 +24,7 @@ use futures_util::{Stream, TryStreamExt, future::try_join};
 use load::Loader;
 use parking_lot::Mutex;
 use protocol::commit::{Commit, Head, Signed};
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::Instant};
 
 use super::{Repos, clock::rev_after, lifecycle, quota::Usage};
 use crate::{
@@ -44,6 +44,8 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 /// For the whole of the transaction.
 const LOAD_TIMEOUT: Duration = Duration::from_secs(900);
+/// Well within the silence after which PostgreSQL ends a transaction that holds a repository.
+const HEARTBEAT: Duration = Duration::from_millis(500);
 /// Relays refuse a revision further ahead than this, so ours need not rise past one that is.
 const CLOCK_SKEW: Duration = Duration::from_secs(300);
 
@@ -139,16 +141,17 @@ async fn replace(
         return Ok(());
     }
     spool_tree(&tx, id, &mut archive).await?;
-    let archive = Arc::new(archive);
+    let indexing = tokio::task::spawn_blocking(move || archive.index().map(|()| Arc::new(archive)));
+    let archive = keeping_alive(&tx, &mut Instant::now(), indexing).await?.map_err(Error::internal)??;
     if !archive.contents.surely_fits(repos, &tx, id, used).await? {
         let mut forecast = Forecast::begin(repos, &tx, id, used).await?;
-        walk(&archive, head.root, root, async |batch| forecast.take(batch)).await?;
+        walk(&tx, &archive, head.root, root, async |batch| forecast.take(batch)).await?;
         forecast.finish()?;
     }
 
     let rev = rev_after(head.rev.max(their_rev.unwrap_or(head.rev)));
     let mut loader = Loader::begin(repos, &tx, id, rev, Some(used)).await?;
-    let layer = walk(&archive, head.root, root, async |batch| Ok(loader.load(batch).await?)).await?;
+    let layer = walk(&tx, &archive, head.root, root, async |batch| Ok(loader.load(batch).await?)).await?;
     drop(archive);
     loader.flush().await?;
 
@@ -170,6 +173,7 @@ async fn replace(
 
 /// Hands over how the tree at `new` differs from the one at `old`, and gives the layer of its root.
 async fn walk(
+    tx: &Tx,
     archive: &Arc<Archive>,
     old: Cid,
     new: Cid,
@@ -178,7 +182,8 @@ async fn walk(
     let (archive, (sender, mut batches)) = (archive.clone(), mpsc::channel(1));
     let comparing = thread::Builder::new().name("atoll-import".into());
     let comparing = comparing.spawn(move || compare::compare(|cid| archive.get(cid), Some(old), new, &sender))?;
-    while let Some(batch) = batches.recv().await {
+    let mut heard = Instant::now();
+    while let Some(batch) = keeping_alive(tx, &mut heard, batches.recv()).await? {
         each(batch).await?;
     }
     Ok(comparing.join().map_err(|_| Error::internal("comparing two trees panicked"))??)
@@ -190,9 +195,10 @@ async fn hold(tx: &Tx, id: AccountId) -> Result<(Head, Usage)> {
     if !tx.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&key]).await?.get::<_, bool>(0) {
         return Err(under_way());
     }
-    // The transaction is idle for as long as two large trees turn out to be alike.
-    tx.batch("SET LOCAL enable_seqscan = off; SET LOCAL idle_in_transaction_session_timeout = '5min'").await?;
-    tx.execute("SELECT FROM repos WHERE id = $1 FOR KEY SHARE", &[&id]).await?;
+    // `hold_repos` knows an import by this name.
+    let name = format!("SET LOCAL application_name = 'atoll import {id}'");
+    tx.batch(&format!("SET LOCAL enable_seqscan = off; {name}; SELECT limit_silence()")).await?;
+    tx.execute("SELECT FROM repos WHERE id = $1 ORDER BY generation DESC LIMIT 1 FOR KEY SHARE", &[&id]).await?;
     // A later statement, as a lock this weak gives the row as it was before any wait.
     lifecycle::head_and_usage(tx, id).await
 }
@@ -203,5 +209,18 @@ async fn spool_tree(tx: &Tx, id: AccountId, archive: &mut Archive) -> Result<()>
     while let Some(node) = nodes.try_next().await? {
         archive.add(&Cid::of_cbor(node.get(0)), node.get(0))?;
     }
-    archive.index()
+    Ok(())
+}
+
+/// Awaits `work`, and meanwhile shows the database that this node has not frozen. `heard` is when it last did.
+async fn keeping_alive<T>(tx: &Tx, heard: &mut Instant, work: impl Future<Output = T>) -> Result<T> {
+    let mut work = pin!(work);
+    loop {
+        tokio::select! {
+            biased;
+            () = tokio::time::sleep_until(*heard + HEARTBEAT) => tx.batch("SELECT").await?,
+            done = &mut work => return Ok(done),
+        }
+        *heard = Instant::now();
+    }
 }

@@ -20,10 +20,11 @@ const BYTES_MAX: i64 = 32 << 20;
 const INDEXED: &str = "
     SELECT CASE WHEN sum(octet_length(block)) OVER (ROWS UNBOUNDED PRECEDING) <= $5 THEN block END
     FROM unnest($2::int8[], $3::bytea[]) k(cid_key, cid), LATERAL (
-        SELECT commit AS block FROM repos WHERE id = $1 AND head = k.cid
+        SELECT commit AS block FROM repo_row($1) WHERE head = k.cid
         UNION ALL
-        SELECT n.block FROM repos p JOIN nodes n ON n.repo_id = p.id AND n.layer = p.root_layer AND n.left_key = ''
-        WHERE p.id = $1 AND p.root = k.cid
+        SELECT (SELECT block FROM nodes WHERE repo_id = $1 AND layer = p.root_layer AND left_key = ''
+                ORDER BY generation DESC LIMIT 1)
+        FROM repo_row($1) p WHERE p.root = k.cid
         UNION ALL
         SELECT block FROM records WHERE repo_id = $1 AND cid_key = k.cid_key AND cid = k.cid
         UNION ALL

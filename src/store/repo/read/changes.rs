@@ -17,12 +17,12 @@ const NODE_BYTES_MAX: usize = 1 << 20;
 
 const NODES: &str = "
     SELECT key, n.block FROM unnest($3::text[]) key, LATERAL (
-        SELECT block FROM nodes WHERE repo_id = $1 AND layer = $4 AND left_key = key AND rev > $2 OFFSET 0
-    ) n";
+        SELECT rev, block FROM nodes WHERE repo_id = $1 AND layer = $4 AND left_key = key
+        ORDER BY generation DESC LIMIT 1
+    ) n WHERE n.rev > $2";
 const RECORDS: &str = "
-    SELECT key, r.cid, r.block FROM unnest($3::text[]) WITH ORDINALITY k (key, n), LATERAL (
-        SELECT cid, block FROM records WHERE repo_id = $1 AND path = key AND rev > $2 OFFSET 0
-    ) r ORDER BY n";
+    SELECT key, r.cid, r.block FROM unnest($3::text[]) WITH ORDINALITY k (key, n), record_row($1, key) r
+    WHERE r.rev > $2 ORDER BY n";
 
 pub(super) struct Changes {
     id: AccountId,

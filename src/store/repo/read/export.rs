@@ -38,7 +38,7 @@ const BATCH_BYTES: usize = 128 * 1024;
 const COMMIT: &str = "
     SELECT head, commit, root_layer,
            CASE WHEN $2 >= rev OR EXISTS (SELECT FROM commits WHERE repo_id = $1 AND rev = $2) THEN $2 END
-    FROM repos WHERE id = $1";
+    FROM repo_row($1)";
 
 /// The columns of [`copy_statement`]. The key is only compared, so it is read as bytes.
 const COLUMNS: [Type; 4] = [Type::BYTEA, Type::INT2, Type::BYTEA, Type::BYTEA];

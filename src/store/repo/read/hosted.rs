@@ -18,8 +18,8 @@ pub async fn list(db: &Db, after: AccountId, limit: i64) -> Result<Vec<Listed>> 
     let sql = concat!(
         "SELECT a.did, ",
         head_columns!(),
-        " FROM accounts a JOIN repos p ON p.id = a.id
-          WHERE a.id > $1 AND p.id > $1 AND a.status <> 'pending' ORDER BY a.id LIMIT $2"
+        " FROM accounts a CROSS JOIN repo_row(a.id) p
+          WHERE a.id > $1 AND a.status <> 'pending' ORDER BY a.id LIMIT $2"
     );
     let rows = db.query(sql, &[&after, &limit]).await?;
     rows.iter().map(|row| Ok(Listed { did: row.try_get(0)?, head: Head::from_row(row)? })).collect()

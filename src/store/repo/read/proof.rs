@@ -11,12 +11,12 @@ use crate::base::{
 /// On each layer, only the node that starts last before a key can be on its path. One statement sees one commit.
 static PROOF: Lookup<(String, String)> = Lookup::new(concat!(
     "SELECT k.n, a.status, p.head, p.commit, p.root, p.root_layer,
-            (SELECT block FROM records WHERE repo_id = a.id AND path = k.path),
+            (SELECT block FROM record_row(a.id, k.path)),
             ARRAY(SELECT node.block
                   FROM generate_series(0, p.root_layer) layers(layer),
                   LATERAL (SELECT block FROM nodes
                            WHERE repo_id = a.id AND layer = layers.layer::int2 AND left_key < k.path
-                           ORDER BY left_key DESC LIMIT 1) node)
+                           ORDER BY left_key DESC, generation DESC LIMIT 1) node)
      FROM unnest($1::text[], $2::text[]) WITH ORDINALITY k(did, path, n), ",
     repo_of_did!(),
 ));

@@ -72,9 +72,7 @@ pub async fn record(
 ) -> Result<Found> {
     static RECORD: ByAccount<(String, String)> = by_account!(
         "SELECT k.n, a.id, a.did, r.cid, r.block FROM unnest($1::text[], $2::text[]) WITH ORDINALITY k(repo, path, n)",
-        "LEFT JOIN LATERAL (
-             SELECT cid, block FROM records WHERE repo_id = a.id AND path = k.path AND takedown_ref IS NULL OFFSET 0
-         ) r ON true"
+        "LEFT JOIN record_row(a.id, k.path) r ON r.takedown_ref IS NULL"
     );
     let rows = reads.lookup(RECORD.of(repo), (repo.as_str().into(), path(collection, rkey))).await?;
     let Some(row) = rows.first() else { return Ok(Found::Elsewhere) };

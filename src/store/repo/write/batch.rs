@@ -1,21 +1,22 @@
 //! Group commit: what a core's repositories have waiting goes out as one statement, in one round trip.
 
-use std::{rc::Rc, time::Duration};
+use std::time::Duration;
 
 use futures_util::future::join;
-use tokio::sync::{Mutex, MutexGuard, oneshot};
+use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 
 use super::{
     CORE_BYTES, Services,
     chain::Chain,
     fault,
+    hold::Holder,
     rows::{BatchRows, WRITE_BATCH},
     verdict::Verdict,
 };
 use crate::{
     base::{
-        db::{AccountId, Db, Pipeline, Pipelined, Row, columns::stored},
+        db::{Db, Pipeline, Pipelined, Row, columns::stored},
         error::{Error, Kind, Result},
         log, metrics,
         runtime::{self, Asker, Batches},
@@ -27,10 +28,9 @@ const CHAINS_MAX: usize = 256;
 const BYTES_MAX: usize = 2 << 20;
 
 pub struct Batcher {
-    services: Services,
     chains: Asker<Chain, (Chain, Verdict)>,
-    /// For one contended repository at a time, so that a batch never waits for a row.
-    contended: Mutex<Pipeline>,
+    /// Contended repositories go this way, so that a batch never waits for a row.
+    pub holder: Holder,
 }
 
 impl Batcher {
@@ -38,31 +38,12 @@ impl Batcher {
         // Each chain holds some of the core's memory for writes, and it is that which bounds this queue.
         let (chains, batches) = runtime::batches(CORE_BYTES, CHAINS_MAX);
         runtime::spawn(serve(services, batches));
-        Self { services, chains, contended: Mutex::new(Pipeline::new(services.db)) }
+        Self { chains, holder: Holder::start(services) }
     }
 
     /// The chain joins the next batch, and comes back with its verdict.
     pub fn submit(&self, chain: Chain) -> Result<oneshot::Receiver<(Chain, Verdict)>> {
         self.chains.ask(chain).ok_or_else(|| Error::internal("a core stopped storing writes"))
-    }
-
-    /// Waits briefly for a repository's row, so that a writer that keeps losing to another node gets its turn.
-    pub async fn hold(&self, repo: AccountId) -> Result<Option<Held<'_>>> {
-        let turn = self.contended.lock().await;
-        let mut held = Held { services: self.services, conn: turn.get().await?, ended: false, _turn: turn };
-        let sql = format!(
-            "BEGIN; SET LOCAL lock_timeout = '100ms'; SELECT FROM repos WHERE id = {repo} FOR UPDATE;
-            SET LOCAL lock_timeout = '5s'"
-        );
-        match held.conn.timed(held.conn.client.batch_execute(&sql)).await {
-            Ok(()) => Ok(Some(held)),
-            Err(error) if error.sql_state() == Some(&SqlState::LOCK_NOT_AVAILABLE) => {
-                held.conn.timed(held.conn.client.batch_execute("ROLLBACK")).await?;
-                held.ended = true;
-                Ok(None)
-            }
-            Err(error) => Err(error),
-        }
     }
 }
 
@@ -76,7 +57,17 @@ async fn serve(services: Services, mut batches: Batches<Chain, (Chain, Verdict)>
 
 async fn flush(services: Services, pipeline: &Pipeline, chains: &[Chain]) -> Vec<Verdict> {
     let attempt = async { store(services, &*pipeline.get().await?, chains, false).await };
-    match runtime::isolate(attempt).await {
+    settle(services, pipeline, chains, runtime::isolate(attempt).await).await
+}
+
+/// Gives each chain its verdict, from the outcome of [`store`].
+pub async fn settle(
+    services: Services,
+    pipeline: &Pipeline,
+    chains: &[Chain],
+    outcome: Result<Vec<Verdict>>,
+) -> Vec<Verdict> {
+    match outcome {
         Ok(verdicts) => verdicts,
         // One repository may be at fault, and its neighbours must not pay for it.
         Err(error) if chains.len() > 1 && error.kind() != Kind::ServiceUnavailable => {
@@ -89,32 +80,13 @@ async fn flush(services: Services, pipeline: &Pipeline, chains: &[Chain]) -> Vec
     }
 }
 
-/// An open transaction that holds one repository's row.
-pub struct Held<'a> {
-    services: Services,
-    conn: Rc<Pipelined>,
-    ended: bool,
-    _turn: MutexGuard<'a, Pipeline>,
-}
-
-impl Held<'_> {
-    pub async fn flush(mut self, chain: Chain) -> (Chain, Verdict) {
-        let verdicts = store(self.services, &self.conn, std::slice::from_ref(&chain), true).await;
-        self.ended = verdicts.is_ok();
-        (chain, verdicts.map_or_else(Verdict::of_error, |mut verdicts| verdicts.remove(0)))
-    }
-}
-
-impl Drop for Held<'_> {
-    fn drop(&mut self) {
-        if !self.ended {
-            self.conn.close();
-        }
-    }
-}
-
 /// An error means that nothing was written.
-async fn store(services: Services, conn: &Pipelined, chains: &[Chain], in_transaction: bool) -> Result<Vec<Verdict>> {
+pub async fn store(
+    services: Services,
+    conn: &Pipelined,
+    chains: &[Chain],
+    in_transaction: bool,
+) -> Result<Vec<Verdict>> {
     let mut rows = BatchRows::default();
     chains.iter().try_for_each(|chain| rows.add(chain))?;
     let statement = conn.prepare(WRITE_BATCH).await?;
@@ -194,6 +166,7 @@ impl Verdict {
     fn of_error(error: Error) -> Self {
         match error.kind() {
             _ if error.sql_state() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => Self::Locked,
+            _ if error.sql_state() == Some(&SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT) => Self::Stale,
             Kind::ServiceUnavailable => Self::Failed(error),
             _ => Self::Refused(error),
         }

@@ -123,7 +123,7 @@ impl Chain {
     }
 
     fn commit(&mut self, request: &Request, now: Tid) -> Result<Option<NewCommit>> {
-        let Warm { signer, head, tree } = &self.tip;
+        let Warm { signer, head, tree, .. } = &self.tip;
         let mut edit = tree.edit();
         let mut changes = apply(&mut edit, &request.ops)?;
         let left_out = changes.is_empty() && !request.ops.is_empty();

@@ -10,8 +10,9 @@ use tokio::sync::Notify;
 
 use super::{
     Now, Services, Write,
-    batch::{Batcher, Held},
+    batch::Batcher,
     chain::Chain,
+    hold::Held,
     load,
     verdict::Verdict,
     warm::Warm,
@@ -56,10 +57,10 @@ impl Driver {
                     let is_current = Box::pin(load::nodes(services.reads, &mut warm, &lacking)).await;
                     is_current.map(|is_current| {
                         let mut writer = self.writer();
-                        if is_current { writer.on_loaded(warm, now()) } else { writer.on_moved(warm.signer.id, now()) }
+                        if is_current { writer.on_loaded(warm, now()) } else { writer.on_moved(now()) }
                     })
                 }
-                Step::Lock(repo) => Box::pin(batcher.hold(repo)).await.map(|row| {
+                Step::Lock(repo) => Box::pin(batcher.holder.hold(repo)).await.map(|row| {
                     held = row;
                     self.writer().on_lock(held.is_some())
                 }),
@@ -69,7 +70,7 @@ impl Driver {
                 }
                 Step::Flush(chain) => {
                     let flushed = match held.take() {
-                        Some(row) => Ok(Box::pin(row.flush(chain)).await),
+                        Some(row) => Box::pin(row.flush(chain)).await,
                         None => self.flush_in_batch(batcher, chain).await,
                     };
                     flushed.map(|(chain, verdict)| self.writer().on_verdict(chain, verdict, now()))

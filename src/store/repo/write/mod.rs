@@ -7,6 +7,7 @@
 //! The rest carries out what they decide:
 //! - `owner` takes a write to the core that owns its DID, and `driver` runs that repository's writer there.
 //! - `load` reads tree nodes, and `batch` stores the chains of many repositories with one statement.
+//! - `hold` locks the repositories that other nodes write too, when their `rivalry` calls for it.
 //!
 //! Owners and caches only save time. That statement checks all that they assumed, and names each `fault`, from which
 //! a chain gets its `verdict`.
@@ -15,10 +16,12 @@ mod batch;
 mod chain;
 mod driver;
 mod fault;
+mod hold;
 mod load;
 mod op;
 mod owner;
 mod queue;
+mod rivalry;
 mod rows;
 #[cfg(test)]
 mod simulation;

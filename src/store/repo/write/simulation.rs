@@ -202,9 +202,7 @@ impl World {
                         let blocks = self.tables.around(&path, u8::MAX).collect();
                         writer.on_read(Warm::new(self.signer.clone(), self.tables.head, &path, &blocks).unwrap(), now)
                     }
-                    Some(Step::Load(warm, _)) if warm.head.cid != self.tables.head.cid => {
-                        writer.on_moved(self.signer.id, now)
-                    }
+                    Some(Step::Load(warm, _)) if warm.head.cid != self.tables.head.cid => writer.on_moved(now),
                     Some(Step::Load(mut warm, lacking)) => {
                         let blocks = lacking.iter().flat_map(|node| self.tables.around(&node.path, node.layer));
                         warm.add(&lacking, &blocks.collect()).unwrap();
@@ -316,6 +314,30 @@ fn a_node_that_goes_and_comes_back_within_a_chain_is_exported_since_the_commit_i
         intents.into_iter().for_each(|intent| world.arrive(0, vec![intent]));
         world.settle();
     }
+}
+
+/// Has each of `nodes` take a write at once, and counts the chains that they sign and the steps that are not a flush.
+fn round(world: &mut World, nodes: &[usize]) -> (usize, usize) {
+    let (mut chains, mut precautions) = (0, 0);
+    nodes.iter().for_each(|&node| world.arrive(node, vec![Intent::Put(node)]));
+    for &node in nodes.iter().cycle().take(40) {
+        chains += usize::from(matches!(world.nodes[node].step, Some(Step::Flush(_))));
+        precautions += usize::from(matches!(world.nodes[node].step, Some(Step::Read(_) | Step::Lock(_))));
+        world.finish_step(node, Luck::Fine);
+    }
+    (chains, precautions)
+}
+
+#[test]
+fn rival_nodes_sign_little_in_vain_and_trust_their_caches_again_once_alone() {
+    let mut world = World::new([true; LAYERS.len()]);
+    let in_turn: usize = (0..100).map(|n| round(&mut world, &[n % 2]).0).sum();
+    assert!(in_turn <= 102, "{in_turn} chains for 100 writes in turn");
+    let together: usize = (0..100).map(|_| round(&mut world, &[0, 1]).0).sum();
+    assert!(together <= 220, "{together} chains for 200 writes in pairs");
+    (0..30).for_each(|_| _ = round(&mut world, &[0]));
+    assert_eq!(round(&mut world, &[0]), (1, 0));
+    world.settle();
 }
 
 proptest! {

@@ -6,6 +6,7 @@ use codec::Did;
 use mst::{Blocks, Tree};
 use protocol::{commit::Head, crypto::SigningKey};
 
+use super::rivalry::Rivalry;
 use crate::base::{
     db::AccountId,
     error::{Error, Result},
@@ -20,6 +21,8 @@ pub struct Warm {
     pub signer: Rc<Signer>,
     pub head: Head,
     pub tree: Tree,
+    /// The writer leaves it here while the repository is idle.
+    pub rivalry: Rivalry,
 }
 
 pub struct Signer {
@@ -40,7 +43,7 @@ impl Warm {
     pub fn new(signer: Rc<Signer>, head: Head, path: &str, blocks: &Blocks) -> Result<Self> {
         let mut tree = head.tree();
         tree.load([path], blocks)?;
-        Ok(Self { signer, head, tree })
+        Ok(Self { signer, head, tree, rivalry: Rivalry::default() })
     }
 
     /// The nodes that writing `paths` needs and the tree lacks, each once.

@@ -9,13 +9,12 @@ use super::{
     MAX_OPS, Now, Op, Write,
     chain::{self, Chain},
     queue::Queue,
+    rivalry::{Approach, Rivalry},
     verdict::{Duplicate, Verdict},
     warm::{Lacking, Warm},
 };
 use crate::base::{db::AccountId, error::Error};
 
-/// After losing this often in a row, the writer locks the repository before it reads it, and so cannot lose again.
-const LOSSES_MAX: u8 = 2;
 /// Between waits for a row that is held for long, as an import holds it.
 const LOCKED_PAUSE: Duration = Duration::from_millis(100);
 
@@ -36,13 +35,6 @@ pub enum Step {
     Done(Option<Warm>),
 }
 
-/// How often in a row another node or transaction got to the repository first.
-#[derive(Clone, Copy)]
-struct Contention {
-    repo: AccountId,
-    losses: u8,
-}
-
 pub struct Writer {
     queue: Queue,
     /// Between chains, the last state that the database confirmed.
@@ -51,13 +43,14 @@ pub struct Writer {
     loading_for: usize,
     /// While a chain is being flushed, the one that is being signed on top of it.
     next: Option<Chain>,
-    contention: Option<Contention>,
+    rivalry: Rivalry,
     holds_lock: bool,
 }
 
 impl Writer {
     pub fn new(warm: Option<Warm>) -> Self {
-        Self { queue: Queue::default(), warm, loading_for: 0, next: None, contention: None, holds_lock: false }
+        let rivalry = warm.as_ref().map(|warm| warm.rivalry).unwrap_or_default();
+        Self { queue: Queue::default(), warm, loading_for: 0, next: None, rivalry, holds_lock: false }
     }
 
     pub fn push(&mut self, write: Write) {
@@ -74,11 +67,11 @@ impl Writer {
         self.holds_lock = false;
         self.queue.fail_overdue(now);
         let warm = self.warm.take();
-        match (self.contention, warm) {
-            (_, warm) if self.queue.is_empty() => Step::Done(warm),
-            (Some(Contention { repo, losses: LOSSES_MAX.. }), _) => Step::Lock(repo),
-            (_, Some(warm)) => self.on_read(warm, now),
-            (_, None) => self.read(),
+        match (self.rivalry.approach(), warm) {
+            (_, warm) if self.queue.is_empty() => Step::Done(warm.map(|warm| Warm { rivalry: self.rivalry, ..warm })),
+            (Approach::LockFirst(repo), _) => Step::Lock(repo),
+            (Approach::TrustCache, Some(warm)) => self.on_read(warm, now),
+            _ => self.read(),
         }
     }
 
@@ -88,6 +81,7 @@ impl Writer {
     }
 
     pub fn on_read(&mut self, warm: Warm, now: Now) -> Step {
+        self.rivalry.on_read(warm.signer.id, warm.head.cid);
         self.loading_for = self.queue.len().min(chain::WRITES_MAX);
         self.on_loaded(warm, now)
     }
@@ -103,8 +97,8 @@ impl Writer {
         self.flush(chain)
     }
 
-    pub fn on_moved(&mut self, repo: AccountId, now: Now) -> Step {
-        self.count_loss(repo);
+    pub fn on_moved(&mut self, now: Now) -> Step {
+        self.rivalry.on_stale();
         self.start(now)
     }
 
@@ -118,9 +112,10 @@ impl Writer {
     pub fn on_verdict(&mut self, chain: Chain, verdict: Verdict, now: Now) -> Step {
         let repo = chain.base.signer.id;
         match verdict {
-            Verdict::Stale => self.count_loss(repo),
-            Verdict::Locked => self.contention = Some(Contention { repo, losses: LOSSES_MAX }),
-            _ => self.contention = None,
+            Verdict::Stored => self.rivalry.on_stored(repo, chain.tip.head.cid),
+            Verdict::Stale => self.rivalry.on_stale(),
+            Verdict::Locked => self.rivalry.on_locked(),
+            _ => self.rivalry.on_refused(),
         }
         if let Verdict::Stored = verdict {
             chain.answer();
@@ -175,11 +170,6 @@ impl Writer {
         if let Some(next) = self.next.take() {
             self.queue.put_back(next.into_writes());
         }
-    }
-
-    fn count_loss(&mut self, repo: AccountId) {
-        let earlier = self.contention.map_or(0, |contention| contention.losses);
-        self.contention = Some(Contention { repo, losses: earlier.saturating_add(1) });
     }
 }
 

@@ -71,7 +71,8 @@ impl Tables {
     pub fn around(&self, path: &str, top_layer: u8) -> impl Iterator<Item = &[u8]> {
         (0..=i16::from(top_layer.min(self.head.root_layer))).flat_map(move |layer| {
             let up_to_path = self.nodes.range((layer, String::new())..=(layer, path.to_owned()));
-            up_to_path.rev().take(2).map(|(_, row)| &row.block[..])
+            let count = 1 + usize::from(self.nodes.contains_key(&(layer, path.to_owned())));
+            up_to_path.rev().take(count).map(|(_, row)| &row.block[..])
         })
     }
 

@@ -1,0 +1,97 @@
+//! Writing the repositories that other nodes write too: lock first, then read, sign and store.
+//!
+//! Nothing that is signed under the lock is wasted. A core's contended repositories share one transaction, and so its
+//! round trips and its flush.
+
+use std::{iter, rc::Rc};
+
+use futures_util::future::join;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{CORE_BYTES, Services, batch, chain::Chain, verdict::Verdict};
+use crate::base::{
+    db::{AccountId, Pipeline, Pipelined},
+    error::{Error, Result},
+    runtime::{self, Asker, Batches},
+};
+
+/// Chains are not known when the rows are locked, so only their number can bound the statement.
+const REPOS_MAX: usize = 64;
+
+pub struct Holder(Asker<AccountId, Result<Option<Held>>>);
+
+/// One repository's row, in an open transaction. That ends once each of its rows has been flushed or dropped.
+pub struct Held(mpsc::UnboundedSender<(Chain, oneshot::Sender<(Chain, Verdict)>)>);
+
+impl Holder {
+    pub fn start(services: Services) -> Self {
+        // Each repository that asks holds some of the core's memory for writes, which bounds this queue.
+        let (asker, batches) = runtime::batches(CORE_BYTES, REPOS_MAX);
+        runtime::spawn(serve(services, batches));
+        Self(asker)
+    }
+
+    /// Waits briefly for a repository's row. `None` if something else still holds it.
+    pub async fn hold(&self, repo: AccountId) -> Result<Option<Held>> {
+        self.0.ask(repo).ok_or_else(stopped)?.await.map_err(|_| stopped())?
+    }
+}
+
+impl Held {
+    pub async fn flush(self, chain: Chain) -> Result<(Chain, Verdict)> {
+        let (reply, flushed) = oneshot::channel();
+        self.0.send((chain, reply)).map_err(|_| stopped())?;
+        drop(self);
+        flushed.await.map_err(|_| stopped())
+    }
+}
+
+fn stopped() -> Error {
+    Error::internal("a core stopped holding repositories")
+}
+
+async fn serve(services: Services, mut batches: Batches<AccountId, Result<Option<Held>>>) {
+    let pipeline = Pipeline::new(services.db);
+    while let Some((repos, replies)) = batches.next().await {
+        let (conn, refused) = match lock(&pipeline, &repos).await {
+            Ok(locked) => locked,
+            Err(error) => {
+                replies.send(iter::repeat_with(|| Err(error.clone())));
+                continue;
+            }
+        };
+        let (sender, mut signed) = mpsc::unbounded_channel();
+        replies.send(repos.iter().map(|repo| Ok((!refused.contains(repo)).then(|| Held(sender.clone())))));
+        drop(sender);
+        let (mut chains, mut replies) = (Vec::new(), Vec::new());
+        while let Some((chain, reply)) = signed.recv().await {
+            chains.push(chain);
+            replies.push(reply);
+        }
+        if chains.is_empty() {
+            conn.timed(conn.client.batch_execute("ROLLBACK")).await.unwrap_or_else(|_| conn.close());
+            continue;
+        }
+        let outcome = runtime::isolate(batch::store(services, &conn, &chains, true)).await;
+        if outcome.is_err() {
+            // The transaction may still be open.
+            conn.close();
+        }
+        let verdicts = batch::settle(services, &pipeline, &chains, outcome).await;
+        for (reply, flushed) in replies.into_iter().zip(chains.into_iter().zip(verdicts)) {
+            drop(reply.send(flushed));
+        }
+    }
+}
+
+/// Begins a transaction and locks `repos` in it. Gives its connection, and those that could not be locked.
+async fn lock(pipeline: &Pipeline, repos: &[AccountId]) -> Result<(Rc<Pipelined>, Vec<AccountId>)> {
+    let conn = pipeline.get().await?;
+    let statement = conn.prepare("SELECT hold_repos($1) AS refused").await?;
+    let locking = async {
+        let (begun, row) = join(conn.client.batch_execute("BEGIN"), conn.client.query_one(&statement, &[&repos])).await;
+        begun.and(row)?.try_get("refused")
+    };
+    let refused = conn.timed(locking).await.inspect_err(|_| conn.close())?;
+    Ok((conn, refused))
+}
