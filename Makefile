@@ -15,6 +15,11 @@ BUILT := $(CARGO_TARGET_DIR)/release/atoll
 ATOLL ?= $(BUILT)
 REFERENCE ?= $(CACHE)/reference
 
+# The fault tests under load, on the release build.
+WRITE_RATE ?= 1500
+LOADED := ATOLL_TEST_BINARY="$(BUILT)" ATOLL_TEST_WRITE_RATE=$(WRITE_RATE) $(TEST) --test it -- --nocapture --test-threads 1
+ON_RELEASE := faults::no_fault_breaks_a_promise_with_redis faults::snapshot::requests_stay_level
+
 # For `make fuzz`.
 FUZZ_SECONDS ?= 180
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
@@ -34,12 +39,15 @@ test:
 test-all: test $(MODULES) $(REFERENCE)/start.mjs
 	@$(INSTALL) node redis chromium caddy pebble promtool systemd seaweedfs plpgsql-check
 	$(if $(findstring https,$(SKIP)),@echo "Not run: the test of handles over HTTPS needs root for port 443.")
-	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ARGS)
+	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ON_RELEASE:%=--skip %) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
+	cargo build --locked --release
+	$(LOADED) --ignored $(ON_RELEASE)
 
 soak:
 	@$(INSTALL) rust postgres redis
-	ATOLL_TEST_SECONDS=$${ATOLL_TEST_SECONDS:-600} $(TEST) --test it -- --ignored --nocapture faults::no_fault
+	cargo build --locked --release
+	ATOLL_TEST_SECONDS=$${ATOLL_TEST_SECONDS:-600} $(LOADED) --ignored faults::no_fault
 
 lint:
 	@$(INSTALL) rust python shellcheck cargo-deny

@@ -193,3 +193,16 @@ tests:
         exp_alerts:
           - exp_labels: { job: "atoll", instance: "bad", severity: "warning", relay: "0" }
             exp_annotations: { summary: "A relay is far behind this host, or is not following it" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_dependency_failing{job="atoll",instance="bad",dependency="data_disk"}', values: 1x30 }
+      - { series: 'atoll_dependency_failing{job="atoll",instance="bad",dependency="rate_limits"}', values: 1x30 }
+      - { series: 'atoll_dependency_failing{job="atoll",instance="good",dependency="data_disk"}', values: 0x19 1 0x9 }
+    alert_rule_test:
+      - alertname: AtollDependencyFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job: "atoll", instance: "bad", dependency: "data_disk", severity: "critical" }
+            exp_annotations: { summary: "A disk is full, or the backend of the rate limits fails" }
+          - exp_labels: { job: "atoll", instance: "bad", dependency: "rate_limits", severity: "critical" }
+            exp_annotations: { summary: "A disk is full, or the backend of the rate limits fails" }

@@ -15,6 +15,12 @@ groups:
         for: 2m
         labels: { severity: critical }
         annotations: { summary: "At least half of the readiness checks fail" }
+      - alert: AtollDependencyFailing
+        expr: |
+          atoll_dependency_failing{job="atoll"} == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "A disk is full, or the backend of the rate limits fails" }
       - alert: AtollHighServerErrorRate
         expr: |
           sum by (job, instance) (rate(atoll_http_requests_total{job="atoll",status_class="5xx"}[5m]))

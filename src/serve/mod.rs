@@ -38,6 +38,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     let listeners = listener::bind(settings, settings.thread_count())?;
     relocation::check_public_url(app.identities).await?;
     jobs::start(app);
+    tokio::spawn(jobs::vitals::watch(app));
     if app.config.operations.metrics_enabled {
         tokio::spawn(jobs::sampler::sample_node(app));
     }

@@ -6,6 +6,7 @@ pub mod firehose;
 pub mod mail;
 pub mod repo;
 pub mod schema;
+pub mod space;
 
 use account::Accounts;
 use blob::Blobs;
@@ -39,7 +40,7 @@ impl Stores {
         let db = forever(Db::new(&config.database, config.operations.read_only, schema::functions())?);
         let previous_keys: Vec<_> = config.keys.previous_encryption.iter().map(|key| key.0).collect();
         let vault = forever(Vault::new(&config.keys.encryption.0, &previous_keys));
-        let spool_directory = config.server.data_directory.clone().unwrap_or_else(|| "/var/tmp".into());
+        let spool_directory = space::spool_directory(config);
         let spool = forever(Spool::new(spool_directory, config.server.spool_max_bytes));
         let firehose = forever(Firehose::new(&config.firehose, db));
         Ok(Self {

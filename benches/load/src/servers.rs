@@ -135,13 +135,13 @@ pub struct Server {
     _processes: (Process, Option<Process>),
 }
 
-struct Process {
+pub struct Process {
     child: Child,
     log: PathBuf,
 }
 
 impl Process {
-    fn spawn(mut command: Command, log: &Path) -> Result<Self> {
+    pub fn spawn(mut command: Command, log: &Path) -> Result<Self> {
         let file = File::options().create(true).append(true).open(log)?;
         command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
         // SAFETY: the closure is one system call, which takes no pointer.
@@ -155,7 +155,7 @@ impl Process {
         Ok(Self { child, log: log.to_owned() })
     }
 
-    async fn wait_for(&mut self, ready: impl AsyncFn() -> bool) -> Result<()> {
+    pub async fn wait_for(&mut self, ready: impl AsyncFn() -> bool) -> Result<()> {
         let start = Instant::now();
         while !ready().await {
             if self.child.try_wait()?.is_some() || start.elapsed() > START_LIMIT {

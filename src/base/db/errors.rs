@@ -1,8 +1,13 @@
 //! Who is at fault when a statement fails.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use tokio_postgres::error::{DbError, SqlState};
 
 use crate::base::error::Error;
+
+/// Set when a statement fails for a full disk.
+pub(super) static WAS_FULL: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn down() -> Error {
     Error::unavailable("The database is unavailable; try again shortly")
@@ -24,6 +29,10 @@ impl From<tokio_postgres::Error> for Error {
                 Error::unavailable("The database is busy; try again shortly")
             }
             Some(&SqlState::READ_ONLY_SQL_TRANSACTION | &SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT) => down(),
+            Some(&SqlState::DISK_FULL) => {
+                WAS_FULL.store(true, Relaxed);
+                down()
+            }
             // Connection faults, exhausted resources, and shutdowns.
             Some(state) if ["08", "53", "57"].contains(&&state.code()[..2]) => down(),
             None if broken || error.is_closed() => down(),

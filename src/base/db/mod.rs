@@ -14,6 +14,7 @@ mod pipeline;
 mod pool;
 pub mod production;
 pub mod server;
+pub mod space;
 pub mod takeover;
 pub mod upgrade;
 

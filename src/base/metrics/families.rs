@@ -94,6 +94,8 @@ families! {
         collector_start_time_seconds: IntGauge;
         /// Resident memory of the process.
         process_memory_bytes: IntGauge;
+        /// 1 while a full disk or the backend of the rate limits keeps the node from being ready.
+        dependency_failing: IntGaugeVec [dependency = LATER];
         /// Share of the last second that each serving thread spent on a processor.
         core_load_ratio: GaugeVec [core = LATER];
         /// Unix time by which a worker should have made progress; 0 until it is first scheduled.

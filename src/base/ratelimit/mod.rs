@@ -8,7 +8,10 @@ mod postgres;
 mod redis;
 mod shared;
 
-use std::net::IpAddr;
+use std::{
+    net::IpAddr,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 pub use buckets::Bucket;
 pub use meter::Meter;
@@ -120,6 +123,7 @@ pub struct Limiter {
     chosen: Counters,
     node: Counters,
     queues: guess::Queues,
+    has_failed: AtomicBool,
 }
 
 impl Limiter {
@@ -130,12 +134,18 @@ impl Limiter {
             metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]);
         }
         let node = Counters::Memory(memory::Memory::new(settings.max_buckets));
-        Ok(Self { settings, clients, chosen, node, queues: guess::Queues::default() })
+        Ok(Self { settings, clients, chosen, node, queues: guess::Queues::default(), has_failed: false.into() })
     }
 
-    /// Reaches the backend with a refund, which changes no budget that is not open.
+    /// Makes a real charge, as a backend that can be read may still refuse to write.
     pub async fn probe(&self) -> Result<()> {
-        self.charge(Charge { key: Key::named(Bucket::Admin, "probe"), cost: -1, limit: 1 }, 0).await.map(drop)
+        let key = Key::named(Bucket::Admin, "probe");
+        self.charge(Charge { key, cost: 1, limit: i32::MAX as u32 }, 0).await.map(drop)
+    }
+
+    /// Whether the backend has failed a charge since this was last asked.
+    pub fn take_suspicion(&self) -> bool {
+        self.has_failed.swap(false, Relaxed)
     }
 
     /// Fails only if the backend does, and the caller then refuses the request.
@@ -147,7 +157,9 @@ impl Limiter {
         };
         match backend {
             Counters::Memory(memory) => Ok(memory.charge(charge, now)),
-            Counters::Shared(shared) => Box::pin(shared.charge(charge)).await,
+            Counters::Shared(shared) => {
+                Box::pin(shared.charge(charge)).await.inspect_err(|_| self.has_failed.store(true, Relaxed))
+            }
         }
     }
 }

@@ -98,6 +98,8 @@ async fn examine(app: &'static App) -> Vec<Check> {
         attempt("quotas", Box::pin(async { storage::quotas(app.config) })),
         attempt("upkeep", with_database(Box::pin(upkeep::check(app)))),
         attempt("spool", Box::pin(spool(app))),
+        attempt("data_disk", Box::pin(storage::data_disk(app))),
+        attempt("database_disk", with_database(Box::pin(storage::database_disk(app)))),
         attempt("rate_limits", with_database(Box::pin(rate_limits(app)))),
         attempt("mail", Box::pin(network::mail(app))),
         attempt("dns", Box::pin(network::dns(app))),

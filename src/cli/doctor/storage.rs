@@ -1,5 +1,9 @@
 use super::Diagnosis;
-use crate::{app::App, base::config::Config, store::blob::ownership::Outside};
+use crate::{
+    app::App,
+    base::{config::Config, db},
+    store::{blob::ownership::Outside, space},
+};
 
 pub async fn blob_owner(app: &'static App) -> Diagnosis {
     let mut problems = Vec::new();
@@ -20,6 +24,16 @@ pub async fn blob_owner(app: &'static App) -> Diagnosis {
     let fix = "If no other database uses the store any more, run `atoll blobs adopt --yes`. Otherwise give this one \
                a folder or bucket of its own.";
     Diagnosis::warning(problems.join(" "), fix)
+}
+
+pub async fn data_disk(app: &App) -> Diagnosis {
+    let fix = "Free some space on that disk, or enlarge it.";
+    Diagnosis::of(space::probe(app.config).await, "The node's folders have room.", fix)
+}
+
+pub async fn database_disk(app: &App) -> Diagnosis {
+    let fix = "Free some space on PostgreSQL's disk, or enlarge it. Never delete files from its folder.";
+    Diagnosis::of(db::space::probe(app.db).await, "PostgreSQL could write a temporary file.", fix)
 }
 
 /// A rate limit of 0 lifts the limit, so people expect the same of a quota.

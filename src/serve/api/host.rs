@@ -7,6 +7,7 @@ use crate::{
     base::{error::Result, metrics},
     serve::{
         http::{NO_STORE, Response, respond},
+        jobs::vitals,
         xrpc::{Anyone, Call, Endpoint, json_response},
     },
 };
@@ -42,19 +43,22 @@ async fn alive(_: &Call, (): (), (): ()) -> Result<Response> {
 }
 
 async fn ready(call: &Call, (): (), (): ()) -> Result<Response> {
-    let ready = is_ready(call).await;
+    let ready = counted(vitals::are_good() && is_up(call).await);
     Ok(probe(ready, json!({ "status": if ready { "ok" } else { "unavailable" } })))
 }
 
 async fn health(call: &Call, (): (), (): ()) -> Result<Response> {
-    Ok(match is_ready(call).await {
+    Ok(match counted(is_up(call).await) {
         true => probe(true, json!({ "version": VERSION })),
         false => probe(false, json!({ "version": VERSION, "error": "Service Unavailable" })),
     })
 }
 
-async fn is_ready(call: &Call) -> bool {
-    let ready = !call.app.is_stopping() && call.core.reads.ping().await.is_ok();
+async fn is_up(call: &Call) -> bool {
+    !call.app.is_stopping() && call.core.reads.ping().await.is_ok()
+}
+
+fn counted(ready: bool) -> bool {
     metrics::counters().readiness_checks_total.with_label_values(&[if ready { "ready" } else { "unavailable" }]).inc();
     ready
 }

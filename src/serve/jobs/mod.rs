@@ -12,6 +12,7 @@ mod relays;
 mod repos;
 pub mod sampler;
 mod upgrade;
+pub mod vitals;
 mod worker;
 
 pub use worker::{Batch, Outcome, Worker};

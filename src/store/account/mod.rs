@@ -42,9 +42,6 @@ use crate::base::{
     vault::Vault,
 };
 
-/// The SQL functions of this module.
-pub const FUNCTIONS: &[&str] = &[include_str!("functions/store_preferences.sql")];
-
 /// What [`Account::from_row`] reads, from `accounts a`.
 macro_rules! columns {
     () => {
@@ -53,7 +50,8 @@ macro_rules! columns {
 }
 pub(crate) use columns;
 
-pub const FUNCTIONS: &[&str] = &[include_str!("functions/renew_session.sql")];
+pub const FUNCTIONS: &[&str] =
+    &[include_str!("functions/renew_session.sql"), include_str!("functions/store_preferences.sql")];
 
 /// What the functions on accounts and their credentials use.
 pub struct Accounts {

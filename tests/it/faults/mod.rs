@@ -1,5 +1,6 @@
 //! The promises, under faults. `ATOLL_TEST_SEED` chooses the writes and faults, and `ATOLL_TEST_SECONDS` how long they
-//! go on. Threads and timing are not seeded, so two runs of a seed are alike but not the same.
+//! go on. `ATOLL_TEST_WRITE_RATE` adds that many writes a second.
+//! Threads and timing are not seeded, so two runs of a seed are alike but not the same.
 
 mod check;
 mod disk;
@@ -12,6 +13,7 @@ mod snapshot;
 mod stage;
 mod subscriber;
 mod trial;
+mod vitals;
 mod writer;
 
 use std::{
@@ -51,9 +53,11 @@ fn run(with_redis: bool) {
     let mut stage = Stage::start(with_redis, duration >= SOAK);
     let trial = Trial::new(seed, stage.nodes.each_ref());
     let (mut random, mut inflicted, mut samples) = (StdRng::seed_from_u64(seed), BTreeMap::new(), Vec::new());
+    // Each fault meets the full load, which has had about a second to come back.
+    let (between_faults, mut rates) = (trial::write_rate().max(20), Vec::new());
     let findings = trial.run(|| {
         let (started, mut faults) = (Instant::now(), stage.faults());
-        trial.wait_for_writes(20);
+        trial.wait_for_writes(between_faults);
         while inflicted.is_empty() || started.elapsed() < duration {
             faults.shuffle(&mut random);
             for &fault in &faults {
@@ -64,6 +68,7 @@ fn run(with_redis: bool) {
                 stage.inflict(fault, &mut random);
                 *inflicted.entry(fault).or_insert(0) += 1;
                 trial.wait_for_writes(20);
+                rates.push(trial.wait_for_writes(between_faults));
                 let sql = stage.postgres.sql();
                 trial.age(&sql);
                 samples.push(sample(&stage, &sql));
@@ -83,6 +88,8 @@ fn run(with_redis: bool) {
         .map(|outcome| attempts.iter().filter(|attempt| attempt.outcome == outcome).count());
     let acknowledged = attempts.len() - refused - unknown;
     println!("seed {seed}: {acknowledged} acknowledged, {refused} refused, {unknown} unknown");
+    rates.sort_by(f64::total_cmp);
+    println!("{:.0} writes a second between faults, in the median", rates[rates.len() / 2]);
     println!("faults {inflicted:?}\npruned {:?}", trial.pruned.lock());
     assert!(findings.is_empty(), "seed {seed} broke {} promises:\n{:.20000}", findings.len(), findings.join("\n"));
     if duration >= SOAK {

@@ -5,7 +5,7 @@ use std::{process::Command, thread::sleep, time::Duration};
 use rand::{RngExt, rngs::StdRng};
 use rustix::process::Signal;
 
-use super::{disk::Disk, postgres::Postgres, writer::MARK};
+use super::{disk::Disk, postgres::Postgres, trial::write_rate, writer::MARK};
 use crate::{
     blobs::s3::S3,
     harness::{Link, Pds, Process, eventually, free_port},
@@ -58,6 +58,13 @@ impl Stage {
         let budgets = ["XRPC_RATE", "RECORD_WRITE_RATE", "BLOB_UPLOAD_RATE", "REPO_IMPORT_RATE", "ADMIN_RATE"];
         for budget in budgets.into_iter().chain(["WRITE_POINTS_HOURLY", "WRITE_POINTS_DAILY"]) {
             first = first.env(&format!("ATOLL_{budget}_LIMIT"), 100_000);
+        }
+        if write_rate() > 0 {
+            // No budget by address goes this high. Points are still counted for each write.
+            first = first.env("ATOLL_RECORD_WRITE_RATE_LIMIT", 0);
+            for budget in ["HOURLY", "DAILY"] {
+                first = first.env(&format!("ATOLL_WRITE_POINTS_{budget}_LIMIT"), 100_000_000);
+            }
         }
         let first = first.start();
         let second = first.node().env("DATABASE_URL", postgres.url(1)).env("ATOLL_BLOB_STORAGE", "s3");

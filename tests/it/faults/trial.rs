@@ -7,7 +7,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::SeqCst},
     thread::{self, sleep},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -22,9 +22,19 @@ use crate::harness::{Client, Pds, Sql, eventually, json};
 /// The last of them is deleted while it is being written to.
 const REPOS: usize = 5;
 const WRITERS: usize = 3 * REPOS;
+/// These only put, as fast as `ATOLL_TEST_WRITE_RATE` asks of them together.
+const STEADY_WRITERS: usize = 64;
 /// Between one writer's requests, which leaves the machine room for the faults.
 const PAUSE: Duration = Duration::from_millis(200);
 const DELETION_AFTER: u64 = 100;
+
+pub fn write_rate() -> u64 {
+    super::setting("ATOLL_TEST_WRITE_RATE", 0)
+}
+
+fn writers() -> usize {
+    WRITERS + if write_rate() > 0 { STEADY_WRITERS } else { 0 }
+}
 
 pub struct Trial {
     pub seed: u64,
@@ -36,7 +46,7 @@ pub struct Trial {
     pub pruned: Mutex<BTreeMap<&'static str, u64>>,
     acknowledged: AtomicU64,
     /// For each writer, the last event from before its current request.
-    busy_since: [AtomicI64; WRITERS],
+    busy_since: [AtomicI64; WRITERS + STEADY_WRITERS],
     is_deleted: AtomicBool,
     is_ending: AtomicBool,
     /// The subscribers' sockets, until the run is over.
@@ -56,7 +66,7 @@ impl Trial {
             attempts: Mutex::default(),
             pruned: Mutex::default(),
             acknowledged: 0.into(),
-            busy_since: Default::default(),
+            busy_since: std::array::from_fn(|number| if number < writers() { 0 } else { i64::MAX }.into()),
             is_deleted: false.into(),
             is_ending: false.into(),
             sockets: Mutex::new(Some(BTreeMap::new())),
@@ -72,13 +82,13 @@ impl Trial {
             for (number, subscriber) in self.subscribers.iter().enumerate() {
                 scope.spawn(move || subscriber.run(self, number));
             }
-            let mut clients: Vec<_> = (0..WRITERS).map(|number| scope.spawn(move || self.write(number))).collect();
+            let mut clients: Vec<_> = (0..writers()).map(|number| scope.spawn(move || self.write(number))).collect();
             clients.extend([scope.spawn(|| self.prune()), scope.spawn(|| self.delete_account())]);
             let sql = faults();
             self.is_ending.store(true, SeqCst);
             clients.into_iter().for_each(|client| client.join().unwrap());
             for (number, repo) in self.survivors().iter().enumerate() {
-                let mut writer = Writer::new(self, repo, WRITERS + number);
+                let mut writer = Writer::new(self, repo, writers() + number);
                 eventually("a last write", || writer.conclude());
             }
             let newest = sql.value("SELECT max(seq) FROM events", &[]);
@@ -88,10 +98,13 @@ impl Trial {
         self.findings.lock().clone()
     }
 
+    /// Returns how many were acknowledged in a second meanwhile.
     #[track_caller]
-    pub fn wait_for_writes(&self, count: u64) {
-        let goal = self.acknowledged.load(SeqCst) + count;
+    pub fn wait_for_writes(&self, count: u64) -> f64 {
+        let (started, before) = (Instant::now(), self.acknowledged.load(SeqCst));
+        let goal = before + count;
         eventually("writes to be acknowledged", || self.acknowledged.load(SeqCst) >= goal);
+        (self.acknowledged.load(SeqCst) - before) as f64 / started.elapsed().as_secs_f64()
     }
 
     /// Nothing younger than an hour can be pruned. So this makes old whatever an hour would have left behind: all that
@@ -149,13 +162,20 @@ impl Trial {
     }
 
     fn write(&self, number: usize) {
-        let repo = &self.repos[number % REPOS];
+        let is_steady = number >= WRITERS;
+        let repo = &self.repos[number % if is_steady { REPOS - 1 } else { REPOS }];
         let mut writer = Writer::new(self, repo, number);
         let is_gone = || self.is_doomed(&repo.account.did) && self.is_deleted.load(SeqCst);
         while !self.is_ending.load(SeqCst) && !is_gone() {
             self.busy_since[number].store(self.seen_by_all(), SeqCst);
-            writer.write();
-            sleep(PAUSE);
+            if is_steady {
+                let next = Instant::now() + Duration::from_secs(STEADY_WRITERS as u64) / write_rate() as u32;
+                writer.put();
+                sleep(next.saturating_duration_since(Instant::now()));
+            } else {
+                writer.write();
+                sleep(PAUSE);
+            }
         }
         self.busy_since[number].store(i64::MAX, SeqCst);
     }

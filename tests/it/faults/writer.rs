@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IteratorRandom};
 
-use super::trial::Trial;
+use super::trial::{Trial, write_rate};
 use crate::{
     blobs::{NOTE, content},
     harness::{Account, Car, Key, Request, Response, Value, json, text},
@@ -110,6 +110,14 @@ impl<'a> Writer<'a> {
         self.attempt(&request, intent, "InvalidSwap");
     }
 
+    /// The cheapest write, for load. Each writer has a few keys of its own, so that the repository stays small.
+    pub fn put(&mut self) {
+        let (account, record) = self.begin();
+        let rkey = format!("s{}-{}", self.number, self.count % 4);
+        let request = account.put(&rkey, record);
+        self.attempt(&request, Intent { changes: vec![(rkey, true)], ..Intent::default() }, "");
+    }
+
     /// A last write, with a blob. Once it is acknowledged, no earlier one can still commit: its head is gone.
     pub fn conclude(&mut self) -> bool {
         let (account, record) = self.begin();
@@ -191,6 +199,10 @@ impl<'a> Writer<'a> {
             }
         }
         drop(hearsay);
+        // Under load, a read after each write would take half of the machine.
+        if write_rate() > 0 && !self.count.is_multiple_of(16) {
+            return Outcome::Acknowledged(commit);
+        }
 
         let node = &self.trial.nodes[self.random.random_range(0..2)];
         let latest = node.query("com.atproto.sync.getLatestCommit", &[("did", &self.repo.account.did)]);

@@ -54,8 +54,9 @@ pub fn free_port() -> u16 {
 }
 
 /// The binary, with none of the developer's own settings but the I/O driver.
+/// `ATOLL_TEST_BINARY` names another build of the same source.
 pub fn atoll() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_atoll"));
+    let mut command = Command::new(std::env::var_os("ATOLL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_atoll").into()));
     let passed = ["PATH", "RUST_BACKTRACE", "LLVM_PROFILE_FILE", "ATOLL_IO_DRIVER"];
     command.env_clear().envs(passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.current_dir(root());

@@ -1,6 +1,7 @@
 //! The workloads and their targets. They run in this order, so that reads see the data as it was seeded.
 
 mod arrivals;
+mod nodes;
 mod reads;
 mod workers;
 mod writes;
@@ -100,6 +101,8 @@ workloads! {
     write_to_frame: writes::write_to_frame, target = Some(7.0), timed = true;
     write_many: writes::write_many, target = Some(40.0);
     write_many_oauth: writes::write_many_oauth, atoll = Some(&[]), baseline = Some("write_many");
+    write_two_nodes: nodes::in_turn, atoll = Some(&[]), baseline = Some("write_many"), bounds = nodes::KEEP_UP;
+    write_two_nodes_racing: nodes::racing, atoll = Some(&[]), baseline = Some("write_many"), bounds = nodes::KEEP_UP;
     write_big: writes::write_big, target = Some(35.0);
     fan_out: writes::fan_out, target = Some(15.0);
     apply_200: writes::apply_200, target = Some(40.0);

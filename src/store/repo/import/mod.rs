@@ -195,9 +195,9 @@ async fn hold(tx: &Tx, id: AccountId) -> Result<(Head, Usage)> {
     if !tx.query_one("SELECT pg_try_advisory_xact_lock($1)", &[&key]).await?.get::<_, bool>(0) {
         return Err(under_way());
     }
+    tx.batch("SET LOCAL enable_seqscan = off; SELECT limit_silence()").await?;
     // `hold_repos` knows an import by this name.
-    let name = format!("SET LOCAL application_name = 'atoll import {id}'");
-    tx.batch(&format!("SET LOCAL enable_seqscan = off; {name}; SELECT limit_silence()")).await?;
+    tx.execute("SELECT set_config('application_name', 'atoll import ' || $1::bigint, true)", &[&id]).await?;
     tx.execute("SELECT FROM repos WHERE id = $1 ORDER BY generation DESC LIMIT 1 FOR KEY SHARE", &[&id]).await?;
     // A later statement, as a lock this weak gives the row as it was before any wait.
     lifecycle::head_and_usage(tx, id).await

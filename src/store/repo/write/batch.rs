@@ -10,7 +10,6 @@ use super::{
     CORE_BYTES, Services,
     chain::Chain,
     fault,
-    hold::Holder,
     rows::{BatchRows, WRITE_BATCH},
     verdict::Verdict,
 };
@@ -29,8 +28,6 @@ const BYTES_MAX: usize = 2 << 20;
 
 pub struct Batcher {
     chains: Asker<Chain, (Chain, Verdict)>,
-    /// Contended repositories go this way, so that a batch never waits for a row.
-    pub holder: Holder,
 }
 
 impl Batcher {
@@ -38,7 +35,7 @@ impl Batcher {
         // Each chain holds some of the core's memory for writes, and it is that which bounds this queue.
         let (chains, batches) = runtime::batches(CORE_BYTES, CHAINS_MAX);
         runtime::spawn(serve(services, batches));
-        Self { chains, holder: Holder::start(services) }
+        Self { chains }
     }
 
     /// The chain joins the next batch, and comes back with its verdict.

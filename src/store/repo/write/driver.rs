@@ -12,7 +12,7 @@ use super::{
     Now, Services, Write,
     batch::Batcher,
     chain::Chain,
-    hold::Held,
+    hold::{Held, Holder},
     load,
     verdict::Verdict,
     warm::Warm,
@@ -43,7 +43,7 @@ impl Driver {
     }
 
     /// Returns as soon as every write is answered, with what is worth caching.
-    pub async fn run(&self, services: Services, batcher: &Batcher, did: &Did) -> Option<Warm> {
+    pub async fn run(&self, services: Services, batcher: &Batcher, holder: &Holder, did: &Did) -> Option<Warm> {
         let mut held: Option<Held> = None;
         let mut step = self.writer().start(now());
         loop {
@@ -60,7 +60,7 @@ impl Driver {
                         if is_current { writer.on_loaded(warm, now()) } else { writer.on_moved(now()) }
                     })
                 }
-                Step::Lock(repo) => Box::pin(batcher.holder.hold(repo)).await.map(|row| {
+                Step::Lock(repo) => Box::pin(holder.hold(repo)).await.map(|row| {
                     held = row;
                     self.writer().on_lock(held.is_some())
                 }),

@@ -13,7 +13,9 @@ use foldhash::fast::RandomState;
 use quick_cache::{Weighter, unsync::Cache};
 use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
 
-use super::{CORE_BYTES, Committed, Op, Request, Services, Write, batch::Batcher, driver::Driver, warm::Warm};
+use super::{
+    CORE_BYTES, Committed, Op, Request, Services, Write, batch::Batcher, driver::Driver, hold::Holder, warm::Warm,
+};
 use crate::base::{
     error::{Error, Result},
     metrics, runtime,
@@ -62,8 +64,8 @@ impl Inboxes {
     pub async fn serve(&self, core: usize, services: Services) {
         let cache_bytes = services.settings.cache_bytes / self.cores.len();
         let idle = RefCell::new(Cache::with(cache_bytes as u64, Bytes, RandomState::default(), Default::default()));
-        let batcher = Batcher::start(services);
-        let owner: &Owner = Box::leak(Box::new(Owner { services, batcher, busy: RefCell::default(), idle }));
+        let (batcher, holder) = (Batcher::start(services), Holder::start(services));
+        let owner: &Owner = Box::leak(Box::new(Owner { services, batcher, holder, busy: RefCell::default(), idle }));
         let mut inbox = self.cores[core].receiver.lock().await;
         while let Some(write) = inbox.recv().await {
             let mut busy = owner.busy.borrow_mut();
@@ -75,6 +77,8 @@ impl Inboxes {
 struct Owner {
     services: Services,
     batcher: Batcher,
+    /// Contended repositories go this way, so that a batch never waits for a row.
+    holder: Holder,
     /// The repositories with writes under way.
     busy: RefCell<foldhash::HashMap<Did, Rc<Driver>>>,
     /// The trees of the others, as far as they fit.
@@ -100,7 +104,8 @@ impl Owner {
     }
 
     async fn work_off(&self, did: Did, driver: Rc<Driver>) {
-        let warm = runtime::isolate(async { Ok(driver.run(self.services, &self.batcher, &did).await) }).await;
+        let warm =
+            runtime::isolate(async { Ok(driver.run(self.services, &self.batcher, &self.holder, &did).await) }).await;
         self.busy.borrow_mut().remove(&did);
         if let Ok(Some(warm)) = warm {
             self.idle.borrow_mut().insert(did, warm);
