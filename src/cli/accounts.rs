@@ -123,7 +123,8 @@ impl Command {
             }
             Self::Restore(which) => set_takedown(app, &which, Measure { applied: false, reference: None }).await,
             Self::ResetPassword { which, password: source } => {
-                let (account, password) = (which.find(app).await?, source.get()?);
+                let account = which.find(app).await?;
+                let password = source.get()?;
                 let revoked = account::take_back(app.accounts, &account, &password, &Actor::Operator).await?;
                 let mut report = source.report(&account, &password);
                 // Whoever reads this address can reset the password again, and an intruder may have changed it.

@@ -53,7 +53,8 @@ pub(super) async fn send(stores: &Stores, account: &Account, purpose: Purpose) -
     let (_, account) = account::lock(&tx, account.id).await?;
     store(stores.accounts.config, &tx, account.id, purpose, &code, Timestamp::now()).await?;
 
-    let ([subject, effect, advice], host) = (purpose.wording(), stores.config.server.public_url.host());
+    let [subject, effect, advice] = purpose.wording();
+    let host = stores.config.server.public_url.host();
     let text = format!(
         "Enter this code to {effect} @{handle} on {host}:\n\n    {code}\n\n\
          It works once, within {LIFETIME_MINUTES} minutes. Nobody who runs the server will ask you for it.\n\n\

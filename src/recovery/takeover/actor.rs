@@ -28,9 +28,9 @@ pub struct ListedBlob {
     pub temporary_key: Option<String>,
 }
 
-pub struct Store(Sqlite);
+pub struct ActorStore(Sqlite);
 
-impl Store {
+impl ActorStore {
     pub fn open(folder: &Path) -> Result<Self> {
         Sqlite::open(&folder.join("store.sqlite")).map(Self)
     }
@@ -66,7 +66,7 @@ impl Store {
     }
 }
 
-impl Blocks for Store {
+impl Blocks for ActorStore {
     fn reader(&self) -> Result<impl Fn(&Cid) -> Result<Option<Bytes>>> {
         let statement = RefCell::new(self.0.prepare("SELECT content FROM repo_block WHERE cid = ?")?);
         Ok(move |cid: &Cid| {

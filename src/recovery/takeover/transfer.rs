@@ -7,7 +7,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{
     Takeover,
-    actor::{self, ListedBlob, Store},
+    actor::{self, ActorStore, ListedBlob},
 };
 use crate::{
     base::{
@@ -39,7 +39,7 @@ impl Takeover {
             Some(stored) => Some(stored.id),
             None => self.transfer_repository(account, grants, &folder).await?,
         };
-        self.transfer_blobs(&account.did, id, &Store::open(&folder)?).await
+        self.transfer_blobs(&account.did, id, &ActorStore::open(&folder)?).await
     }
 
     /// Gives the account's id, except in a dry run.
@@ -49,8 +49,11 @@ impl Takeover {
         grants: &[Grant],
         folder: &Path,
     ) -> Result<Option<AccountId>> {
-        let (key, store) = (actor::signing_key(folder)?, Store::open(folder)?);
-        let ((head, rev), preferences, takedowns) = (store.root()?, store.preferences()?, store.takedowns()?);
+        let key = actor::signing_key(folder)?;
+        let store = ActorStore::open(folder)?;
+        let (head, rev) = store.root()?;
+        let preferences = store.preferences()?;
+        let takedowns = store.takedowns()?;
         let repository = Adoption::begin(&account.did, &key, head, rev, store)?;
         let Some(app) = self.target else { return repository.check().await.map(|()| None) };
 
@@ -76,7 +79,7 @@ impl Takeover {
         firehose::commit(app.firehose, tx, sync.as_slice()).await.map(|()| Some(id))
     }
 
-    async fn transfer_blobs(&self, did: &Did, id: Option<AccountId>, store: &Store) -> Result<()> {
+    async fn transfer_blobs(&self, did: &Did, id: Option<AccountId>, store: &ActorStore) -> Result<()> {
         let mut page = store.blobs("")?;
         while !page.is_empty() {
             let cids: Vec<_> = page.iter().map(|listed| listed.blob.cid.to_string()).collect();

@@ -50,7 +50,8 @@ struct SignUp<'a> {
 }
 
 fn show(visit: &Visit<'_>, problem: Option<Problem>) -> Result<Response> {
-    let (page, config) = (&visit.page(problem)?, visit.app.config);
+    let page = &visit.page(problem)?;
+    let config = visit.app.config;
     if !page.sign_up_open {
         return Err(Kind::Forbidden.because("This server does not take new sign-ups."));
     }
@@ -74,7 +75,8 @@ async fn sign_up(visit: &Visit<'_>) -> Result<Response> {
 
 /// Each field is checked by itself first, so that an error can stand beside it.
 async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
-    let (app, form) = (visit.app, &visit.form);
+    let app = visit.app;
+    let form = &visit.form;
     let handle = typed_handle(app, form.get("handle"), form.get("domain")).at("handle")?;
     let email = &email::parse(form.get("email")).at("email")?;
     password::check_new(app.accounts.config, form.get("password")).at("password")?;
@@ -121,7 +123,8 @@ async fn request_reset(visit: &Visit<'_>) -> Result<Response> {
 
 /// It signs nobody in, so a mailbox alone does not get past a second factor.
 async fn reset(visit: &Visit<'_>) -> Result<Response> {
-    let (code, password) = (visit.form.get("code"), visit.form.get("password"));
+    let code = visit.form.get("code");
+    let password = visit.form.get("password");
     match password::reset(visit.app.accounts, &visit.call.meter, code, password).await.at("password") {
         Ok(()) => redirect(&with_notice(&format!("{}{}", paths::SIGN_IN, visit.onward()), Notice::PasswordChanged)),
         Err(problem) => show_reset(visit, true, Some(problem)),

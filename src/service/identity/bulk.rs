@@ -36,10 +36,10 @@ impl Tally {
         self.updated + self.unchanged + self.manual + self.failed
     }
 
-    fn count(&mut self, did: &Did, step: Result<Step, Failure>) {
+    fn count(&mut self, did: &Did, step: Result<BulkStep, Failure>) {
         match step {
-            Ok(Step::Updated) => self.updated += 1,
-            Ok(Step::Unchanged) => self.unchanged += 1,
+            Ok(BulkStep::Updated) => self.updated += 1,
+            Ok(BulkStep::Unchanged) => self.unchanged += 1,
             Err(why @ (Failure::NotPlc | Failure::Unregistered | Failure::Deactivated | Failure::NoRotationKey)) => {
                 tracing::warn!(%did, %why, "this server cannot update the DID");
                 self.manual += 1;
@@ -67,7 +67,7 @@ pub(super) struct Update<'a> {
     pub change: &'a dyn Fn(&mut Data) -> Result<()>,
 }
 
-enum Step {
+enum BulkStep {
     Updated,
     Unchanged,
 }
@@ -102,19 +102,19 @@ impl Update<'_> {
         Ok(tally)
     }
 
-    async fn apply(&self, identities: &'static Identities, account: &Account) -> Result<Step, Failure> {
+    async fn apply(&self, identities: &'static Identities, account: &Account) -> Result<BulkStep, Failure> {
         let (prev, current) = patiently(async || publish::settled_head(identities, account).await).await?;
         let mut next = current.clone();
         (self.change)(&mut next)?;
         if next == current {
-            return Ok(Step::Unchanged);
+            return Ok(BulkStep::Unchanged);
         }
         let operation = RotationKeys::load(identities).await?.sign(Some(prev), &current, &next)?;
         let tx = identities.db.begin().await?;
         audit::record(&tx, &Actor::Operator, self.audit.0, Some(&account.did), self.audit.1.clone()).await?;
         journal::store(&tx, account.id, &operation, &Effect::Announce).await?;
         tx.commit().await?;
-        patiently(async || journal::send(identities, account.id).await).await.map(|()| Step::Updated)
+        patiently(async || journal::send(identities, account.id).await).await.map(|()| BulkStep::Updated)
     }
 }
 

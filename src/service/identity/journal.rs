@@ -88,7 +88,7 @@ pub async fn attempt(
     else {
         return Ok(Publication::Published);
     };
-    let pending = Pending {
+    let pending = JournalEntry {
         account_id,
         did: row.get::<_, &str>("did").parse().map_err(Error::internal)?,
         text: row.get("operation"),
@@ -113,7 +113,7 @@ pub async fn attempt(
     }
 }
 
-struct Pending<'a> {
+struct JournalEntry<'a> {
     account_id: AccountId,
     did: Did,
     text: &'a str,
@@ -121,7 +121,7 @@ struct Pending<'a> {
     effect: Effect,
 }
 
-impl Pending<'_> {
+impl JournalEntry<'_> {
     async fn complete(self, identities: &'static Identities) -> Result<Publication> {
         identities.resolver.forget(&self.did);
         let tx = identities.db.begin().await?;

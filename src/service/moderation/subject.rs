@@ -72,7 +72,8 @@ pub async fn of_account(conn: &Conn, did: Did) -> Result<Standing> {
 }
 
 pub async fn of_record(conn: &Conn, uri: AtUri) -> Result<Standing> {
-    let (path, owner) = (path(&uri)?, owner(conn, uri.authority().as_str()).await?);
+    let path = path(&uri)?;
+    let owner = owner(conn, uri.authority().as_str()).await?;
     let (cid, reference) = repo::record_takedown(conn, owner.id, &path).await?.ok_or_else(not_found)?;
     Ok(Standing {
         subject: Subject::Record { uri, cid },

@@ -41,7 +41,7 @@ enum Main {
 /// An entry with a field that we do not know is skipped, since that field may have narrowed it.
 #[derive(Deserialize)]
 #[serde(tag = "resource", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
-enum Entry {
+enum SetEntry {
     Repo { collection: Vec<String>, action: Option<Vec<String>> },
     Rpc { lxm: Vec<String>, aud: Option<String>, inherit_aud: Option<bool> },
 }
@@ -66,11 +66,13 @@ fn scope_of(mut entry: Value, set: &Nsid, inherited: Option<&str>) -> Option<Sco
         names.iter().all(is_own).then_some(names)
     };
     match serde_json::from_value(entry).ok()? {
-        Entry::Repo { action: Some(actions), .. } if actions.is_empty() => None,
-        Entry::Repo { collection, action } => Scope::repo(own(collection)?, action.unwrap_or_default()),
-        Entry::Rpc { lxm, aud: None, inherit_aud: Some(true) } => Scope::rpc(own(lxm)?, inherited?.into()),
-        Entry::Rpc { lxm, aud: Some(aud), inherit_aud: None | Some(false) } if aud == "*" => Scope::rpc(own(lxm)?, aud),
-        Entry::Rpc { .. } => None,
+        SetEntry::Repo { action: Some(actions), .. } if actions.is_empty() => None,
+        SetEntry::Repo { collection, action } => Scope::repo(own(collection)?, action.unwrap_or_default()),
+        SetEntry::Rpc { lxm, aud: None, inherit_aud: Some(true) } => Scope::rpc(own(lxm)?, inherited?.into()),
+        SetEntry::Rpc { lxm, aud: Some(aud), inherit_aud: None | Some(false) } if aud == "*" => {
+            Scope::rpc(own(lxm)?, aud)
+        }
+        SetEntry::Rpc { .. } => None,
     }
 }
 

@@ -44,8 +44,8 @@ impl Pair {
             false => Timestamp::now() + ACCESS_LIFETIME,
             true => refreshable_until(client.metadata.is_confidential(), granted_at, Timestamp::now()),
         };
-        let (token_id, refresh_token) =
-            (format!("tok-{}", random::hex::<16>()), family.to_owned() + &random::hex::<16>());
+        let token_id = format!("tok-{}", random::hex::<16>());
+        let refresh_token = family.to_owned() + &random::hex::<16>();
         Self { token_id, refresh_token, session_ends }
     }
 
@@ -68,7 +68,8 @@ pub async fn exchange(
     proof: &Proof,
     exchange: Exchange,
 ) -> Result<Issued> {
-    let (client, code_hash) = (&sender.client, hash(&exchange.code));
+    let client = &sender.client;
+    let code_hash = hash(&exchange.code);
     let approved = request::by_code(&oauth.db.conn().await?, &code_hash).await?;
     let Some(approved) = approved else { return Err(spent_code(oauth, &code_hash).await?) };
     if let Err(error) = exchange.check(&approved.parameters, sender, proof) {

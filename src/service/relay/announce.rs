@@ -35,7 +35,8 @@ pub async fn all(
     per_second: u32,
     progress: impl Fn(u64),
 ) -> Result<u64> {
-    let (mut last, mut count) = (after.map(Did::to_string).unwrap_or_default(), 0);
+    let mut last = after.map(Did::to_string).unwrap_or_default();
+    let mut count = 0;
     let start = json!({ "phase": "attempt", "after": after, "resign": revision == Revision::Fresh });
     let attempt = audit::record_alone(stores.db, &Actor::Operator, OPERATION, start).await?;
     let mut pace = tokio::time::interval(Duration::from_secs(1) / per_second);

@@ -23,7 +23,7 @@ protocol::words! {
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct CrawlReport {
     hostname: &'static str,
     pub relays: Vec<Answer>,
 }
@@ -34,15 +34,15 @@ pub struct Answer {
     pub outcome: CrawlResult,
 }
 
-impl Report {
+impl CrawlReport {
     pub fn count(&self, outcome: CrawlResult) -> usize {
         self.relays.iter().filter(|answer| answer.outcome == outcome).count()
     }
 }
 
 /// Asks each relay once, in turn.
-pub async fn request(relaying: &Relaying, relays: &Relays) -> Report {
-    let mut report = Report { hostname: relays.hostname, relays: Vec::new() };
+pub async fn request(relaying: &Relaying, relays: &Relays) -> CrawlReport {
+    let mut report = CrawlReport { hostname: relays.hostname, relays: Vec::new() };
     for &relay in &relays.origins {
         let outcome = request_one(relaying.outbound, relay, relays.hostname).await;
         metrics::counters().relay_crawls_total.with_label_values(&[outcome.as_str()]).inc();
@@ -71,7 +71,7 @@ impl Attempt {
         record(db, json!({ "phase": "attempt", "hostname": relays.hostname, "relays": origins })).await.map(Self)
     }
 
-    pub async fn complete(self, db: &Db, report: &Report) -> Result<()> {
+    pub async fn complete(self, db: &Db, report: &CrawlReport) -> Result<()> {
         record(db, json!({ "phase": "completion", "attemptId": self.0, "outcomes": report.relays })).await.map(drop)
     }
 }

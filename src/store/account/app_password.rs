@@ -106,7 +106,8 @@ pub(super) async fn matching(
     if !password.split('-').map(str::len).eq([4; 4]) {
         return Ok(None);
     }
-    let (password, salt) = (Zeroizing::new(password.to_owned()), salt.to_owned());
+    let password = Zeroizing::new(password.to_owned());
+    let salt = salt.to_owned();
     let outdated = accounts.passwords.run(move || Ok(password_hash::scrypt(&password, &salt))).await?;
     let sql = "UPDATE app_passwords SET password_hash = $2 WHERE account_id = $1 AND password_hash IN ($2, $3)
         RETURNING id, name, privileged, created_at";

@@ -39,7 +39,7 @@ impl Letter {
     }
 }
 
-enum Route {
+enum Delivery {
     Smtp(Box<Smtp>),
     /// Under `atoll dev`, without a mail server.
     Log,
@@ -49,7 +49,7 @@ enum Route {
 pub struct Mailer {
     pub db: &'static Db,
     pub vault: &'static Vault,
-    route: Route,
+    route: Delivery,
     /// Wakes the worker.
     pub queued: Notify,
 }
@@ -57,28 +57,28 @@ pub struct Mailer {
 impl Mailer {
     pub fn new(config: &Config, db: &'static Db, vault: &'static Vault) -> Result<Self> {
         let route = match (&config.mail.smtp, &config.mail.from) {
-            (Some(url), Some(from)) => Route::Smtp(Box::new(Smtp::new(config, url, from)?)),
-            _ if config.is_dev() => Route::Log,
-            _ => Route::Nowhere,
+            (Some(url), Some(from)) => Delivery::Smtp(Box::new(Smtp::new(config, url, from)?)),
+            _ if config.is_dev() => Delivery::Log,
+            _ => Delivery::Nowhere,
         };
         Ok(Self { db, vault, route, queued: Notify::new() })
     }
 
     pub fn is_available(&self) -> bool {
-        !matches!(self.route, Route::Nowhere)
+        !matches!(self.route, Delivery::Nowhere)
     }
 
     /// Connects and signs in, if there is a mail server. It sends nothing.
     pub async fn probe(&self) -> Option<Result<(), SmtpFailure>> {
-        let Route::Smtp(smtp) = &self.route else { return None };
+        let Delivery::Smtp(smtp) = &self.route else { return None };
         Some(smtp.probe().await)
     }
 
     /// One attempt, past the outbox.
     pub async fn deliver(&self, letter: &Letter) -> Result<(), SmtpFailure> {
         match &self.route {
-            Route::Smtp(smtp) => smtp.send(letter).await,
-            Route::Log => {
+            Delivery::Smtp(smtp) => smtp.send(letter).await,
+            Delivery::Log => {
                 let Letter { to, subject, text, .. } = letter;
                 // Quoted, so that no line of it passes for one of the log's own.
                 let lines: Vec<_> =
@@ -86,7 +86,7 @@ impl Mailer {
                 tracing::info!("mail to {to}: {subject}\n{}", lines.join("\n"));
                 Ok(())
             }
-            Route::Nowhere => Err(SmtpFailure::passing("ATOLL_EMAIL_SMTP_URL is not set")),
+            Delivery::Nowhere => Err(SmtpFailure::passing("ATOLL_EMAIL_SMTP_URL is not set")),
         }
     }
 }

@@ -66,7 +66,9 @@ struct Search {
 }
 
 async fn search(call: &Call, _: Actor, Params(params): Params<Search>) -> Result<Json<Value>> {
-    let (email, cursor, limit) = (params.email.as_deref(), params.cursor.as_deref(), params.limit.0);
+    let email = params.email.as_deref();
+    let cursor = params.cursor.as_deref();
+    let limit = params.limit.0;
     let accounts = view::search(&call.app.db.conn().await?, email, cursor, limit).await?;
     Ok(Json(page("accounts", &accounts, limit, |last| json!(last.email))))
 }

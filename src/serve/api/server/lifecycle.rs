@@ -21,7 +21,8 @@ use crate::{
 };
 
 pub fn endpoints() -> Vec<Endpoint> {
-    let (owner, leaver) = (User::full(Oauth::Refused), User::full(Oauth::Needs(Permission::ManageStatus)));
+    let owner = User::full(Oauth::Refused);
+    let leaver = User::full(Oauth::Needs(Permission::ManageStatus));
     vec![
         Endpoint::query("com.atproto.server.checkAccountStatus", User::standard(Oauth::Any), check_status)
             .rate(Bucket::Session),

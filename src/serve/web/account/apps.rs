@@ -3,7 +3,7 @@
 use askama::Template;
 use protocol::scope::Scopes;
 
-use super::{FormResult, Frame, Need, Owner, Then, action};
+use super::{AccountHolder, FormResult, Frame, Need, Then, action};
 use crate::{
     base::{db::SessionId, error::Result},
     serve::{
@@ -53,7 +53,7 @@ struct Connected {
     grant: Grant,
 }
 
-pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Response> {
+pub(super) async fn show(owner: &AccountHolder<'_>, frame: &Frame<'_>) -> Result<Response> {
     let conn = owner.visit.app.db.conn().await?;
     let id = owner.account.id;
     let connected = |grant: Grant| Connected {
@@ -84,12 +84,12 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
     )
 }
 
-async fn revoke_session(owner: &Owner<'_>) -> FormResult {
+async fn revoke_session(owner: &AccountHolder<'_>) -> FormResult {
     owner.end_session(owner.field("item").parse().unwrap_or(SessionId(-1))).await?;
     Ok(Then::Say(Notice::Revoked))
 }
 
-async fn create_app_password(owner: &Owner<'_>) -> FormResult {
+async fn create_app_password(owner: &AccountHolder<'_>) -> FormResult {
     let name = owner.field("name").trim();
     let privileged = owner.field("privileged") == "on";
     let (_, password) =
@@ -101,7 +101,7 @@ async fn create_app_password(owner: &Owner<'_>) -> FormResult {
 }
 
 /// By ID, as a name may hold characters that a form does not bring back unchanged.
-async fn revoke_app_password(owner: &Owner<'_>) -> FormResult {
+async fn revoke_app_password(owner: &AccountHolder<'_>) -> FormResult {
     let app = owner.visit.app;
     let account_id = owner.account.id;
     let held = app_password::list(&app.db.conn().await?, account_id).await?;

@@ -3,7 +3,7 @@
 use askama::Template;
 use http::{StatusCode, header};
 
-use super::{FormResult, Frame, Need, Owner, Then, action, view};
+use super::{AccountHolder, FormResult, Frame, Need, Then, action, view};
 use crate::{
     base::error::{Error, Result},
     serve::{
@@ -30,7 +30,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         view("/account/repository.car", HERE, Need::SignIn, download),
         action("/account/deactivate", HERE, Need::RecentSignIn, deactivate),
         action("/account/activate", HERE, Need::RecentSignIn, activate),
-        action("/account/delete/code", HERE, Need::SignIn, async |owner: &Owner<'_>| {
+        action("/account/delete/code", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
             owner.send_code(Purpose::DeleteAccount, HERE, "delete").await
         }),
         action("/account/delete", HERE, Need::SignIn, delete),
@@ -54,9 +54,11 @@ struct Gauge {
     quota: u64,
 }
 
-pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Response> {
-    let (config, conn) = (owner.visit.app.config, owner.visit.app.db.conn().await?);
-    let (records, files) = (repo::summary(&conn, owner.account.id).await?, blob::usage(&conn, owner.account.id).await?);
+pub(super) async fn show(owner: &AccountHolder<'_>, frame: &Frame<'_>) -> Result<Response> {
+    let config = owner.visit.app.config;
+    let conn = owner.visit.app.db.conn().await?;
+    let records = repo::summary(&conn, owner.account.id).await?;
+    let files = blob::usage(&conn, owner.account.id).await?;
     let gauges = [
         Gauge {
             label: "Records",
@@ -79,7 +81,7 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
     render(&frame.page, &Data { frame, page: &frame.page, gauges, files_stay_days })
 }
 
-async fn download(owner: &Owner<'_>) -> Result<Response> {
+async fn download(owner: &AccountHolder<'_>) -> Result<Response> {
     let account = &owner.account;
     let file = repo::read::export(owner.visit.app.repos, account.id, account.did.clone(), None).await?;
     let mut response = respond(StatusCode::OK, "application/vnd.ipld.car", Body::stream(file));
@@ -89,17 +91,17 @@ async fn download(owner: &Owner<'_>) -> Result<Response> {
     Ok(response)
 }
 
-async fn deactivate(owner: &Owner<'_>) -> FormResult {
+async fn deactivate(owner: &AccountHolder<'_>) -> FormResult {
     status::deactivate(owner.visit.app, &owner.account, Deactivation::default(), Requester::Owner).await?;
     Ok(Then::Say(Notice::Deactivated))
 }
 
-async fn activate(owner: &Owner<'_>) -> FormResult {
+async fn activate(owner: &AccountHolder<'_>) -> FormResult {
     status::activate_own(owner.visit.app.identities, &owner.account).await?;
     Ok(Then::Say(Notice::Activated))
 }
 
-async fn delete(owner: &Owner<'_>) -> FormResult {
+async fn delete(owner: &AccountHolder<'_>) -> FormResult {
     let signed_in =
         check_password(owner.visit, owner.account.did.as_str(), owner.field("password")).await.at("password")?;
     status::delete_own(owner.visit.app, signed_in, owner.field("code")).await.at("code")?;

@@ -29,7 +29,7 @@ use crate::{
 const RECENT: SignedDuration = SignedDuration::from_mins(15);
 
 impl Section {
-    async fn show(self, owner: &Owner<'_>, problem: Option<Problem>) -> Result<Response> {
+    async fn show(self, owner: &AccountHolder<'_>, problem: Option<Problem>) -> Result<Response> {
         let frame = &owner.frame(self, problem)?;
         match self {
             Self::Profile => profile::show(frame),
@@ -43,7 +43,7 @@ impl Section {
 pub fn endpoints() -> Vec<Endpoint> {
     let pages = Section::ALL.map(|section| {
         let need = if section == Section::Security { Need::RecentSignIn } else { Need::SignIn };
-        view(section.path(), section, need, async move |owner: &Owner<'_>| section.show(owner, None).await)
+        view(section.path(), section, need, async move |owner: &AccountHolder<'_>| section.show(owner, None).await)
     });
     let others = vec![
         get("/.well-known/change-password", async |_: &Visit<'_>| redirect(Section::Security.path())),
@@ -55,7 +55,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 }
 
 /// A visit by someone who is signed in.
-struct Owner<'a> {
+struct AccountHolder<'a> {
     visit: &'a Visit<'a>,
     session_id: SessionId,
     account: Account,
@@ -82,10 +82,10 @@ fn view(
     path: &'static str,
     section: Section,
     need: Need,
-    handler: impl AsyncFn(&Owner<'_>) -> Result<Response> + Sync + 'static,
+    handler: impl AsyncFn(&AccountHolder<'_>) -> Result<Response> + Sync + 'static,
 ) -> Endpoint {
     get(path, async move |visit: &Visit<'_>| {
-        match Owner::of(visit, visit.sessions().await?.into_iter().next(), section, need) {
+        match AccountHolder::of(visit, visit.sessions().await?.into_iter().next(), section, need) {
             Ok(owner) => handler(&owner).await,
             Err(detour) => redirect(&detour),
         }
@@ -97,12 +97,12 @@ fn action(
     path: &'static str,
     section: Section,
     need: Need,
-    handler: impl AsyncFn(&Owner<'_>) -> FormResult + Sync + 'static,
+    handler: impl AsyncFn(&AccountHolder<'_>) -> FormResult + Sync + 'static,
 ) -> Endpoint {
     post(path, Bucket::AccountBrowser, async move |visit: &Visit<'_>| {
         let session =
             visit.sessions().await?.into_iter().find(|session| session.account.did.as_str() == visit.form.get("owner"));
-        let owner = match Owner::of(visit, session, section, need) {
+        let owner = match AccountHolder::of(visit, session, section, need) {
             Ok(owner) => owner,
             Err(detour) => return redirect(&detour),
         };
@@ -115,7 +115,7 @@ fn action(
     })
 }
 
-impl<'a> Owner<'a> {
+impl<'a> AccountHolder<'a> {
     /// Fails with the place at which to sign in.
     fn of(visit: &'a Visit<'a>, session: Option<BrowserSession>, section: Section, need: Need) -> Result<Self, String> {
         let detour = format!("{}?next={}", paths::SIGN_IN, section.path());
@@ -171,7 +171,7 @@ struct Secrets<'a> {
     secrets: Vec<String>,
 }
 
-async fn sign_out(owner: &Owner<'_>) -> FormResult {
+async fn sign_out(owner: &AccountHolder<'_>) -> FormResult {
     owner.end_session(owner.session_id).await?;
     Ok(Then::Leave(Notice::SignedOut))
 }

@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{FormResult, Frame, Need, Owner, Then, action};
+use super::{AccountHolder, FormResult, Frame, Need, Then, action};
 use crate::{
     base::{error::Result, ratelimit::Bucket},
     serve::{
@@ -24,11 +24,11 @@ pub fn endpoints() -> Vec<Endpoint> {
     vec![
         action("/account/handle", HERE, Need::RecentSignIn, change_handle),
         action("/account/email", HERE, Need::RecentSignIn, change_email),
-        action("/account/email/code", HERE, Need::RecentSignIn, async |owner: &Owner<'_>| {
+        action("/account/email/code", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
             owner.send_code(Purpose::UpdateEmail, HERE, "email").await
         }),
         action("/account/email/confirm", HERE, Need::SignIn, confirm_email),
-        action("/account/email/confirm/code", HERE, Need::SignIn, async |owner: &Owner<'_>| {
+        action("/account/email/confirm/code", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
             owner.send_code(Purpose::ConfirmEmail, HERE, "confirm").await
         }),
     ]
@@ -36,25 +36,27 @@ pub fn endpoints() -> Vec<Endpoint> {
 
 #[derive(Template)]
 #[template(path = "account/profile.html")]
-struct Profile<'a> {
+struct ProfilePage<'a> {
     frame: &'a Frame<'a>,
     page: &'a Page<'a>,
 }
 
 pub(super) fn show(frame: &Frame<'_>) -> Result<Response> {
-    render(&frame.page, &Profile { frame, page: &frame.page })
+    render(&frame.page, &ProfilePage { frame, page: &frame.page })
 }
 
-async fn change_handle(owner: &Owner<'_>) -> FormResult {
-    let (visit, account) = (owner.visit, &owner.account);
+async fn change_handle(owner: &AccountHolder<'_>) -> FormResult {
+    let visit = owner.visit;
+    let account = &owner.account;
     let handle = typed_handle(visit.app, owner.field("handle"), "").at("handle")?;
     visit.call.meter.charge(Bucket::HANDLE_CHANGE, account.did.as_str(), 1).await?;
     publish::update_handle(visit.app.identities, account, &handle, Requester::Owner).await.at("handle")?;
     Ok(Then::Say(Notice::HandleChanged))
 }
 
-async fn change_email(owner: &Owner<'_>) -> FormResult {
-    let (app, meter) = (owner.visit.app, &owner.visit.call.meter);
+async fn change_email(owner: &AccountHolder<'_>) -> FormResult {
+    let app = owner.visit.app;
+    let meter = &owner.visit.call.meter;
     email::update(app.accounts, meter, &owner.account, owner.field("email"), Some(owner.field("code")))
         .await
         .at("email")?;
@@ -62,8 +64,9 @@ async fn change_email(owner: &Owner<'_>) -> FormResult {
     Ok(Then::Say(if lost_codes { Notice::EmailedCodesOff } else { Notice::EmailChanged }))
 }
 
-async fn confirm_email(owner: &Owner<'_>) -> FormResult {
-    let (app, meter) = (owner.visit.app, &owner.visit.call.meter);
+async fn confirm_email(owner: &AccountHolder<'_>) -> FormResult {
+    let app = owner.visit.app;
+    let meter = &owner.visit.call.meter;
     email::confirm(app.accounts, meter, &owner.account, &owner.account.email, owner.field("code")).await.at("code")?;
     Ok(Then::Say(Notice::EmailConfirmed))
 }

@@ -4,7 +4,7 @@ use askama::Template;
 use data_encoding::BASE64;
 use qrcode::{QrCode, render::svg};
 
-use super::{FormResult, Frame, Need, Owner, Then, action};
+use super::{AccountHolder, FormResult, Frame, Need, Then, action};
 use crate::{
     base::error::{Error, Result},
     serve::{
@@ -34,19 +34,19 @@ const HERE: Section = Section::Security;
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         action("/account/password", HERE, Need::RecentSignIn, change_password),
-        action("/account/totp/begin", HERE, Need::RecentSignIn, async |owner: &Owner<'_>| {
+        action("/account/totp/begin", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
             show_enrolment(owner, &Enrolment::begin(owner.visit.app.accounts, &owner.account)?, None)
         }),
         action("/account/totp/confirm", HERE, Need::RecentSignIn, confirm_totp),
-        action("/account/totp/disable", HERE, Need::RecentSignIn, async |owner: &Owner<'_>| {
+        action("/account/totp/disable", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
             saved(owner, totp::disable(owner.visit.app.accounts.db, &owner.account).await?)
         }),
         action("/account/passkeys/add", HERE, Need::RecentSignIn, add_passkey),
-        action("/account/passkeys/remove", HERE, Need::RecentSignIn, async |owner: &Owner<'_>| {
+        action("/account/passkeys/remove", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
             saved(owner, passkey::remove(owner.visit.app.accounts.db, &owner.account, owner.field("item")).await?)
         }),
         action("/account/emailed-codes", HERE, Need::RecentSignIn, set_emailed_codes),
-        action("/account/recovery-codes", HERE, Need::RecentSignIn, async |owner: &Owner<'_>| {
+        action("/account/recovery-codes", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
             saved(owner, recovery::renew(owner.visit.app.accounts.db, &owner.account).await?)
         }),
     ]
@@ -62,7 +62,7 @@ struct Security<'a> {
     new_passkey: Option<Ceremony>,
 }
 
-pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Response> {
+pub(super) async fn show(owner: &AccountHolder<'_>, frame: &Frame<'_>) -> Result<Response> {
     let app = owner.visit.app;
     let account = &owner.account;
     let new_passkey = passkey::begin_adding(app.accounts, account).await?;
@@ -72,7 +72,7 @@ pub(super) async fn show(owner: &Owner<'_>, frame: &Frame<'_>) -> Result<Respons
     render(&frame.page, &Security { frame, page: &frame.page, factors, passkeys, new_passkey })
 }
 
-async fn change_password(owner: &Owner<'_>) -> FormResult {
+async fn change_password(owner: &AccountHolder<'_>) -> FormResult {
     check_password(owner.visit, owner.account.did.as_str(), owner.field("current")).await.at("current")?;
     password::set(owner.visit.app.accounts, &owner.account, owner.session_id, owner.field("password"))
         .await
@@ -90,7 +90,7 @@ struct Totp<'a> {
     qr_code: String,
 }
 
-fn show_enrolment(owner: &Owner<'_>, enrolment: &Enrolment, problem: Option<Problem>) -> FormResult {
+fn show_enrolment(owner: &AccountHolder<'_>, enrolment: &Enrolment, problem: Option<Problem>) -> FormResult {
     let image =
         QrCode::new(&enrolment.url).map_err(|error| Error::internal(error.to_string()))?.render::<svg::Color>().build();
     let frame = &owner.frame(HERE, problem)?;
@@ -98,7 +98,7 @@ fn show_enrolment(owner: &Owner<'_>, enrolment: &Enrolment, problem: Option<Prob
     Ok(Then::Show(render(&frame.page, &template)?))
 }
 
-async fn confirm_totp(owner: &Owner<'_>) -> FormResult {
+async fn confirm_totp(owner: &AccountHolder<'_>) -> FormResult {
     let app = owner.visit.app;
     let account = &owner.account;
     let enrolment = Enrolment::resume(app.accounts, account, owner.field("enrolment"))?;
@@ -108,17 +108,17 @@ async fn confirm_totp(owner: &Owner<'_>) -> FormResult {
     }
 }
 
-async fn add_passkey(owner: &Owner<'_>) -> FormResult {
+async fn add_passkey(owner: &AccountHolder<'_>) -> FormResult {
     let [name, state, answer] = ["name", "ceremony", "credential"].map(|name| owner.field(name));
     saved(owner, passkey::add(owner.visit.app.accounts, &owner.account, owner.session_id, name, state, answer).await?)
 }
 
-async fn set_emailed_codes(owner: &Owner<'_>) -> FormResult {
+async fn set_emailed_codes(owner: &AccountHolder<'_>) -> FormResult {
     mailed_codes::set_emailed_codes(owner.visit.app, &owner.account, owner.field("item") == "on").await?;
     Ok(Then::Say(Notice::FactorsChanged))
 }
 
-fn saved(owner: &Owner<'_>, recovery_codes: Vec<String>) -> FormResult {
+fn saved(owner: &AccountHolder<'_>, recovery_codes: Vec<String>) -> FormResult {
     if recovery_codes.is_empty() {
         return Ok(Then::Say(Notice::FactorsChanged));
     }
