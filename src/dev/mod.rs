@@ -15,13 +15,14 @@ mod tuning;
 use std::{
     collections::HashMap,
     fs::{DirBuilder, File, TryLockError},
-    io::{self, ErrorKind},
+    io,
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Path, PathBuf},
     thread::sleep,
     time::{Duration, Instant},
 };
 
+use anyhow::{Result, bail};
 pub use cluster::Cluster;
 
 use crate::base::config::{env_file, secrets};
@@ -48,10 +49,10 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn open(dir: &Path, role: Role) -> io::Result<Self> {
+    pub fn open(dir: &Path, role: Role) -> Result<Self> {
         let dir = std::path::absolute(dir)?;
         if dir.to_str().is_none() {
-            return Err(at(&dir)(io::Error::new(ErrorKind::InvalidInput, "the folder's name is not UTF-8")));
+            bail!("{}: the folder's name is not UTF-8", dir.display());
         }
         let secrets_file = dir.join(SECRETS);
         let server_lock = match role {
@@ -60,9 +61,7 @@ impl Instance {
         };
         if !secrets_file.try_exists().map_err(at(&dir))? {
             if role == Role::Command {
-                let message =
-                    format!("{0} is not an Atoll instance; `atoll dev --data-dir {0}` makes one", dir.display());
-                return Err(io::Error::new(ErrorKind::NotFound, message));
+                bail!("{0} is not an Atoll instance; `atoll dev --data-dir {0}` makes one", dir.display());
             }
             env_file::write_new(&secrets_file, &secrets::generate())?;
         }
@@ -73,14 +72,14 @@ impl Instance {
         dir.join(SECRETS).exists()
     }
 
-    pub fn secrets(dir: &Path) -> io::Result<HashMap<String, String>> {
-        env_file::read(&dir.join(SECRETS)).map_err(io::Error::other)
+    pub fn secrets(dir: &Path) -> Result<HashMap<String, String>> {
+        env_file::read(&dir.join(SECRETS))
     }
 
     /// Makes an instance whose secrets are these lines.
-    pub fn found(dir: &Path, secrets: &str) -> io::Result<()> {
+    pub fn found(dir: &Path, secrets: &str) -> Result<()> {
         let _lock = claim(dir)?;
-        env_file::write_new(&dir.join(SECRETS), secrets)
+        Ok(env_file::write_new(&dir.join(SECRETS), secrets)?)
     }
 
     /// The settings that this instance supplies where the environment has none.
@@ -103,12 +102,11 @@ impl Instance {
 }
 
 /// Creates the folder, and takes the lock that admits one server.
-fn claim(dir: &Path) -> io::Result<File> {
+fn claim(dir: &Path) -> Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(at(dir))?;
     let lock = open_private(&dir.join("server.lock"))?;
     if !wait_until(TEARDOWN, || acquired(lock.try_lock()))? {
-        let message = format!("another server is running in {}; stop it or choose another --data-dir", dir.display());
-        return Err(io::Error::new(ErrorKind::ResourceBusy, message));
+        bail!("another server is running in {}; stop it or choose another --data-dir", dir.display());
     }
     Ok(lock)
 }

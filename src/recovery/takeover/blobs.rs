@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use anyhow::anyhow;
 use bytes::Bytes;
 use codec::Did;
 use futures_util::{StreamExt, stream};
@@ -28,12 +29,12 @@ pub struct SourceBlobs {
 }
 
 impl SourceBlobs {
-    pub fn open(pds: &Installation) -> Result<Self> {
+    pub fn open(pds: &Installation) -> anyhow::Result<Self> {
         if let Some(name) = pds.get("PDS_BLOBSTORE_S3_BUCKET") {
             let [permanent, temporary, quarantine] = ["blocks", "tmp", "quarantine"].map(PathBuf::from);
             return Ok(Self { bucket: Some(bucket(pds, name)?), permanent, temporary, quarantine });
         }
-        let unset = || Error::invalid("pds.env needs PDS_BLOBSTORE_DISK_LOCATION or PDS_BLOBSTORE_S3_BUCKET");
+        let unset = || anyhow!("pds.env needs PDS_BLOBSTORE_DISK_LOCATION or PDS_BLOBSTORE_S3_BUCKET");
         let permanent = pds.path("PDS_BLOBSTORE_DISK_LOCATION").ok_or_else(unset)?;
         let temporary = pds.path("PDS_BLOBSTORE_DISK_TMP_LOCATION").unwrap_or_else(|| permanent.join("tempt"));
         Ok(Self { bucket: None, temporary, quarantine: permanent.join("quarantine"), permanent })
@@ -70,10 +71,10 @@ impl SourceBlobs {
     }
 }
 
-fn bucket(pds: &Installation, name: &str) -> Result<S3> {
+fn bucket(pds: &Installation, name: &str) -> anyhow::Result<S3> {
     let get = |name: &str| pds.get(&format!("PDS_BLOBSTORE_S3_{name}")).or(pds.get(&format!("AWS_{name}")));
     let (key_id, secret_key) = get("ACCESS_KEY_ID").zip(get("SECRET_ACCESS_KEY")).ok_or_else(|| {
-        Error::invalid("pds.env needs PDS_BLOBSTORE_S3_ACCESS_KEY_ID and PDS_BLOBSTORE_S3_SECRET_ACCESS_KEY")
+        anyhow!("pds.env needs PDS_BLOBSTORE_S3_ACCESS_KEY_ID and PDS_BLOBSTORE_S3_SECRET_ACCESS_KEY")
     })?;
     let region = get("REGION").unwrap_or("us-east-1");
     Ok(S3::at(&Bucket {
