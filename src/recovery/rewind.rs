@@ -97,7 +97,11 @@ async fn plan(db: &Db, did: &Did, rev: Tid) -> Result<(Account, Vec<RecordToRest
         bail!("history is damaged: revision {rev} cannot be rebuilt");
     }
     tx.each(include_str!("rewind.sql"), &[&account.id, &stored(rev)], |row| {
-        changes.push(RecordToRestore { path: row.get(0), replaced_rev: row.get(1), exists: row.get(2) });
+        changes.push(RecordToRestore {
+            path: row.get("path"),
+            replaced_rev: row.get("replaced_rev"),
+            exists: row.get("exists"),
+        });
         Ok(())
     })
     .await?;
@@ -151,9 +155,9 @@ impl Rewinding {
         let sql = "SELECT cid, block FROM record_versions
                    WHERE repo_id = $1 AND released IN (false, true) AND replaced_rev = $2 AND path = $3";
         let row = self.stores.db.query_opt(sql, &[&self.account.id, &replaced_rev, &path]).await?;
-        let row = row.filter(|row| Cid::from_bytes(row.get(0)).is_ok_and(|cid| cid.matches(row.get(1))));
+        let row = row.filter(|row| Cid::from_bytes(row.get("cid")).is_ok_and(|cid| cid.matches(row.get("block"))));
         let lost = || anyhow!("the earlier version of {path} is damaged, or was pruned meanwhile");
-        Ok(row.ok_or_else(lost)?.get(1))
+        Ok(row.ok_or_else(lost)?.get("block"))
     }
 
     /// A blob is released with its last record, but its bytes outlast that by the delete delay.

@@ -1,7 +1,7 @@
 -- The paths of repository $1 that differ from revision $2: when the version of then was replaced (NULL if there was
 -- none), and whether there is a record now. Deletions come last, so that a blob which both cite is never released.
 -- A takedown goes with its record's row, so one that was taken down and then deleted stays deleted.
-SELECT path, old.replaced_rev, new.cid IS NOT NULL
+SELECT path, old.replaced_rev, new.cid IS NOT NULL AS exists
 FROM (
     SELECT path, cid, replaced_rev FROM record_versions
     WHERE repo_id = $1 AND released = false AND replaced_rev > $2 AND rev <= $2

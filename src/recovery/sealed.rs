@@ -57,11 +57,14 @@ impl Column {
     /// Selects each row's key as text, its value, and its part of the context.
     fn select(&self) -> String {
         let Self { table, name, key: (key, _), context: (_, context) } = self;
-        format!("SELECT t.{key}::text, t.{name}, {context} FROM {table} t WHERE t.{name} IS NOT NULL")
+        format!(
+            "SELECT t.{key}::text AS key, t.{name} AS sealed, {context} AS context
+             FROM {table} t WHERE t.{name} IS NOT NULL"
+        )
     }
 
     fn context(&self, row: &Row) -> String {
-        [self.context.0, row.get(2)].concat()
+        [self.context.0, row.get("context")].concat()
     }
 
     /// Returns how many values it changed, and the last key unless the column has no more.
@@ -71,9 +74,9 @@ impl Column {
         let rows = stores.db.query(&page, &[&after]).await?;
         let (mut keys, mut old, mut new) = (Vec::<&str>::new(), Vec::<&[u8]>::new(), Vec::new());
         for row in &rows {
-            if let Some(sealed) = stores.vault.rewrap(row.get(1), &self.context(row)) {
-                keys.push(row.get(0));
-                old.push(row.get(1));
+            if let Some(sealed) = stores.vault.rewrap(row.get("sealed"), &self.context(row)) {
+                keys.push(row.get("key"));
+                old.push(row.get("sealed"));
                 new.push(sealed);
             }
         }
@@ -83,7 +86,7 @@ impl Column {
              WHERE t.{key} = s.id::{kind} AND t.{name} = s.before"
         );
         let changed = if keys.is_empty() { 0 } else { stores.db.execute(&swap, &[&keys, &old, &new]).await? };
-        Ok((changed, rows.get(BATCH - 1).map(|last| last.get(0))))
+        Ok((changed, rows.get(BATCH - 1).map(|last| last.get("key"))))
     }
 }
 
@@ -102,7 +105,7 @@ impl Census {
         let mut census = Self::default();
         for column in &COLUMNS {
             conn.each(&column.select(), &[], |row| {
-                *match vault.sealer(row.get(1), &column.context(row)) {
+                *match vault.sealer(row.get("sealed"), &column.context(row)) {
                     Some(key) => census.sealed.entry(key.to_owned()).or_default(),
                     None => census.unreadable.entry(format!("{}.{}", column.table, column.name)).or_default(),
                 } += 1;

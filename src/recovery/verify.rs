@@ -21,7 +21,7 @@ use crate::{
     store::{
         account::{self, Account},
         blob::objects,
-        repo::{cid_key, columns::head_at, quota::Usage, record::Subject, revision},
+        repo::{cid_key, columns::head_of, quota::Usage, record::Subject, revision},
     },
 };
 
@@ -166,12 +166,12 @@ impl Findings {
     async fn repository(&mut self, tx: &Tx, account: &Account, key: Option<PublicKey>) -> Result<()> {
         let sql = "SELECT head, rev, root, root_layer, commit, record_count, used_blocks, used_bytes FROM repos WHERE id = $1";
         let repo = tx.query_opt(sql, &[&account.id]).await?;
-        let Some((head, repo)) = repo.and_then(|row| Some((head_at(&row, 0).ok()?, row))) else {
+        let Some((head, repo)) = repo.and_then(|row| Some((head_of(&row).ok()?, row))) else {
             self.note("the repository has no head".to_owned());
             return Ok(());
         };
         let id = account.id;
-        let block = repo.get(4);
+        let block = repo.get("commit");
         let commit = Commit::parse(block);
         let is_named = head.cid.matches(block) && commit.as_ref().is_some_and(|commit| commit.root == head.root);
         self.expect(is_named && is_commit_of(block, &account.did, head.rev), "the head does not match its commit");
@@ -200,13 +200,13 @@ impl Findings {
         let mut last_collection = String::new();
         let sql = "SELECT path, cid, block, cid_key, subject FROM records WHERE repo_id = $1 ORDER BY path";
         tx.each(sql, &[&id], |row| {
-            let (path, block): (&str, &[u8]) = (row.get(0), row.get(2));
+            let (path, block): (&str, &[u8]) = (row.get("path"), row.get("block"));
             let (collection, _) = path.split_once('/').unwrap_or_default();
             self.usage.records += 1;
             let cid = self.record(row, "record");
             fits = fits && cid.is_some_and(|cid| builder.push(path, cid).is_ok());
             let subject = Subject::of(collection, block).map(|subject| subject.stored(id));
-            let is_indexed = subject.as_deref() == row.get::<_, Option<&[u8]>>(4);
+            let is_indexed = subject.as_deref() == row.get::<_, Option<&[u8]>>("subject");
             self.expect(is_indexed, format_args!("record {path} is indexed under the wrong subject"));
             if collection != last_collection {
                 collections.toggle(&[collection.as_bytes()]);
@@ -220,11 +220,13 @@ impl Findings {
         Ok(builder.finish().ok().filter(|_| fits).map(|tree| (tree.root(), tree.layer())))
     }
 
-    /// Counts and checks a row that starts with `path, cid, block, cid_key`.
+    /// Counts and checks a row that has `path`, `cid`, `block` and `cid_key`.
     fn record(&mut self, row: &Row, what: &str) -> Option<Cid> {
-        let (path, cid, block): (&str, _, &[u8]) = (row.get(0), Cid::from_bytes(row.get(1)).ok(), row.get(2));
+        let (path, cid, block): (&str, _, &[u8]) =
+            (row.get("path"), Cid::from_bytes(row.get("cid")).ok(), row.get("block"));
         self.usage.add_block(block);
-        let is_whole = cid.is_some_and(|cid| cid.matches(block) && row.get::<_, Option<i64>>(3) == Some(cid_key(&cid)));
+        let is_whole =
+            cid.is_some_and(|cid| cid.matches(block) && row.get::<_, Option<i64>>("cid_key") == Some(cid_key(&cid)));
         self.expect(is_whole, format_args!("{what} {path} does not match its CID"));
         cid
     }
@@ -232,13 +234,17 @@ impl Findings {
     async fn indexes(&mut self, tx: &Tx, id: AccountId, derived: Derived) -> Result<()> {
         let Derived { mut nodes, mut collections, mut references } = derived;
         tx.each("SELECT layer, left_key, block FROM nodes WHERE repo_id = $1", &[&id], |row| {
-            self.usage.add_block(row.get(2));
-            nodes.toggle(&[&[row.get::<_, i16>(0) as u8], row.get::<_, &str>(1).as_bytes(), row.get::<_, &[u8]>(2)]);
+            self.usage.add_block(row.get("block"));
+            nodes.toggle(&[
+                &[row.get::<_, i16>("layer") as u8],
+                row.get::<_, &str>("left_key").as_bytes(),
+                row.get::<_, &[u8]>("block"),
+            ]);
             Ok(())
         })
         .await?;
         tx.each("SELECT collection FROM repo_collections WHERE repo_id = $1", &[&id], |row| {
-            collections.toggle(&[row.get::<_, &str>(0).as_bytes()]);
+            collections.toggle(&[row.get::<_, &str>("collection").as_bytes()]);
             Ok(())
         })
         .await?;
@@ -258,7 +264,7 @@ impl Findings {
         let mut oldest = None;
         let mut newest = None;
         tx.each("SELECT rev, block FROM commits WHERE repo_id = $1 ORDER BY rev", &[&id], |row| {
-            let (rev, block): (_, &[u8]) = (rev_at(row, 0)?, row.get(1));
+            let (rev, block): (_, &[u8]) = (rev_at(row, "rev")?, row.get("block"));
             self.usage.add_block(block);
             self.expect(is_commit_of(block, &account.did, rev), format_args!("revision {rev} has the wrong commit"));
             (oldest, newest) = (oldest.or(Some(rev)), Some(Cid::of_cbor(block)));

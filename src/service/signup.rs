@@ -73,7 +73,9 @@ async fn unfinished(identities: &Identities, new: &NewAccount<'_>, email: &str) 
     let sql = "SELECT id, password_hash FROM accounts WHERE handle = $1 AND email = $2 AND pending";
     let row = identities.db.query_opt(sql, &[&new.handle.as_str(), &email]).await?;
     let Some(row) = row.filter(|_| new.did.is_none()) else { return Ok(None) };
-    Ok(password::verify(identities.accounts, new.password, row.get(1)).await?.then(|| (row.get(0), row.get(1))))
+    Ok(password::verify(identities.accounts, new.password, row.get("password_hash"))
+        .await?
+        .then(|| (row.get("id"), row.get("password_hash"))))
 }
 
 async fn store(

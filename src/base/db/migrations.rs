@@ -107,12 +107,14 @@ pub(super) struct History {
 
 /// Refuses a server or a history that this release can neither run on nor migrate.
 async fn history(conn: &Conn) -> Result<History> {
-    let sql = "SELECT coalesce(max(version), 0), coalesce(max(version) FILTER (WHERE contracts), 0),
-                      current_setting('server_version_num')::int, current_setting('server_encoding')
+    let sql = "SELECT coalesce(max(version), 0) AS version,
+                      coalesce(max(version) FILTER (WHERE contracts), 0) AS needed,
+                      current_setting('server_version_num')::int AS postgres,
+                      current_setting('server_encoding') AS encoding
                FROM schema_migrations";
     let row = conn.query_one(sql, &[]).await?;
-    let needed: i32 = row.get(1);
-    if row.get::<_, i32>(2) < OLDEST_POSTGRES || row.get::<_, &str>(3) != "UTF8" {
+    let needed: i32 = row.get("needed");
+    if row.get::<_, i32>("postgres") < OLDEST_POSTGRES || row.get::<_, &str>("encoding") != "UTF8" {
         bail!("Atoll needs PostgreSQL 15 or later, and a database with the UTF8 encoding");
     }
     if needed > LATEST {
@@ -121,7 +123,7 @@ async fn history(conn: &Conn) -> Result<History> {
         );
     }
     refuse_changed(conn).await?;
-    Ok(History { version: row.get(0), needed })
+    Ok(History { version: row.get("version"), needed })
 }
 
 async fn refuse_changed(conn: &Conn) -> Result<()> {

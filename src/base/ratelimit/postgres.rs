@@ -70,7 +70,10 @@ impl SharedCounters for Postgres {
         let sql =
             "SELECT allowed, spent, resets_in, opened FROM charge_rate_buckets($1, $2, $3, $4, $5) ORDER BY place";
         let rows = self.db.query(sql, &[&digests, &costs, &limits, &windows, &self.free]).await?;
-        self.free -= rows.iter().filter(|row| row.get(3)).count() as i64;
-        Ok(rows.iter().map(|row| Allowance::stored(row.get(0), row.get(1), row.get(2))).collect())
+        self.free -= rows.iter().filter(|row| row.get("opened")).count() as i64;
+        Ok(rows
+            .iter()
+            .map(|row| Allowance::stored(row.get("allowed"), row.get("spent"), row.get("resets_in")))
+            .collect())
     }
 }

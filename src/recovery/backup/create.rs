@@ -108,8 +108,9 @@ async fn dump(stores: &Stores, programs: &Programs, dumper: &Program, folder: &F
 }
 
 async fn describe(stores: &Stores, conn: &Conn) -> Result<Manifest> {
-    let sql = "SELECT now(), current_schema()::text, (SELECT max(version) FROM schema_migrations),
-                      (SELECT count(*) FROM accounts WHERE NOT pending)";
+    let sql = "SELECT now() AS created_at, current_schema()::text AS schema,
+                      (SELECT max(version) FROM schema_migrations) AS schema_version,
+                      (SELECT count(*) FROM accounts WHERE NOT pending) AS accounts";
     let row = conn.query_one(sql, &[]).await?;
     let census = Census::take(stores.vault, conn).await?;
     for (column, count) in &census.unreadable {
@@ -122,12 +123,12 @@ async fn describe(stores: &Stores, conn: &Conn) -> Result<Manifest> {
     Ok(Manifest {
         format: FORMAT,
         release: env!("CARGO_PKG_VERSION").to_owned(),
-        created_at: row.get(0),
+        created_at: row.get("created_at"),
         public_url: stores.config.server.public_url.as_str().to_owned(),
-        schema: row.get(1),
-        schema_version: row.get(2),
+        schema: row.get("schema"),
+        schema_version: row.get("schema_version"),
         postgres: None,
-        accounts: row.get(3),
+        accounts: row.get("accounts"),
         seq: firehose::position(conn).await?.stored,
         blobs: 0,
         blob_bytes: 0,

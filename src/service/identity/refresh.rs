@@ -108,7 +108,7 @@ fn fingerprint(handle: &Handle, key: Option<PublicKey>, pds: Option<&str>) -> Ve
 
 async fn stored(conn: &Conn, account_id: AccountId) -> Result<(i64, Option<Vec<u8>>)> {
     let sql = "SELECT version, fingerprint FROM identity_observations WHERE account_id = $1";
-    Ok(conn.query_opt(sql, &[&account_id]).await?.map_or((0, None), |row| (row.get(0), row.get(1))))
+    Ok(conn.query_opt(sql, &[&account_id]).await?.map_or((0, None), |row| (row.get("version"), row.get("fingerprint"))))
 }
 
 async fn save(tx: &Tx, account_id: AccountId, fingerprint: Option<&[u8]>) -> Result<()> {

@@ -113,7 +113,7 @@ pub async fn admit(oauth: &'static Oauth, reads: &'static Reads, request: &Parts
         session_id: row.try_get(3)?,
         scopes: oauth.scopes.get(row.try_get(4)?),
         rev: columns::rev_at(row, 5)?,
-        account: Account::from_row(row, 6)?,
+        account: Account::from_columns(row, 6)?,
     })
 }
 

@@ -62,14 +62,19 @@ pub async fn sign_in(oauth: &Oauth, evidence: Evidence<'_>, old_cookie: &str, br
 /// The live sessions of a cookie, the one chosen last first.
 pub async fn sessions(db: &Db, cookie: &str) -> Result<Vec<BrowserSession>> {
     let sql = concat!(
-        "SELECT s.id, s.created_at, ",
+        "SELECT s.id AS session_id, s.created_at, ",
         account::columns!(),
         " FROM browser_sessions b JOIN sessions s ON s.id = b.session_id JOIN accounts a ON a.id = s.account_id
           WHERE b.cookie_hash = $1 AND s.expires_at > now() ORDER BY b.chosen_at DESC"
     );
     let rows = db.query(sql, &[&hash(cookie)]).await?;
-    let session =
-        |row| Ok(BrowserSession { account: Account::from_row(row, 2)?, id: row.get(0), signed_in_at: row.get(1) });
+    let session = |row| {
+        Ok(BrowserSession {
+            account: Account::from_row(row)?,
+            id: row.get("session_id"),
+            signed_in_at: row.get("created_at"),
+        })
+    };
     rows.iter().map(session).collect()
 }
 
@@ -81,5 +86,5 @@ pub async fn choose(db: &Db, session: &BrowserSession) -> Result<()> {
 pub async fn names(conn: &Conn, account_id: AccountId) -> Result<foldhash::HashMap<SessionId, String>> {
     let sql =
         "SELECT s.id, b.browser FROM sessions s JOIN browser_sessions b ON b.session_id = s.id WHERE s.account_id = $1";
-    Ok(conn.query(sql, &[&account_id]).await?.iter().map(|row| (row.get(0), row.get(1))).collect())
+    Ok(conn.query(sql, &[&account_id]).await?.iter().map(|row| (row.get("id"), row.get("browser"))).collect())
 }

@@ -112,16 +112,16 @@ pub(super) enum By<'a> {
 impl Grant {
     fn from_row(row: Row) -> Self {
         Self {
-            session_id: row.get(0),
-            account_id: row.get(1),
-            client_id: row.get(2),
-            client_key: row.get(3),
-            dpop_key: row.get(4),
-            consented_scope: row.get(5),
-            scope: row.get(6),
-            refresh_hash: row.get(7),
-            created_at: row.get(8),
-            refreshed_at: row.get(9),
+            session_id: row.get("session_id"),
+            account_id: row.get("account_id"),
+            client_id: row.get("client_id"),
+            client_key: row.get("client_key"),
+            dpop_key: row.get("dpop_key"),
+            consented_scope: row.get("consented_scope"),
+            scope: row.get("scope"),
+            refresh_hash: row.get("refresh_hash"),
+            created_at: row.get("created_at"),
+            refreshed_at: row.get("refreshed_at"),
         }
     }
 
@@ -142,7 +142,7 @@ impl Grant {
         let values: &Params =
             &[&self.session_id, &self.refresh_hash, &next.token_id, &next_hash, &scope, &next.session_ends];
         let row = db.query_opt(include_str!("rotate.sql"), values).await?;
-        row.map(|row| row.get::<_, &str>(0).parse().map_err(Error::internal)).transpose()
+        row.map(|row| row.get::<_, &str>("did").parse().map_err(Error::internal)).transpose()
     }
 
     /// Its tokens stop working at once, on every node.
@@ -175,5 +175,5 @@ pub(super) async fn next_pinned(db: &Db, after: &(String, String)) -> Result<Opt
     let sql = "SELECT client_id, client_key FROM oauth_grants
                WHERE client_key IS NOT NULL AND (client_id, client_key) > ($1, $2)
                ORDER BY client_id, client_key LIMIT 1";
-    Ok(db.query_opt(sql, &[&after.0, &after.1]).await?.map(|row| (row.get(0), row.get(1))))
+    Ok(db.query_opt(sql, &[&after.0, &after.1]).await?.map(|row| (row.get("client_id"), row.get("client_key"))))
 }

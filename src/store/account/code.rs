@@ -69,19 +69,20 @@ pub async fn store(
 
 /// Uses up a code. It is good again if the transaction rolls back.
 pub async fn spend(config: &Config, tx: &Tx, account_id: AccountId, purpose: Purpose, offered: &str) -> Result<()> {
-    let sql = "DELETE FROM email_codes WHERE digest = $1 AND account_id = $2 RETURNING account_id, expires_at > now()";
+    let sql = "DELETE FROM email_codes WHERE digest = $1 AND account_id = $2
+        RETURNING account_id, expires_at > now() AS is_live";
     live(tx.query_opt(sql, &[&digest(config, purpose, offered), &account_id]).await?).map(drop)
 }
 
 /// The account to which a live code was sent.
 pub(super) async fn owner(accounts: &Accounts, purpose: Purpose, offered: &str) -> Result<AccountId> {
-    let sql = "SELECT account_id, expires_at > now() FROM email_codes WHERE digest = $1";
+    let sql = "SELECT account_id, expires_at > now() AS is_live FROM email_codes WHERE digest = $1";
     live(accounts.db.query_opt(sql, &[&digest(accounts.config, purpose, offered)]).await?)
 }
 
 fn live(found: Option<Row>) -> Result<AccountId> {
     let row = found.ok_or_else(|| Kind::InvalidToken.because("Token is invalid"))?;
-    if row.get(1) { Ok(row.get(0)) } else { Err(Kind::ExpiredToken.because("Token is expired")) }
+    if row.get("is_live") { Ok(row.get("account_id")) } else { Err(Kind::ExpiredToken.because("Token is expired")) }
 }
 
 pub(super) async fn void_all(tx: &Tx, account_id: AccountId) -> Result<()> {

@@ -44,7 +44,7 @@ impl NewRow<'_> {
 /// Makes a pending account active. `None` if it was not pending.
 pub async fn complete(lock: Lock<'_>) -> Result<Option<Account>> {
     let sql = concat!("UPDATE accounts a SET pending = false WHERE id = $1 AND pending RETURNING ", columns!());
-    lock.tx().query_opt(sql, &[&lock.id()]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+    lock.tx().query_opt(sql, &[&lock.id()]).await?.map(|row| Account::from_row(&row)).transpose()
 }
 
 /// Removes a pending account whose DID was never published, and gives its invite back.

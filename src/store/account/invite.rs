@@ -144,13 +144,13 @@ pub async fn collect_earned(accounts: &Accounts, account: &Account) -> Result<()
     super::lock(&tx, account.id).await?;
     let sql = "SELECT a.invites_disabled, least(
             floor(extract(epoch FROM now() - a.created_at))::int8 / $2 - count(c.id),
-            $3 - count(c.id) FILTER (WHERE NOT c.disabled AND c.used < c.available))
+            $3 - count(c.id) FILTER (WHERE NOT c.disabled AND c.used < c.available)) AS count
         FROM accounts a LEFT JOIN invite_codes c ON c.for_account = a.did AND c.created_by = a.did
         WHERE a.id = $1 GROUP BY a.id";
     let interval = settings.invite_interval.as_secs() as i64;
     let due = tx.query_one(sql, &[&account.id, &interval, &i64::from(settings.invite_max_open)]).await?;
     // While its invites are off they are made disabled, so that it does not save them up.
-    insert(accounts.config, &tx, did, did, due.get(1), 1, due.get(0)).await?;
+    insert(accounts.config, &tx, did, did, due.get("count"), 1, due.get("invites_disabled")).await?;
     tx.commit().await
 }
 

@@ -26,6 +26,8 @@ mod take_back;
 pub mod token;
 pub mod view;
 
+use std::fmt::Display;
+
 pub use access::{Access, is_protected};
 use codec::{Did, Handle};
 pub use lock::{Lock, lock};
@@ -33,6 +35,7 @@ use protocol::crypto::{SigningKey, jwt};
 pub use requester::Requester;
 pub use status::Status;
 pub use take_back::take_back;
+use tokio_postgres::row::RowIndex;
 
 use crate::base::{
     config::Config,
@@ -45,7 +48,8 @@ use crate::base::{
 /// What [`Account::from_row`] reads, from `accounts a`.
 macro_rules! columns {
     () => {
-        "a.id, a.did, a.handle, a.email, a.email_confirmed_at IS NOT NULL, a.status, a.signing_key, a.emailed_codes"
+        "a.id, a.did, a.handle, a.email, a.email_confirmed_at IS NOT NULL AS email_confirmed, a.status, a.signing_key,
+         a.emailed_codes"
     };
 }
 pub(crate) use columns;
@@ -87,17 +91,27 @@ pub struct Account {
 }
 
 impl Account {
-    /// Reads `columns!()`, which start at column `first`.
-    pub fn from_row(row: &Row, first: usize) -> Result<Self> {
+    /// Reads `columns!()`.
+    pub fn from_row(row: &Row) -> Result<Self> {
+        Self::read(row, ["id", "did", "handle", "email", "email_confirmed", "status", "signing_key", "emailed_codes"])
+    }
+
+    /// The same for a hot look-up, which counts its columns. These start at `first`.
+    pub fn from_columns(row: &Row, first: usize) -> Result<Self> {
+        Self::read(row, std::array::from_fn(|offset| first + offset))
+    }
+
+    fn read(row: &Row, columns: [impl RowIndex + Display; 8]) -> Result<Self> {
+        let [id, did, handle, email, email_confirmed, status, signing_key, emailed_codes] = columns;
         Ok(Self {
-            id: row.try_get(first)?,
-            did: row.try_get::<_, &str>(first + 1)?.parse().map_err(Error::internal)?,
-            handle: row.try_get::<_, &str>(first + 2)?.parse().map_err(Error::internal)?,
-            email: row.try_get(first + 3)?,
-            email_confirmed: row.try_get(first + 4)?,
-            status: row.try_get(first + 5)?,
-            sealed_key: row.try_get(first + 6)?,
-            emailed_codes: row.try_get(first + 7)?,
+            id: row.try_get(id)?,
+            did: row.try_get::<_, &str>(did)?.parse().map_err(Error::internal)?,
+            handle: row.try_get::<_, &str>(handle)?.parse().map_err(Error::internal)?,
+            email: row.try_get(email)?,
+            email_confirmed: row.try_get(email_confirmed)?,
+            status: row.try_get(status)?,
+            sealed_key: row.try_get(signing_key)?,
+            emailed_codes: row.try_get(emailed_codes)?,
         })
     }
 
@@ -115,7 +129,7 @@ pub fn normalize(identifier: &str) -> String {
 /// The account with this DID, handle or email address.
 pub async fn find(conn: &Conn, identifier: &str) -> Result<Option<Account>> {
     let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE $1 IN (did, handle, email) AND NOT pending");
-    conn.query_opt(sql, &[&normalize(identifier)]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+    conn.query_opt(sql, &[&normalize(identifier)]).await?.map(|row| Account::from_row(&row)).transpose()
 }
 
 /// As [`find`], for an account that must exist.
@@ -126,13 +140,13 @@ pub async fn get(conn: &Conn, identifier: &str) -> Result<Account> {
 /// Finds a pending account too.
 pub async fn by_id(conn: &Conn, id: AccountId) -> Result<Option<Account>> {
     let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE id = $1");
-    conn.query_opt(sql, &[&id]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+    conn.query_opt(sql, &[&id]).await?.map(|row| Account::from_row(&row)).transpose()
 }
 
 /// The account whose DID sorts next after `did`.
 pub async fn next_after(db: &Db, did: &str) -> Result<Option<Account>> {
     let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE did > $1 AND NOT pending ORDER BY did LIMIT 1");
-    db.query_opt(sql, &[&did]).await?.map(|row| Account::from_row(&row, 0)).transpose()
+    db.query_opt(sql, &[&did]).await?.map(|row| Account::from_row(&row)).transpose()
 }
 
 pub async fn set_handle(lock: Lock<'_>, handle: &Handle) -> Result<()> {

@@ -46,7 +46,7 @@ impl SignedIn {
         );
         let app_password_id = self.app_password.as_ref().map(|used| used.id);
         let current = tx.query_opt(sql, &[&self.account.id, &self.password_hash, &app_password_id]).await?;
-        Ok((lock, Account::from_row(&current.ok_or_else(refused)?, 0)?))
+        Ok((lock, Account::from_row(&current.ok_or_else(refused)?)?))
     }
 
     /// Refuses an app password as if it were a wrong one.
@@ -77,10 +77,10 @@ async fn check(accounts: &Accounts, identifier: &str, password: &str) -> Result<
     );
     let conn = accounts.db.conn().await?;
     let row = conn.query_opt(sql, &[&identifier]).await?;
-    let account = row.as_ref().map(|row| Account::from_row(row, 1)).transpose()?;
+    let account = row.as_ref().map(|row| Account::from_row(row)).transpose()?;
     let app_password = app_password::matching(accounts, conn, account.as_ref(), password).await?;
 
-    let password_hash: Option<String> = row.map(|row| row.get(0));
+    let password_hash: Option<String> = row.map(|row| row.get("password_hash"));
     let known = app_password.is_some() || verify(accounts, password, password_hash.clone()).await?;
     let (account, mut password_hash) = account.zip(password_hash).filter(|_| known).ok_or_else(refused)?;
     if app_password.is_none() && password_hash::is_outdated(&password_hash) {

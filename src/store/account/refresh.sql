@@ -21,4 +21,5 @@ WITH owner AS (
 ), lapsed AS (
     DELETE FROM refresh_tokens WHERE session_id = (SELECT session_id FROM used) AND expires_at <= now()
 )
-SELECT (SELECT successor_id FROM used), (SELECT id FROM session), (SELECT kind FROM session),
+SELECT (SELECT successor_id FROM used) AS successor_id, (SELECT id FROM session) AS session_id,
+    (SELECT kind FROM session) AS kind,

@@ -44,5 +44,5 @@ pub async fn prune(db: &Db, limit: u32) -> Result<u64> {
 }
 
 fn open(vault: &Vault, row: Option<Row>) -> Result<Option<SigningKey>> {
-    row.map(|row| vault.open_key_in(row.get(1), row.get(0)).map_err(Error::internal)).transpose()
+    row.map(|row| vault.open_key_in(row.get("sealed_key"), row.get("public_key")).map_err(Error::internal)).transpose()
 }

@@ -40,10 +40,11 @@ pub async fn refresh(accounts: &Accounts, offered: &RefreshToken) -> Result<(Acc
     let (candidate, grace_ends, ends) = (random::token::<32>(), from_now(GRACE_SECONDS), from_now(REFRESH_SECONDS));
     let row = accounts.db.query_opt(sql, &[&offered.did.as_str(), &offered.id, &candidate, &grace_ends, &ends]).await?;
     let row = row.ok_or_else(revoked)?;
-    let account = Account::from_row(&row, 3)?;
+    let account = Account::from_row(&row)?;
     account.status.refuse_takedown()?;
-    let successor = row.get::<_, Option<&str>>(0).ok_or_else(revoked)?;
-    let tokens = token::issue(accounts, &account.did, row.get(1), row.get::<_, Kind>(2).scope()?, successor);
+    let successor = row.get::<_, Option<&str>>("successor_id").ok_or_else(revoked)?;
+    let tokens =
+        token::issue(accounts, &account.did, row.get("session_id"), row.get::<_, Kind>("kind").scope()?, successor);
     Ok((account, tokens))
 }
 
@@ -51,7 +52,7 @@ pub async fn refresh(accounts: &Accounts, offered: &RefreshToken) -> Result<(Acc
 pub async fn sign_out(db: &Db, offered: &RefreshToken) -> Result<()> {
     let sql = "SELECT s.account_id, s.id FROM refresh_tokens t JOIN sessions s ON s.id = t.session_id WHERE t.id = $1";
     if let Some(session) = db.query_opt(sql, &[&offered.id]).await? {
-        session::end(db, session.get(0), session.get(1)).await?;
+        session::end(db, session.get("account_id"), session.get("id")).await?;
     }
     Ok(())
 }

@@ -104,7 +104,7 @@ async fn lay_tombstones(config: &Config, tx: &Tx, limit: u32, withheld: &[&str])
                ) INSERT INTO blob_cleanup (cid, backend) SELECT * FROM lapsed";
     tx.execute(sql, &[&limit]).await?;
     let claimed = tx.query(include_str!("claim_cleanup.sql"), &[&limit, &delay, &withheld]).await?;
-    let ids: Vec<i64> = claimed.iter().map(|job| job.get(0)).collect();
+    let ids: Vec<i64> = claimed.iter().map(|job| job.get("id")).collect();
     // A later statement than the claim, so that it sees every lease and owner from before the locks.
     let judged = tx.query(include_str!("judge_cleanup.sql"), &[&ids, &TOMBSTONE.as_secs_f64()]).await?;
     let (doomed, retained): (Vec<_>, Vec<_>) = judged.into_iter().partition(|job| job.get("doomed"));
@@ -140,12 +140,13 @@ pub struct Backlog {
 
 /// One entry for each backend. A job counts as old only from when the delete delay lets it run.
 pub async fn backlog(config: &Config, conn: &Conn) -> Result<[Backlog; 3]> {
-    let sql = "SELECT backend, count(*), extract(epoch FROM least(now(), min(queued_at) + $1 * interval '1s'))::int8
+    let sql = "SELECT backend, count(*) AS pending,
+                      extract(epoch FROM least(now(), min(queued_at) + $1 * interval '1s'))::int8 AS oldest_unix
                FROM blob_cleanup GROUP BY backend";
     let rows = conn.query(sql, &[&config.blobs.delete_delay.as_secs_f64()]).await?;
     Ok(Backend::ALL.map(|backend| {
-        let row = rows.iter().find(|row| row.get::<_, &str>(0) == backend.as_str());
-        let (pending, oldest_unix) = row.map(|row| (row.get(1), row.get(2))).unwrap_or_default();
+        let row = rows.iter().find(|row| row.get::<_, &str>("backend") == backend.as_str());
+        let (pending, oldest_unix) = row.map(|row| (row.get("pending"), row.get("oldest_unix"))).unwrap_or_default();
         Backlog { backend, pending, oldest_unix }
     }))
 }

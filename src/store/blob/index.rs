@@ -59,7 +59,7 @@ pub async fn find(reads: &'static Reads, did: &Did, cid: Cid) -> Result<(Option<
 pub async fn describe(conn: &Conn, account_id: AccountId, cid: &Cid) -> Result<Option<(String, u64)>> {
     let sql = "SELECT mime_type, size FROM blobs WHERE account_id = $1 AND cid = $2 AND takedown_ref IS NULL";
     let row = conn.query_opt(sql, &[&account_id, &cid.to_string()]).await?;
-    Ok(row.map(|row| (row.get(0), row.get::<_, i64>(1) as u64)))
+    Ok(row.map(|row| (row.get("mime_type"), row.get::<_, i64>("size") as u64)))
 }
 
 /// The CIDs that records cite, in order, whether or not their blobs have arrived.
@@ -93,10 +93,10 @@ pub struct Counts {
 }
 
 pub async fn counts(conn: &Conn, account_id: AccountId) -> Result<Counts> {
-    let sql = "SELECT (SELECT count(DISTINCT cid) FROM blob_refs WHERE account_id = $1),
-                      (SELECT count(*) FROM blobs WHERE account_id = $1 AND cited)";
+    let sql = "SELECT (SELECT count(DISTINCT cid) FROM blob_refs WHERE account_id = $1) AS expected,
+                      (SELECT count(*) FROM blobs WHERE account_id = $1 AND cited) AS imported";
     let row = conn.query_one(sql, &[&account_id]).await?;
-    Ok(Counts { expected: row.get(0), imported: row.get(1) })
+    Ok(Counts { expected: row.get("expected"), imported: row.get("imported") })
 }
 
 /// What counts toward an account's quota.
@@ -113,7 +113,7 @@ pub async fn usage(conn: &Conn, account_id: AccountId) -> Result<Usage> {
             &[&account_id],
         )
         .await?;
-    Ok(row.map(|row| Usage { count: row.get(0), bytes: row.get(1) }).unwrap_or_default())
+    Ok(row.map(|row| Usage { count: row.get("count"), bytes: row.get("bytes") }).unwrap_or_default())
 }
 
 /// A blob that counts toward an account's quota.
@@ -124,10 +124,14 @@ pub struct Holding {
 }
 
 pub async fn holdings(conn: &Conn, account_id: AccountId) -> Result<HashMap<Cid, Holding>> {
-    let sql = "SELECT cid, size, staged_at IS NOT NULL OR takedown_ref IS NOT NULL FROM blobs WHERE account_id = $1";
+    let sql = "SELECT cid, size, staged_at IS NOT NULL OR takedown_ref IS NOT NULL AS outlives_records
+               FROM blobs WHERE account_id = $1";
     let mut holdings = HashMap::default();
     conn.each(sql, &[&account_id], |row| {
-        holdings.insert(cid_of(row)?, Holding { size: row.get::<_, i64>(1) as u64, outlives_records: row.get(2) });
+        holdings.insert(
+            cid_of(row)?,
+            Holding { size: row.get::<_, i64>("size") as u64, outlives_records: row.get("outlives_records") },
+        );
         Ok(())
     })
     .await?;

@@ -65,14 +65,14 @@ pub async fn page(blobs: &Blobs, limit: u16, cursor: Option<&str>) -> Result<Pag
     objects.retain(|object| !is_bookkeeping(&object.key[PREFIX.len()..]));
     let mut known: Vec<_> = objects.iter_mut().filter(|object| object.status == ObjectStatus::Untracked).collect();
     let cids: Vec<&str> = known.iter().map(|object| &object.key[PREFIX.len()..]).collect();
-    let sql = "SELECT EXISTS (SELECT FROM blobs WHERE backend = 's3' AND cid = k.cid),
-                      EXISTS (SELECT FROM blob_cleanup WHERE backend = 's3' AND cid = k.cid)
+    let sql = "SELECT EXISTS (SELECT FROM blobs WHERE backend = 's3' AND cid = k.cid) AS is_owned,
+                      EXISTS (SELECT FROM blob_cleanup WHERE backend = 's3' AND cid = k.cid) AS is_queued
                FROM unnest($1::text[]) WITH ORDINALITY k(cid, n) ORDER BY n";
     let tx = blobs.db.begin_batch().await?;
     let rows = tx.query(sql, &[&cids]).await?;
     tx.commit().await?;
     for (object, row) in known.iter_mut().zip(rows) {
-        match (row.get(0), row.get(1)) {
+        match (row.get("is_owned"), row.get("is_queued")) {
             (true, _) => object.status = ObjectStatus::Owned,
             (_, true) => object.status = ObjectStatus::PendingCleanup,
             _ => {}

@@ -101,12 +101,16 @@ pub struct Books {
 /// Recounts them, and hands over each reference as a record's path and a CID.
 pub async fn recount(conn: &Conn, account: AccountId, mut reference: impl FnMut(&str, &str)) -> Result<Books> {
     conn.each("SELECT path, cid FROM blob_refs WHERE account_id = $1", &[&account], |row| {
-        reference(row.get(0), row.get(1));
+        reference(row.get("path"), row.get("cid"));
         Ok(())
     })
     .await?;
     let row = conn.query_one(include_str!("recount.sql"), &[&account]).await?;
-    Ok(Books { usage_is_right: row.get(0), visibility_is_right: row.get(1), missing: row.get::<_, i64>(2) as u64 })
+    Ok(Books {
+        usage_is_right: row.get("usage_is_right"),
+        visibility_is_right: row.get("visibility_is_right"),
+        missing: row.get::<_, i64>("missing") as u64,
+    })
 }
 
 /// Where an account stands with a blob that it once had.

@@ -108,8 +108,8 @@ impl Relocation<'_> {
         let to = self.to.as_str();
         let tx = self.begin().await?;
         let switched = tx.query_one(include_str!("switch_backend.sql"), &[&cids, &tokens, &from, &to]).await?;
-        let moved = switched.get::<_, i64>(0) as u64;
-        let bytes = switched.get::<_, i64>(1) as u64;
+        let moved = switched.get::<_, i64>("moved") as u64;
+        let bytes = switched.get::<_, i64>("bytes") as u64;
         if moved > 0 {
             let details = json!({ "from": from, "to": to, "moved": moved, "bytes": bytes });
             audit::record(&tx, self.actor, "atoll.blobs.move", None, details).await?;

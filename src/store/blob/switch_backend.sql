@@ -10,4 +10,4 @@ WITH leased AS MATERIALIZED (
 ), queued AS (
     INSERT INTO blob_cleanup (cid, backend) SELECT DISTINCT cid, $3 FROM switched
 )
-SELECT count(*), coalesce(sum(size), 0)::int8 FROM (SELECT DISTINCT * FROM switched) s
+SELECT count(*) AS moved, coalesce(sum(size), 0)::int8 AS bytes FROM (SELECT DISTINCT * FROM switched) s

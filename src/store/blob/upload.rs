@@ -50,12 +50,12 @@ pub async fn upload(
     let [length, max_count, max_bytes] = [size, settings.max_account_count, settings.max_account_bytes].map(bigint);
 
     // Asked again under the lock. Asking now keeps an account that is full from filling the store.
-    let sql = "SELECT refusal, CASE WHEN refusal IS NULL THEN lease_blob($2, $6) END
+    let sql = "SELECT refusal, CASE WHEN refusal IS NULL THEN lease_blob($2, $6) END AS lease
                FROM blob_refusal($1, $2, $3, $4, $5) refusal";
     let (name, backend) = (cid.to_string(), settings.storage.as_str());
     let early = blobs.db.query_one(sql, &[&account_id, &name, &length, &max_count, &max_bytes, &backend]).await?;
-    refuse(early.get(0), settings)?;
-    let lease = match early.get(1) {
+    refuse(early.get("refusal"), settings)?;
+    let lease = match early.get("lease") {
         Some(token) => store.put_under(lease::Lease { cid: name, token }, staged).await?,
         // A tombstone has to be waited out.
         None => store.put_leased(staged).await?,

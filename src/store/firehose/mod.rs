@@ -152,7 +152,7 @@ pub async fn purge(tx: &Tx, account: AccountId) -> Result<()> {
 }
 
 const POSITION: &str =
-    "SELECT floor, greatest(floor, (SELECT max(seq) FROM events)), advanced_to FROM firehose WHERE only_row";
+    "SELECT floor, greatest(floor, (SELECT max(seq) FROM events)) AS stored, advanced_to FROM firehose WHERE only_row";
 
 /// Where the log starts and ends.
 #[derive(Clone, Copy)]
@@ -167,7 +167,11 @@ pub struct Position {
 
 impl Position {
     fn from_row(row: &crate::base::db::Row) -> Self {
-        Self { floor: row.get(0), stored: row.get(1), newest: row.get::<_, i64>(1).max(row.get(2)) }
+        Self {
+            floor: row.get("floor"),
+            stored: row.get("stored"),
+            newest: row.get::<_, i64>("stored").max(row.get("advanced_to")),
+        }
     }
 }
 

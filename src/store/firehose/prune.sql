@@ -12,4 +12,4 @@ WITH oldest AS (
         WHERE kind = kind_code('withdrawal') AND NOT EXISTS (SELECT FROM accounts WHERE id = deleted.account_id OFFSET 0)
     ))
 )
-SELECT count(*), coalesce(max(seq), $1) FROM deleted
+SELECT count(*) AS deleted, coalesce(max(seq), $1) AS floor FROM deleted

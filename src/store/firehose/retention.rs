@@ -30,7 +30,7 @@ pub async fn prune(db: &Db, actor: &Actor, limit: u32, retention: Duration) -> R
     let tx = db.begin_batch().await?;
     let before: i64 = tx.query_one("SELECT floor FROM firehose FOR UPDATE", &[]).await?.get(0);
     let row = tx.query_one(include_str!("prune.sql"), &[&before, &i64::from(limit), &retention.as_secs_f64()]).await?;
-    let (deleted, floor): (i64, i64) = (row.get(0), row.get(1));
+    let (deleted, floor): (i64, i64) = (row.get("deleted"), row.get("floor"));
     if deleted > 0 {
         tx.execute("UPDATE firehose SET floor = $1", &[&floor]).await?;
     }

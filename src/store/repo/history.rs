@@ -48,13 +48,13 @@ pub async fn prune_revisions(
     let pinned = stored(retention::oldest_pinned(&tx, id).await?.map_or(head.rev, |pinned| pinned.min(head.rev)));
     let params: &Params = &[&id, &pinned, &i64::from(limit), &retention.as_secs_f64()];
     let dropped = tx.query(include_str!("prune_revisions.sql"), params).await?;
-    let dropped_bytes: i64 = dropped.iter().map(|row| i64::from(row.get::<_, i32>(1))).sum();
+    let dropped_bytes: i64 = dropped.iter().map(|row| i64::from(row.get::<_, i32>("bytes"))).sum();
     let params: &Params = &[&id, &RELEASE_LIMIT, &(dropped.len() as i64), &dropped_bytes];
     let released: i64 = tx.query_one(include_str!("release_versions.sql"), params).await?.get(0);
 
     let outcome = PrunedRevisions { pruned: dropped.len(), indexed: 0, incomplete: released == RELEASE_LIMIT };
     if actor.records_each_batch() {
-        let mut revisions = dropped.iter().map(|row| rev_at(row, 0)).collect::<Result<Vec<_>>>()?;
+        let mut revisions = dropped.iter().map(|row| rev_at(row, "rev")).collect::<Result<Vec<_>>>()?;
         revisions.sort_unstable();
         let details = json!({
             "limit": limit, "retentionSeconds": retention.as_secs(), "head": head.cid, "rev": head.rev,
@@ -80,7 +80,7 @@ pub async fn candidates(db: &Db, after: AccountId, limit: i64, retention: Durati
     let rows = tx.query(include_str!("prune_candidates.sql"), &[&after, &limit, &retention.as_secs_f64()]).await?;
     tx.commit().await?;
     let did = |text: Option<&str>| text.map(str::parse).transpose().map_err(Error::internal);
-    rows.iter().map(|row| Ok(Candidate { id: row.get(0), did: did(row.get(1))? })).collect()
+    rows.iter().map(|row| Ok(Candidate { id: row.get("id"), did: did(row.get("did"))? })).collect()
 }
 
 #[derive(Serialize)]

@@ -10,13 +10,13 @@ use protocol::{
 use super::{
     Repos,
     clock::{next_tid, rev_after},
-    columns::head_at,
+    columns::head_of,
     quota::Usage,
 };
 use crate::{
     base::{
         db::{
-            AccountId, Conn, Tx,
+            AccountId, Conn, Row, Tx,
             columns::{rev_at, stored},
         },
         error::{Error, Kind, Result},
@@ -31,7 +31,7 @@ use crate::{
 pub(super) async fn lock_head(tx: &Tx, id: AccountId) -> Result<Head> {
     tx.execute("SELECT lock_repo($1)", &[&id]).await?;
     let sql = "SELECT head, rev, root, root_layer FROM repo_row($1)";
-    head_at(&tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?, 0)
+    head_of(&tx.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?)
 }
 
 pub(super) fn not_found() -> Error {
@@ -92,7 +92,7 @@ pub async fn resign(lock: Lock<'_>, did: &Did, key: &SigningKey) -> Result<Event
 pub async fn sync_event(lock: Lock<'_>, did: &Did) -> Result<Event> {
     let row =
         lock.tx().query_opt("SELECT rev, commit FROM repo_row($1)", &[&lock.id()]).await?.ok_or_else(not_found)?;
-    Ok(Event::sync(lock.id(), did, rev_at(&row, 0)?, row.get(1)))
+    Ok(Event::sync(lock.id(), did, rev_at(&row, "rev")?, row.get("commit")))
 }
 
 /// Makes `signed` the head. `growth` is what changed besides. Returns the usage then.
@@ -108,7 +108,7 @@ pub(super) async fn advance(lock: Lock<'_>, signed: &Signed, mut growth: Usage) 
     let Usage { records, blocks, bytes } = growth;
     let row =
         lock.tx().query_one(sql, &[&lock.id(), &cid, &rev, &root, &layer, block, &records, &blocks, &bytes]).await?;
-    Ok(Usage { records: row.get(0), blocks: row.get(1), bytes: row.get(2) })
+    Ok(usage_of(&row))
 }
 
 /// Deletes a repository with all of its history. It takes seconds for each million records.
@@ -138,5 +138,9 @@ pub async fn summary(conn: &Conn, id: AccountId) -> Result<Summary> {
 pub(super) async fn head_and_usage(conn: &Conn, id: AccountId) -> Result<(Head, Usage)> {
     let sql = "SELECT head, rev, root, root_layer, record_count, used_blocks, used_bytes FROM repo_row($1)";
     let row = conn.query_opt(sql, &[&id]).await?.ok_or_else(not_found)?;
-    Ok((head_at(&row, 0)?, Usage { records: row.get(4), blocks: row.get(5), bytes: row.get(6) }))
+    Ok((head_of(&row)?, usage_of(&row)))
+}
+
+fn usage_of(row: &Row) -> Usage {
+    Usage { records: row.get("record_count"), blocks: row.get("used_blocks"), bytes: row.get("used_bytes") }
 }

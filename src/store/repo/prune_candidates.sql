@@ -14,7 +14,7 @@ SELECT r.id, CASE
             ORDER BY replaced_rev LIMIT 1
         ) <= oldest.rev
     THEN (SELECT did FROM accounts WHERE id = r.id)
-END
+END AS did
 FROM (SELECT id, rev FROM repos WHERE id > $1 ORDER BY id LIMIT $2) r,
     LATERAL (SELECT rev, created_at FROM commits WHERE repo_id = r.id ORDER BY rev LIMIT 1) oldest
 ORDER BY r.id

@@ -5,4 +5,4 @@ DELETE FROM commits WHERE repo_id = $1 AND rev <= (
         FROM (SELECT rev, created_at FROM commits WHERE repo_id = $1 AND rev < $2 ORDER BY rev LIMIT $3) oldest
     ) judged WHERE expired
 )
-RETURNING rev, length(block)
+RETURNING rev, length(block) AS bytes

@@ -42,7 +42,7 @@ pub fn cid_key(cid: &Cid) -> i64 {
 pub async fn record_takedown(conn: &Conn, repo: AccountId, path: &str) -> Result<Option<(Cid, Option<String>)>> {
     let sql = "SELECT cid, takedown_ref FROM record_row($1, $2)";
     let Some(row) = conn.query_opt(sql, &[&repo, &path]).await? else { return Ok(None) };
-    Ok(Some((cid_at(&row, 0)?, row.get(1))))
+    Ok(Some((cid_at(&row, "cid")?, row.get("takedown_ref"))))
 }
 
 /// Takes a record down, or restores it, and says whether it exists. A takedown outlasts updates of the record.

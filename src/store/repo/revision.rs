@@ -28,17 +28,18 @@ pub struct Revision {
 /// A repository's revisions before `before`, from the newest.
 pub async fn list(conn: &Conn, id: AccountId, before: Option<Tid>, limit: u32) -> Result<Vec<Revision>> {
     let sql = "
-        SELECT rev, block, created_at, string_to_array(written, ' '),
+        SELECT rev, block, created_at, string_to_array(written, ' ') AS written,
             (SELECT count(*) FROM record_versions WHERE repo_id = $1 AND released = false AND replaced_rev = c.rev)
+                AS replaced
         FROM commits c WHERE repo_id = $1 AND rev < $2 ORDER BY rev DESC LIMIT $3";
     let rows = conn.query(sql, &[&id, &before.map_or(i64::MAX, stored), &i64::from(limit)]).await?;
     let revisions = rows.iter().map(|row| {
         Ok(Revision {
-            rev: rev_at(row, 0)?,
-            cid: Cid::of_cbor(row.get(1)),
-            created_at: runtime::datetime(row.get(2)),
-            written: row.get(3),
-            replaced: row.get(4),
+            rev: rev_at(row, "rev")?,
+            cid: Cid::of_cbor(row.get("block")),
+            created_at: runtime::datetime(row.get("created_at")),
+            written: row.get("written"),
+            replaced: row.get("replaced"),
         })
     });
     revisions.collect()
@@ -57,7 +58,7 @@ pub async fn rebuilds(conn: &Conn, id: AccountId, rev: Tid) -> Result<bool> {
     let mut builder = mst::Builder::new(|_, _, _| {});
     let mut fits = true;
     conn.each(sql, &[&id, &stored(rev)], |row| {
-        fits = fits && Cid::from_bytes(row.get(1)).is_ok_and(|cid| builder.push(row.get(0), cid).is_ok());
+        fits = fits && Cid::from_bytes(row.get("cid")).is_ok_and(|cid| builder.push(row.get("path"), cid).is_ok());
         Ok(())
     })
     .await?;

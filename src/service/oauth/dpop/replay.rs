@@ -36,9 +36,9 @@ impl Proof {
     pub async fn spend(&self, oauth: &Oauth) -> Result<()> {
         let sql = "WITH marked AS (
                        INSERT INTO dpop_markers (slot, marker) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING marker)
-                   SELECT EXISTS (SELECT FROM marked), (SELECT epoch FROM dpop_epoch)";
+                   SELECT EXISTS (SELECT FROM marked) AS is_new, (SELECT epoch FROM dpop_epoch) AS epoch";
         let row = oauth.db.query_one(sql, &[&self.slot(), &self.marker]).await?;
-        self.judge(oauth, row.get(0), row.get(1)).await
+        self.judge(oauth, row.get("is_new"), row.get("epoch")).await
     }
 
     /// Accepts the proof if its marker was new and its nonce names the database's epoch. Both facts must come from

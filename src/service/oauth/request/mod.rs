@@ -95,7 +95,7 @@ impl Request {
                    WHERE id = $1 AND coalesce(device, $2) = $2 AND code_hash IS NULL AND expires_at > now()
                    RETURNING parameters, created_at";
         let row = db.query_opt(sql, &[&id, &device]).await?.ok_or_else(gone)?;
-        Ok(Self { id: id.into(), parameters: row.get::<_, Json<_>>(0).0, created_at: row.get(1) })
+        Ok(Self { id: id.into(), parameters: row.get::<_, Json<_>>("parameters").0, created_at: row.get("created_at") })
     }
 
     /// Grants `atproto` and those of the requested scopes whose positions are `kept`. Returns the code.
@@ -139,7 +139,11 @@ pub(super) async fn by_code(conn: &Conn, code_hash: &[u8]) -> Result<Option<Appr
                FROM oauth_requests r JOIN sessions s ON s.id = r.approved_in
                WHERE r.code_hash = $1 AND r.expires_at > now()";
     let row = conn.query_opt(sql, &[&code_hash]).await?;
-    Ok(row.map(|row| Approved { account_id: row.get(0), parameters: row.get::<_, Json<_>>(1).0, scope: row.get(2) }))
+    Ok(row.map(|row| Approved {
+        account_id: row.get("account_id"),
+        parameters: row.get::<_, Json<_>>("parameters").0,
+        scope: row.get("consented_scope"),
+    }))
 }
 
 /// Whether the code was still unspent.

@@ -37,14 +37,15 @@ pub struct Factors {
 
 impl Factors {
     pub async fn of(conn: &Conn, account_id: AccountId) -> Result<Self> {
-        let sql = "SELECT emailed_codes, totp_secret IS NOT NULL, EXISTS (SELECT FROM passkeys WHERE account_id = $1),
-                          cardinality(recovery_hashes)
+        let sql = "SELECT emailed_codes, totp_secret IS NOT NULL AS totp,
+                          EXISTS (SELECT FROM passkeys WHERE account_id = $1) AS passkeys,
+                          cardinality(recovery_hashes) AS recovery_codes
                    FROM second_factors JOIN accounts a ON a.id = account_id WHERE account_id = $1";
         Ok(conn.query_opt(sql, &[&account_id]).await?.map_or_else(Self::default, |row| Self {
-            emailed_codes: row.get(0),
-            totp: row.get(1),
-            passkeys: row.get(2),
-            recovery_codes: row.get(3),
+            emailed_codes: row.get("emailed_codes"),
+            totp: row.get("totp"),
+            passkeys: row.get("passkeys"),
+            recovery_codes: row.get("recovery_codes"),
         }))
     }
 

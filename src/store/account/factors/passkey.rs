@@ -82,11 +82,11 @@ pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Passkey>> {
         "SELECT id, transports, name, created_at, used_at FROM passkeys WHERE account_id = $1 ORDER BY created_at";
     let rows = conn.query(sql, &[&account_id]).await?;
     let passkeys = rows.iter().map(|row| Passkey {
-        id: row.get(0),
-        transports: row.get(1),
-        name: row.get(2),
-        created_at: row.get(3),
-        used_at: row.get(4),
+        id: row.get("id"),
+        transports: row.get("transports"),
+        name: row.get("name"),
+        created_at: row.get("created_at"),
+        used_at: row.get("used_at"),
     });
     Ok(passkeys.collect())
 }
@@ -204,10 +204,10 @@ pub async fn sign_in(accounts: &Accounts, device: &str, state: &str, answer: &st
     let tx = accounts.db.begin().await?;
     let sql = "SELECT account_id, static_state, dynamic_state FROM passkeys WHERE id = $1 FOR UPDATE";
     let row = tx.query_opt(sql, &[&id]).await?.ok_or_else(unknown)?;
-    let account = account::by_id(&tx, row.get(0)).await?.ok_or_else(unknown)?;
-    let fixed = StaticState::decode(row.get::<_, &[u8]>(1)).map_err(Error::internal)?;
-    let changing =
-        DynamicState::decode(row.get::<_, &[u8]>(2).try_into().map_err(Error::internal)?).map_err(Error::internal)?;
+    let account = account::by_id(&tx, row.get("account_id")).await?.ok_or_else(unknown)?;
+    let fixed = StaticState::decode(row.get::<_, &[u8]>("static_state")).map_err(Error::internal)?;
+    let changing = DynamicState::decode(row.get::<_, &[u8]>("dynamic_state").try_into().map_err(Error::internal)?)
+        .map_err(Error::internal)?;
     let user_handle = user_handle(&account);
     let mut credential =
         AuthenticatedCredential::new(answer.raw_id(), &user_handle, fixed, changing).map_err(Error::internal)?;

@@ -46,6 +46,7 @@ pub async fn resume(accounts: &Accounts, held: &str, device: &str) -> Result<Sig
     let (id, digest) = state.split_first_chunk().ok_or_else(expired)?;
     let sql = concat!("SELECT a.password_hash, ", columns!(), " FROM accounts a WHERE id = $1");
     let row = accounts.db.query_opt(sql, &[&AccountId(i64::from_be_bytes(*id))]).await?;
-    let row = row.filter(|row| sha256(row.get::<_, &str>(0).as_bytes()) == *digest).ok_or_else(expired)?;
-    Ok(SignedIn { account: Account::from_row(&row, 1)?, app_password: None, password_hash: row.get(0) })
+    let row =
+        row.filter(|row| sha256(row.get::<_, &str>("password_hash").as_bytes()) == *digest).ok_or_else(expired)?;
+    Ok(SignedIn { account: Account::from_row(&row)?, app_password: None, password_hash: row.get("password_hash") })
 }

@@ -73,7 +73,7 @@ static PROBE: Lookup<(SessionId,)> = Lookup::new(concat!(
 pub async fn probe(reads: &'static Reads, id: SessionId) -> Result<(Account, Tid)> {
     let rows = reads.lookup(&PROBE, (id,)).await?;
     let row = rows.first().ok_or_else(revoked)?;
-    Ok((Account::from_row(row, 2)?, crate::base::db::columns::rev_at(row, 1)?))
+    Ok((Account::from_columns(row, 2)?, crate::base::db::columns::rev_at(row, 1)?))
 }
 
 pub const OPEN: &str = include_str!("open.sql");
@@ -149,11 +149,11 @@ pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Session>> {
         WHERE s.account_id = $1 AND s.id >= 0 AND s.expires_at > now() ORDER BY s.refreshed_at DESC";
     let rows = conn.query(sql, &[&account_id]).await?;
     let sessions = rows.iter().map(|row| Session {
-        id: row.get(0),
-        kind: row.get(1),
-        app_password: row.get(2),
-        created_at: row.get(3),
-        refreshed_at: row.get(4),
+        id: row.get("id"),
+        kind: row.get("kind"),
+        app_password: row.get("name"),
+        created_at: row.get("created_at"),
+        refreshed_at: row.get("refreshed_at"),
     });
     Ok(sessions.collect())
 }

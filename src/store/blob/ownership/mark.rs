@@ -54,15 +54,15 @@ pub(super) async fn find(store: Outside) -> Result<Marking> {
     let mark: Mark = serde_json::from_slice(&bytes).map_err(damaged)?;
     // A restart makes it due, since the files may have been copied while PostgreSQL was down.
     let sql = format!(
-        "SELECT {ORIGIN}, (
+        "SELECT {ORIGIN} AS origin, (
              SELECT made_at < greatest(now() - interval '1 hour', pg_postmaster_start_time())
              FROM blob_store_marks WHERE token = $1 AND maker = {MAKER}
-         )"
+         ) AS is_due"
     );
     let row = store.blobs.db.query_one(&sql, &[&mark.token]).await?;
-    Ok(match row.get(1) {
+    Ok(match row.get("is_due") {
         Some(is_due) => Marking::Ours { is_due },
-        None if mark.origin == row.get::<_, &str>(0) => {
+        None if mark.origin == row.get::<_, &str>("origin") => {
             Marking::Relative { age: Timestamp::now().duration_since(mark.renewed_at).try_into().unwrap_or_default() }
         }
         None => Marking::Stranger,

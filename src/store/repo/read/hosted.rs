@@ -36,7 +36,7 @@ pub async fn list_by_collection(
                WHERE c.collection = $1 AND c.repo_id > $2 AND a.id > $2 AND a.status = 'active'
                ORDER BY c.repo_id LIMIT $3";
     let rows = db.query(sql, &[&collection.as_str(), &after, &limit]).await?;
-    rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    rows.iter().map(|row| Ok((row.try_get("id")?, row.try_get("did")?))).collect()
 }
 
 /// The collections that hold a record.

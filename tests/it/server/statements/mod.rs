@@ -36,7 +36,7 @@ const EXAMPLES: &[(&str, &[(&str, &str)])] = &[
     ("SELECT account_id FROM plc_operations", &[("condition", "due_at"), ("order", "due_at")]),
     ("(SELECT path AS key", &[("wanted", "repo_id = 1")]),
     ("(SELECT left_key, layer", &[("wanted", "repo_id = 1")]),
-    ("SELECT {ORIGIN}, (", &[("MAKER", "current_lineage()")]),
+    ("SELECT {ORIGIN} AS origin, (", &[("MAKER", "current_lineage()")]),
     ("SELECT t.{key}", SEALED_COLUMN),
     ("UPDATE {table} t SET", SEALED_COLUMN),
 ];
