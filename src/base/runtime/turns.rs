@@ -1,8 +1,9 @@
 //! Lets timers fire on a core that never runs out of work.
 //!
 //! monoio looks at its timers, and at wake-ups from other threads, only when its run queue is empty. Under load that
-//! may be never. So each burst of work sets a timer of its own. If that is overdue, tasks step aside instead of
-//! running, which empties the queue. The timer then fires along with all others that are due, and calls them back.
+//! may be never. So each burst of work sets a timer of its own. If that is overdue, each task that has had a turn
+//! in the burst steps aside, which empties the queue. The timer then fires along with all others that are due, and
+//! calls them back. A task that has had no turn gets one, as one that wakes itself would otherwise take them all.
 
 use std::{
     cell::{Cell, RefCell},
@@ -22,9 +23,10 @@ thread_local! {
 /// Every task of a core must run inside this, as one that does not can keep the queue from emptying.
 pub fn taking_turns<F: Future>(task: F) -> impl Future<Output = F::Output> {
     // An `async` block would hold the task twice, once as its argument and once pinned.
-    let mut task = Box::pin(task);
+    let (mut task, mut last_burst) = (Box::pin(task), None);
     poll_fn(move |cx| {
-        if must_step_aside() {
+        let began = BURST_BEGAN.get().unwrap_or_else(begin_burst);
+        if last_burst.replace(began) == Some(began) && began.elapsed() > 2 * BURST {
             ASIDE.with_borrow_mut(|aside| aside.push(cx.waker().clone()));
             return Poll::Pending;
         }
@@ -32,10 +34,7 @@ pub fn taking_turns<F: Future>(task: F) -> impl Future<Output = F::Output> {
     })
 }
 
-fn must_step_aside() -> bool {
-    if let Some(began) = BURST_BEGAN.get() {
-        return began.elapsed() > 2 * BURST;
-    }
+fn begin_burst() -> Instant {
     let began = Instant::now();
     BURST_BEGAN.set(Some(began));
     monoio::spawn(async move {
@@ -43,7 +42,7 @@ fn must_step_aside() -> bool {
         BURST_BEGAN.set(None);
         ASIDE.take().into_iter().for_each(Waker::wake);
     });
-    false
+    began
 }
 
 #[cfg(test)]
