@@ -12,6 +12,7 @@ use crate::{
         config::Config,
         db::Reads,
         error::Result,
+        fair::memory,
         outbound::{self, Outbound},
         ratelimit::Limiter,
         runtime::{self, Pool, forever},
@@ -39,6 +40,7 @@ impl App {
     /// Connects to nothing yet. It must be called within the Tokio runtime.
     pub fn new(config: Config) -> Result<&'static Self> {
         let config = forever(config);
+        memory::set_budget(config.server.memory_budget_bytes);
         let stores = forever(Stores::new(config)?);
         let policy = outbound::Policy { public: config.outbound.public, loopback: config.outbound.loopback };
         let outbound = forever(Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()));
@@ -96,6 +98,7 @@ impl Core {
             settings: &app.config.repos,
         };
         runtime::spawn(app.repos.writes.serve(index, services));
+        runtime::spawn(runtime::purge_memory());
         if index == 0 {
             runtime::spawn(firehose::follow(app.firehose));
         }

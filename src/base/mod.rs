@@ -5,6 +5,7 @@ pub mod compression;
 pub mod config;
 pub mod db;
 pub mod error;
+pub mod fair;
 pub mod log;
 pub mod metrics;
 pub mod outbound;

@@ -43,7 +43,11 @@ settings! {
         shutdown_delay: Duration = "ATOLL_SHUTDOWN_DELAY_SECONDS", default "2", dev "0", in 0..=300;
         /// The folder for what the server keeps on disk. Under `atoll dev` it is the data folder.
         data_directory: Option<PathBuf> = "ATOLL_DATA_DIRECTORY";
-        /// Disk space for uploads, imports and exports in transit, in the data folder or else `/var/tmp`.
+        /// Memory for requests and replies in transit, of which one client gets up to three quarters. Caches and
+        /// connections come on top.
+        memory_budget_bytes: u64 = "ATOLL_MEMORY_BUDGET_BYTES", default "268435456", in 16 << 20..=1 << 40;
+        /// Disk space for uploads, imports and exports in transit, in the data folder or else `/var/tmp`. One client
+        /// gets up to three quarters.
         spool_max_bytes: u64 = "ATOLL_SPOOL_MAX_BYTES", default "17179869184";
     }
     check |server: &ServerSettings, reader: &mut Reader| {

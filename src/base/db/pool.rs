@@ -20,17 +20,23 @@ use super::{
 use crate::base::{
     config::server::DatabaseSettings,
     error::{Error, Result},
+    fair::{Hold, Resource},
     metrics,
+    runtime::forever,
 };
 
 /// Past the session's statement timeout, the server is taken to be frozen.
 const FROZEN_AFTER: Duration = Duration::from_secs(10).saturating_add(MARGIN);
 const MARGIN: Duration = Duration::from_secs(1);
+const WAIT_MAX: Duration = Duration::from_secs(5);
+const WAITING_MAX: usize = 50_000;
 
 pub struct Db {
     pub functions: Functions,
     pub(super) target: Target,
     pool: Pool,
+    /// One for each connection. Callers queue here, fairly, and so never in the pool.
+    slots: &'static Resource,
 }
 
 impl Db {
@@ -42,7 +48,7 @@ impl Db {
             // The backend that worked last has the warmest caches.
             .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
-            .wait_timeout(Some(Duration::from_secs(5)))
+            .wait_timeout(Some(WAIT_MAX))
             .create_timeout(Some(CONNECT_TIMEOUT * target.config.get_hosts().len() as u32))
             .post_create(Hook::async_fn(move |client, _| {
                 Box::pin(async move {
@@ -52,19 +58,25 @@ impl Db {
             }))
             .build()
             .map_err(Error::internal)?;
-        Ok(Self { functions, target, pool })
+        let slots = forever(Resource::new("database requests", settings.pool_size as u64, WAITING_MAX, WAIT_MAX));
+        Ok(Self { functions, target, pool, slots })
     }
 
     /// Never ask for a second connection while holding one: a full pool would wait for itself.
     pub async fn conn(&self) -> Result<Conn> {
         let started = Instant::now();
+        // It may well be the database that is slow, so no client is told that it is at fault.
+        let slot = self.slots.take(1).await.map_err(|error| {
+            metrics::pool_wait(started.elapsed());
+            down().caused_by(error)
+        })?;
         let object = self.pool.get().await.map_err(|error| match error {
             PoolError::Backend(error) | PoolError::PostCreateHook(HookError::Backend(error)) => down().caused_by(error),
             other => down().caused_by(other.to_string()),
         });
         metrics::pool_wait(started.elapsed());
         Ok(Conn {
-            object: Some(object?),
+            object: Some((object?, slot)),
             patience: FROZEN_AFTER,
             discard: AtomicBool::new(false),
             in_transaction: false,
@@ -122,7 +134,7 @@ impl Db {
 
 /// A pooled connection. Each statement is prepared once per connection.
 pub struct Conn {
-    object: Option<Object>,
+    object: Option<(Object, Hold)>,
     patience: Duration,
     discard: AtomicBool,
     in_transaction: bool,
@@ -131,7 +143,7 @@ pub struct Conn {
 impl Conn {
     /// The client itself, for `COPY` and row streams.
     pub fn raw(&self) -> &deadpool_postgres::ClientWrapper {
-        self.object.as_ref().expect("held until drop")
+        &self.object.as_ref().expect("held until drop").0
     }
 
     /// Closes the connection on drop instead of reusing it, which also ends its session-level locks and settings.
@@ -198,15 +210,20 @@ impl Conn {
 
 impl Drop for Conn {
     fn drop(&mut self) {
-        let Some(object) = self.object.take() else { return };
+        let Some((object, slot)) = self.object.take() else { return };
         if *self.discard.get_mut() {
             drop(Object::take(object));
         } else if self.in_transaction {
             tokio::spawn(async move {
-                if !matches!(tokio::time::timeout(MARGIN, object.batch_execute("ROLLBACK")).await, Ok(Ok(()))) {
-                    drop(Object::take(object));
+                match tokio::time::timeout(MARGIN, object.batch_execute("ROLLBACK")).await {
+                    Ok(Ok(())) => drop(object),
+                    _ => drop(Object::take(object)),
                 }
+                drop(slot);
             });
+        } else {
+            // Before the slot, so that whoever gets that finds this connection.
+            drop(object);
         }
     }
 }

@@ -53,6 +53,8 @@ families! {
         http_latency_seconds: Histogram;
         /// Time until a response began, by local endpoint.
         http_method_latency_seconds: HistogramVec [method = LATER];
+        /// Work refused for want of memory, spool, connections or slots, by kind of work.
+        overload_refusals_total: IntCounterVec [work = LATER];
         /// Statements sent to PostgreSQL.
         database_queries_total: IntCounter;
         /// Time spent waiting for statements.
@@ -138,6 +140,10 @@ families! {
         mail_backlog: IntGauge;
         /// Accounts that have used nine tenths of a quota.
         accounts_near_quota: IntGaugeVec [quota = &["repo", "blob"]];
+        /// Memory held by requests and replies in transit.
+        memory_budget_used_bytes: IntGauge;
+        /// The limit on that memory.
+        memory_budget_bytes: IntGauge;
         /// Disk space held by bodies in transit.
         spool_used_bytes: IntGauge;
         /// The limit on that space.

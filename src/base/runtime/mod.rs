@@ -22,25 +22,37 @@ use futures_util::FutureExt;
 pub use monoio::time::{Instant as TimerInstant, MissedTickBehavior, Sleep, interval, sleep, timeout};
 pub use pool::Pool;
 pub use socket::{Acceptor, TcpStreamPoll, adopt_tcp, adopt_unix};
-pub use spool::{Reservation, Spool, SpoolFile};
+pub use spool::{Spool, SpoolFile};
 
-use crate::base::error::{Error, Result};
+use crate::base::{
+    error::{Error, Result},
+    fair::{Client, memory},
+};
 
 /// The Tokio runtime. It drives sockets and timers for its libraries; the work itself stays with whoever awaits it.
 pub fn background() -> std::io::Result<tokio::runtime::Runtime> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.on_thread_park(memory::purge);
     builder.worker_threads(cores.div_ceil(4).clamp(2, 8)).thread_name("atoll-shared").enable_all().build()
 }
 
-/// Starts a task on the current core. A panic in it ends the task, not the core.
+/// Starts a task of the server's own on the current core. A panic in it ends the task, not the core.
 pub fn spawn(task: impl Future<Output = ()> + 'static) {
     monoio::spawn(turns::taking_turns(AssertUnwindSafe(task).catch_unwind().map(drop)));
 }
 
 /// Runs `work` as a task of the current core, so that it finishes even if its caller goes away.
 pub async fn detach<T: 'static>(work: impl Future<Output = Result<T>> + 'static) -> Result<T> {
-    monoio::spawn(turns::taking_turns(isolate(work))).await
+    monoio::spawn(turns::taking_turns(Client::current().scope(isolate(work)))).await
+}
+
+/// Has the current core return its freed memory to the system, for ever.
+pub async fn purge_memory() {
+    loop {
+        sleep(memory::PURGE_EVERY).await;
+        memory::purge();
+    }
 }
 
 /// Turns a panic in `work` into an error.

@@ -1,30 +1,32 @@
-use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use super::forever;
+use crate::base::{
+    error::{Error, Result},
+    fair::{Client, Resource},
+};
 
-use crate::base::error::{Error, Result};
+const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Runs one kind of blocking or long work off the cores, so much at a time, with a bounded queue.
-pub struct Pool {
-    work: &'static str,
-    admitted: Arc<Semaphore>,
-    running: Arc<Semaphore>,
-}
+/// Runs one kind of blocking or long work off the cores, so much at a time, with a fair and bounded queue.
+pub struct Pool(&'static Resource);
 
 impl Pool {
     /// `work` is a plural noun for the refusal, such as "imports".
     pub fn new(work: &'static str, running: usize, waiting: usize) -> Self {
-        Self { work, admitted: Arc::new(Semaphore::new(running + waiting)), running: Arc::new(Semaphore::new(running)) }
+        Self::with_patience(work, running, waiting, PATIENCE)
     }
 
-    /// Answers 503 when the queue is full. Once started, `task` finishes even if its caller goes away.
+    pub fn with_patience(work: &'static str, running: usize, waiting: usize, patience: Duration) -> Self {
+        Self(forever(Resource::new(work, running as u64, waiting, patience)))
+    }
+
+    /// Answers 429 or 503 if its turn does not come. Once started, `task` finishes even if its caller goes away.
     pub async fn run<T: Send + 'static>(&self, task: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let busy = |_| Error::unavailable(format!("The server is busy with other {}; try again shortly", self.work));
-        let admitted = self.admitted.clone().try_acquire_owned().map_err(busy)?;
-        let running = self.running.clone().acquire_owned().await.map_err(Error::internal)?;
+        let (slot, client) = (self.0.take(1).await?, Client::current());
         let task = tokio::task::spawn_blocking(move || {
-            let _permits = (admitted, running);
-            task()
+            let _slot = slot;
+            client.sync_scope(task)
         });
         task.await.map_err(Error::internal)?
     }

@@ -5,6 +5,7 @@ use http::{StatusCode, header};
 use crate::{
     base::{
         error::{Kind, Result},
+        fair::memory,
         metrics,
     },
     serve::{
@@ -38,7 +39,9 @@ impl Auth for Scraper {
 
 async fn scrape(call: &Call, (): (), (): ()) -> Result<Response> {
     let gauges = metrics::gauges();
-    gauges.spool_used_bytes.set(call.app.blobs.spool.used_bytes() as i64);
+    gauges.spool_used_bytes.set(call.app.blobs.spool.space.used() as i64);
+    gauges.memory_budget_used_bytes.set(memory::budget().used() as i64);
+    gauges.memory_budget_bytes.set(memory::budget().total() as i64);
     gauges.process_memory_bytes.set(resident_bytes().unwrap_or_default());
     let mut response = respond(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", metrics::render()?);
     response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);

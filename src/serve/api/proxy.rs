@@ -173,5 +173,5 @@ async fn push(call: &Call, caller: Unchecked<Caller>, body: RequestBody) -> Resu
 }
 
 fn answer(outcome: Result<proxy::Response>) -> Result<Response> {
-    Ok(outcome?.map(|reply| Body::Streamed(Box::pin(reply))))
+    Ok(outcome?.map(Body::frames))
 }

@@ -8,7 +8,13 @@ use futures_util::{Stream, TryStreamExt};
 use http::{HeaderValue, StatusCode, header};
 use http_body::{Frame, SizeHint};
 
-use crate::base::error::{Error, Result};
+use crate::base::{
+    error::{Error, Result},
+    fair::{
+        Client, Hold,
+        memory::{self, UNCOUNTED_BYTES},
+    },
+};
 
 pub type Response = http::Response<Body>;
 
@@ -34,13 +40,44 @@ pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<B
 /// The body of a response. An error in a stream cuts the connection, so the client cannot take a part for the whole.
 pub enum Body {
     Whole(Bytes),
-    Streamed(Pin<Box<dyn http_body::Body<Data = Bytes, Error = Error>>>),
+    /// Whole, and counted in the memory budget.
+    Held(Bytes),
+    /// Its source counts what it keeps in memory. It is polled after the handler has returned, as that client's work.
+    Streamed(Client, Pin<Box<dyn http_body::Body<Data = Bytes, Error = Error>>>),
 }
 
 impl Body {
     /// Sent in chunks unless the response has a `Content-Length`. It is polled only as fast as the client reads.
     pub fn stream(chunks: impl Stream<Item = Result<Bytes>> + 'static) -> Self {
-        Self::Streamed(Box::pin(http_body_util::StreamBody::new(chunks.map_ok(Frame::data))))
+        Self::frames(http_body_util::StreamBody::new(chunks.map_ok(Frame::data)))
+    }
+
+    pub fn frames(body: impl http_body::Body<Data = Bytes, Error = Error> + 'static) -> Self {
+        Self::Streamed(Client::current(), Box::pin(body))
+    }
+
+    /// A reply for which `room` was taken before it was made. The room is fitted to it, and kept until it has left.
+    pub fn held(bytes: Bytes, mut room: Hold) -> Self {
+        let size = bytes.len() as u64;
+        room.shrink_to(size);
+        if size > UNCOUNTED_BYTES {
+            room.force_to(size);
+        }
+        Self::Held(memory::attach(bytes, room))
+    }
+
+    /// Counts a large reply that was made without room. It cannot wait for any, as it is in memory already.
+    pub fn counted(self, may_refuse: bool) -> Result<Self> {
+        match self {
+            Self::Whole(bytes) if bytes.len() as u64 > UNCOUNTED_BYTES => {
+                let mut room = memory::nothing();
+                if may_refuse {
+                    room.grow_to(bytes.len() as u64)?;
+                }
+                Ok(Self::held(bytes, room))
+            }
+            other => Ok(other),
+        }
     }
 }
 
@@ -62,8 +99,10 @@ impl http_body::Body for Body {
 
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>>>> {
         match self.get_mut() {
-            Self::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
-            Self::Streamed(body) => body.as_mut().poll_frame(cx).map_err(|error| {
+            Self::Whole(bytes) | Self::Held(bytes) => {
+                Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes)))))
+            }
+            Self::Streamed(client, body) => client.sync_scope(|| body.as_mut().poll_frame(cx)).map_err(|error| {
                 tracing::warn!(%error, "a response was cut short");
                 error
             }),
@@ -72,15 +111,15 @@ impl http_body::Body for Body {
 
     fn is_end_stream(&self) -> bool {
         match self {
-            Self::Whole(bytes) => bytes.is_empty(),
-            Self::Streamed(body) => body.is_end_stream(),
+            Self::Whole(bytes) | Self::Held(bytes) => bytes.is_empty(),
+            Self::Streamed(_, body) => body.is_end_stream(),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match self {
-            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
-            Self::Streamed(body) => body.size_hint(),
+            Self::Whole(bytes) | Self::Held(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Streamed(_, body) => body.size_hint(),
         }
     }
 }

@@ -2,11 +2,14 @@
 
 use std::io::{self, BufReader, ErrorKind, Read};
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, Bytes, BytesMut};
 use futures_util::{Stream, stream};
 use http::{HeaderMap, header};
 
-use super::{RequestBody, request_body::too_large};
+use super::{
+    RequestBody,
+    request_body::{COPIES, too_large},
+};
 use crate::base::{
     compression::Decompressor,
     error::{Error, Result},
@@ -16,6 +19,8 @@ use crate::base::{
 /// The most that one step gives, however small its input.
 const PIECE_BYTES: u64 = 256 * 1024;
 const INPUT_BYTES: usize = 32 * 1024;
+/// The memory of a decoder with its input and one piece.
+const WINDOW_BYTES: u64 = 2 * PIECE_BYTES;
 
 pub struct Decoder(Decompressor<BufReader<Arrived>>);
 
@@ -48,23 +53,41 @@ impl Decoder {
         }
     }
 
-    /// The body's limit holds both before and after decoding. A few bytes can ask for much work, so `pool` does it.
     pub fn decode(self, body: RequestBody, pool: &'static Pool) -> impl Stream<Item = Result<Bytes>> {
-        let room = body.max_bytes();
-        stream::try_unfold((self, body, room), move |(mut decoder, mut body, room)| async move {
-            loop {
-                let piece;
-                (piece, decoder) = pool.run(move || Ok((decoder.step()?, decoder))).await?;
-                match piece {
-                    None => *decoder.0.input().get_mut() = Arrived(body.chunk().await?),
-                    Some(piece) if piece.is_empty() => return Ok(None),
-                    Some(piece) => {
-                        let room = room.checked_sub(piece.len() as u64).ok_or_else(|| too_large(body.max_bytes()))?;
-                        return Ok(Some((piece, (decoder, body, room))));
-                    }
-                }
-            }
+        stream::try_unfold((self, body, 0), move |(decoder, mut body, decoded)| async move {
+            body.reserve(WINDOW_BYTES).await?;
+            let next = decoder.next(&mut body, decoded, pool).await?;
+            Ok(next.map(|(piece, decoder)| {
+                let decoded = decoded + piece.len();
+                (piece, (decoder, body, decoded))
+            }))
         })
+    }
+
+    pub async fn collect(mut self, mut body: RequestBody, pool: &'static Pool) -> Result<Bytes> {
+        body.reserve(WINDOW_BYTES + COPIES * body.max_bytes()).await?;
+        let mut whole = BytesMut::new();
+        while let Some((piece, decoder)) = self.next(&mut body, whole.len(), pool).await? {
+            whole.extend_from_slice(&piece);
+            self = decoder;
+        }
+        Ok(body.leave_room_to(whole.freeze()))
+    }
+
+    /// The body's limit holds both before and after decoding. A few bytes can ask for much work, so `pool` does it.
+    async fn next(mut self, body: &mut RequestBody, decoded: usize, pool: &Pool) -> Result<Option<(Bytes, Self)>> {
+        loop {
+            let piece;
+            (piece, self) = pool.run(move || Ok((self.step()?, self))).await?;
+            match piece {
+                None => *self.0.input().get_mut() = Arrived(body.chunk().await?),
+                Some(piece) if piece.is_empty() => return Ok(None),
+                Some(piece) if (decoded + piece.len()) as u64 > body.max_bytes() => {
+                    return Err(too_large(body.max_bytes()));
+                }
+                Some(piece) => return Ok(Some((piece, self))),
+            }
+        }
     }
 
     /// The next piece, which is empty at the end. `None` if that needs more input.

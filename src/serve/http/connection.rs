@@ -27,6 +27,8 @@ use crate::base::runtime::{self, TcpStreamPoll};
 
 /// The request line and all headers.
 const HEAD_MAX_BYTES: usize = 64 * 1024;
+/// A connection keeps its largest buffer until it closes, outside the memory budget.
+const BUFFER_BYTES: usize = HEAD_MAX_BYTES;
 /// Closing a socket with unread input resets it, and the client may lose the reply. So input is discarded for a while.
 const LINGER: Duration = Duration::from_secs(2);
 const POLLS_PER_TURN: u64 = 128;
@@ -56,7 +58,10 @@ pub(super) async fn serve(
         }))
     });
     let socket = TokioIo::new(Socket { stream, watched: watched.clone() });
-    let mut connection = http1::Builder::new().max_header_size(HEAD_MAX_BYTES).serve_connection(socket, handler);
+    let mut connection = http1::Builder::new()
+        .max_header_size(HEAD_MAX_BYTES)
+        .max_buf_size(BUFFER_BYTES)
+        .serve_connection(socket, handler);
     let mut pause = None;
     let finished = poll_fn(|cx| {
         // A client whose input never runs dry wakes this task over and over, and monoio would run nothing else.

@@ -12,13 +12,21 @@ use hyper::body::Incoming;
 use super::{Peer, watchdog::MIN_BYTES_PER_SECOND};
 use crate::base::{
     error::{Error, Kind, Result},
+    fair::{
+        Hold,
+        memory::{self, UNCOUNTED_BYTES},
+    },
     runtime,
 };
 
 /// A refused body up to this size is read and thrown away, which keeps its connection usable.
 const DISCARD_MAX_BYTES: u64 = 2 << 20;
+/// What a streamed body has in memory: the piece that is being used, and the next.
+const WINDOW_BYTES: u64 = 128 * 1024;
+/// A whole body is in memory twice: as it came, and as it was parsed.
+pub(super) const COPIES: u64 = 2;
 
-/// A request's body, held to a size and a minimum rate.
+/// A request's body, held to a size, a minimum rate and its client's share of memory.
 pub struct RequestBody {
     /// `None` once it has ended.
     incoming: Option<Incoming>,
@@ -28,13 +36,14 @@ pub struct RequestBody {
     stall_max: Duration,
     /// How much longer the client may keep us waiting. Bytes earn more; our own slowness costs nothing.
     allowance: Duration,
+    room: Option<Hold>,
 }
 
 impl RequestBody {
     /// It admits nothing until it is given a `limit`.
     pub(super) fn new(incoming: Incoming, peer: Rc<Peer>, stall_max: Duration) -> Self {
         let incoming = (!incoming.is_end_stream()).then_some(incoming);
-        Self { incoming, peer, max_bytes: 0, received: 0, stall_max, allowance: stall_max }
+        Self { incoming, peer, max_bytes: 0, received: 0, stall_max, allowance: stall_max, room: None }
     }
 
     /// The dispatcher sets the endpoint's cap. A handler replaces it where the limit is a setting.
@@ -60,8 +69,32 @@ impl RequestBody {
         Ok(())
     }
 
+    /// Waits for `bytes` of memory, unless the body has its room already. Meanwhile the rest stays in the socket.
+    pub(super) async fn reserve(&mut self, bytes: u64) -> Result<()> {
+        self.check_size()?;
+        if self.room.is_none() {
+            self.room = Some(Box::pin(memory::take(bytes)).await?);
+        }
+        Ok(())
+    }
+
+    /// Hands the body's room over to `whole`, which was made of it.
+    pub(super) fn leave_room_to(&mut self, whole: Bytes) -> Bytes {
+        let Some(mut room) = self.room.take() else { return whole };
+        room.shrink_to(COPIES * whole.len() as u64);
+        memory::attach(whole, room)
+    }
+
+    /// A body of unknown length is small until it has shown otherwise.
+    fn is_large(&self) -> bool {
+        self.incoming.is_some() && self.received.saturating_add(self.length().unwrap_or(0)) > UNCOUNTED_BYTES
+    }
+
     /// The next piece, or `None` at the end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
+        if self.is_large() {
+            self.reserve(WINDOW_BYTES).await?;
+        }
         self.check_size()?;
         while let Some(incoming) = &mut self.incoming {
             let started = Instant::now();
@@ -88,15 +121,20 @@ impl RequestBody {
     }
 
     pub async fn collect(mut self) -> Result<Bytes> {
-        let first = self.chunk().await?.unwrap_or_default();
-        if self.incoming.is_none() {
-            return Ok(first);
+        let mut whole = BytesMut::new();
+        while self.incoming.is_some() {
+            if self.is_large() && self.room.is_none() {
+                let rest = self.length();
+                self.reserve(COPIES * rest.map_or(self.max_bytes, |rest| rest.min(self.max_bytes))).await?;
+                whole.reserve(rest.unwrap_or(0) as usize);
+            }
+            match self.chunk().await? {
+                Some(only) if whole.is_empty() && self.incoming.is_none() => return Ok(self.leave_room_to(only)),
+                Some(more) => whole.extend_from_slice(&more),
+                None => {}
+            }
         }
-        let mut whole = BytesMut::from(&first[..]);
-        while let Some(more) = self.chunk().await? {
-            whole.extend_from_slice(&more);
-        }
-        Ok(whole.freeze())
+        Ok(self.leave_room_to(whole.freeze()))
     }
 
     pub fn into_stream(self) -> impl Stream<Item = Result<Bytes>> {

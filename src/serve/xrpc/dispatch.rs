@@ -11,6 +11,7 @@ use crate::{
     app::Core,
     base::{
         error::{Error, Kind, Result},
+        fair::Client,
         log, metrics,
         ratelimit::{Bucket, Meter},
         runtime,
@@ -100,13 +101,21 @@ impl Service for Dispatcher {
         // A client that is not known counts as its proxy, without any exemption that the proxy has.
         let client = known.unwrap_or(peer.address);
         let exempt = known.is_some_and(|client| app.config.limits.bypass.contains(client));
-        let meter = Meter::new(&app.limiter, client_address::network(client), exempt);
+        let network = client_address::network(client);
+        let meter = Meter::new(&app.limiter, network, exempt);
+        // Until authentication names an account.
+        let sharer = if exempt || known.is_some_and(|client| app.config.server.trusted_proxies.contains(client)) {
+            Client::in_crowd(network, head.uri.path_and_query().map_or("", |target| target.as_str()))
+        } else {
+            Client::network(network)
+        };
         let reply_headers = RefCell::default();
         let method = endpoint.and_then(Endpoint::nsid);
         let call = Rc::new(Call { app, core: self.core, head, client, peer, meter, method, reply_headers });
 
         let name = endpoint.map_or("other", Endpoint::name);
-        let mut response = runtime::isolate(answer(&call, route, is_xrpc, body)).await.unwrap_or_else(|error| {
+        let answered = sharer.scope(runtime::isolate(answer(&call, route, is_xrpc, body)));
+        let mut response = answered.await.unwrap_or_else(|error| {
             match error.kind() {
                 Kind::Internal => tracing::error!(endpoint = name, %error, "a request failed"),
                 Kind::ServiceUnavailable | Kind::UpstreamFailure => log::sparingly(name, &error),

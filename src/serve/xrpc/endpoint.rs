@@ -159,7 +159,10 @@ where
         Box::pin(async move {
             let caller = self.auth.authenticate(call).await?;
             let input = I::read(call, body).await?;
-            (self.handler)(call, caller, input).await?.into_response()
+            let mut response = (self.handler)(call, caller, input).await?.into_response()?;
+            // A procedure has had its effect, so its caller must hear of it.
+            *response.body_mut() = std::mem::take(response.body_mut()).counted(call.head.method != Method::POST)?;
+            Ok(response)
         })
     }
 

@@ -1,7 +1,7 @@
 //! What a handler's last argument can be.
 
-use bytes::{Bytes, BytesMut};
-use futures_util::{Stream, StreamExt, TryStreamExt};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 use super::Call;
@@ -31,7 +31,7 @@ impl Input for RequestBody {
 impl Input for Bytes {
     async fn read(call: &Call, body: RequestBody) -> Result<Self> {
         let Some(decoder) = Decoder::for_request(&call.head.headers)? else { return body.collect().await };
-        Ok(Box::pin(decoder.decode(body, &call.app.decoding).try_collect::<BytesMut>()).await?.freeze())
+        Box::pin(decoder.collect(body, &call.app.decoding)).await
     }
 }
 

@@ -16,6 +16,10 @@ use super::{connection::Connection, pool::Slot, upstream_failure};
 use crate::base::{
     config::proxy::ProxySettings,
     error::{Error, Result},
+    fair::{
+        Hold,
+        memory::{self, UNCOUNTED_BYTES},
+    },
     runtime::{Sleep, TimerInstant, sleep},
 };
 
@@ -31,6 +35,10 @@ pub struct Reply {
     /// Read, and not yet passed on.
     held: VecDeque<Bytes>,
     held_bytes: usize,
+    /// For the most that was ever held, as the connection keeps a buffer of that size.
+    memory: Hold,
+    /// Once the client has been answered, a lack of memory can no longer be a refusal.
+    is_leaving: bool,
     /// `None` once all of the body has been read.
     source: Option<Source>,
 }
@@ -60,7 +68,13 @@ impl Reply {
             return Err(too_large());
         }
         let source = Source { body, connection, slot, room, patience, wait: None, chunks: 0, pause: None };
-        let mut reply = Self { held: VecDeque::new(), held_bytes: 0, source: Some(source) };
+        let mut reply = Self {
+            held: VecDeque::new(),
+            held_bytes: 0,
+            memory: memory::nothing(),
+            is_leaving: false,
+            source: Some(source),
+        };
         poll_fn(|cx| match reply.poll_fill(cx, READ_AHEAD_BYTES) {
             Poll::Pending if reply.held_bytes > 0 => Poll::Ready(Ok(())),
             outcome => outcome,
@@ -95,9 +109,21 @@ impl Reply {
             }
             if let Some(chunk) = chunk {
                 self.hold(chunk);
+                self.count()?;
             }
         }
         Poll::Ready(Ok(()))
+    }
+
+    fn count(&mut self) -> Result<()> {
+        // While more is coming, as much again is on its way to the client.
+        let bytes = self.held_bytes as u64 * if self.source.is_some() { 2 } else { 1 };
+        // In steps, so that most chunks take no lock.
+        let rounded = if bytes > UNCOUNTED_BYTES { bytes.next_power_of_two() } else { 0 };
+        if self.is_leaving {
+            self.memory.force_to(rounded);
+        }
+        self.memory.grow_to(rounded)
     }
 
     /// Joins small chunks, each of which would otherwise cost more memory than it holds.
@@ -145,7 +171,9 @@ fn too_large() -> Error {
 
 impl From<Vec<u8>> for Reply {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { held_bytes: bytes.len(), held: VecDeque::from([bytes.into()]), source: None }
+        // It takes the place of a reply that was admitted.
+        let memory = memory::force(bytes.len() as u64);
+        Self { held_bytes: bytes.len(), held: VecDeque::from([bytes.into()]), memory, is_leaving: false, source: None }
     }
 }
 
@@ -154,9 +182,13 @@ impl Body for Reply {
     type Error = Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>>>> {
+        self.is_leaving = true;
         ready!(self.poll_fill(cx, 0))?;
-        let chunk = self.held.pop_front();
+        let mut chunk = self.held.pop_front();
         self.held_bytes -= chunk.as_ref().map_or(0, Bytes::len);
+        if self.is_end_stream() {
+            chunk = chunk.map(|last| memory::attach(last, std::mem::replace(&mut self.memory, memory::nothing())));
+        }
         Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }
 

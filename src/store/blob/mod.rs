@@ -13,7 +13,6 @@ pub mod ownership;
 mod put;
 pub mod relocate;
 mod store;
-mod transit;
 mod upload;
 
 pub use index::{
@@ -26,7 +25,6 @@ pub use store::{
     Chunks,
     s3::{Bucket, S3},
 };
-use transit::Transit;
 pub use upload::{Uploaded, upload};
 
 pub use crate::base::config::blobs::Backend;
@@ -73,7 +71,6 @@ pub struct Blobs {
     /// Apart from `reads`, so that waiting for flushes never holds up a download.
     writes: Pool,
     reads: Pool,
-    transit: Transit,
     ownership: ownership::Memory,
 }
 
@@ -86,9 +83,8 @@ impl Blobs {
             spool,
             disk: config.blobs.directory.clone().or_else(in_data_folder).map(Disk::new),
             s3: S3::new(&config.blobs),
-            writes: Pool::new("uploads", 32, 4096),
-            reads: Pool::new("downloads", 32, 4096),
-            transit: Transit::new(config),
+            writes: Pool::new("uploads", 42, 4096),
+            reads: Pool::new("downloads", 42, 4096),
             ownership: ownership::Memory::default(),
         }
     }

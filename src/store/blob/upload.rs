@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use codec::Cid;
-use futures_util::{Stream, StreamExt};
+use futures_util::Stream;
 use postgres_types::FromSql;
 use protocol::media;
 
@@ -32,8 +32,6 @@ pub async fn upload(
 ) -> Result<Uploaded> {
     let settings = &blobs.config.blobs;
     let store = Store::of(blobs, settings.storage)?;
-    let mut claim = blobs.transit.claim(account_id);
-    let chunks = chunks.map(|chunk| chunk.and_then(|chunk| claim.grow(chunk.len() as u64).map(|()| chunk)));
     let mut staged = store.stage(chunks).await?;
     let (cid, size, sniffed) = (staged.cid, staged.size, media::sniff(&staged.head));
     if let Some(refusal) = unless_cited {

@@ -105,21 +105,19 @@ fn start_download(pds: &Pds, owner: &Account, blob: &Value) -> TcpStream {
     socket
 }
 
-/// Sends the start of an upload, in the eight chunks that the server gathers before it writes, and no more.
+/// Sends the start of an upload, and no more.
 fn start_upload(pds: &Pds, account: &Account, start: &[u8]) -> TcpStream {
     let mut socket = TcpStream::connect(("127.0.0.1", pds.port)).unwrap();
     let head =
         format!("Authorization: Bearer {}\r\nContent-Type: {BINARY}\r\nTransfer-Encoding: chunked", account.access);
     write!(socket, "POST /xrpc/com.atproto.repo.uploadBlob HTTP/1.1\r\nHost: localhost\r\n{head}\r\n\r\n").unwrap();
-    for chunk in start.chunks(start.len() / 8) {
-        socket.write_all(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat()).unwrap();
-    }
+    socket.write_all(&[format!("{:x}\r\n", start.len()).as_bytes(), start, b"\r\n"].concat()).unwrap();
     socket
 }
 
 #[test]
 fn one_accounts_unfinished_uploads_leave_room_for_the_others() {
-    let pds = Pds::builder().env("ATOLL_BLOB_MAX_BYTES", 1000).env("ATOLL_SPOOL_MAX_BYTES", 8000);
+    let pds = Pds::builder().env("ATOLL_BLOB_MAX_BYTES", 1000).env("ATOLL_SPOOL_MAX_BYTES", 1500);
     let pds = pds.env("ATOLL_BLOB_STORAGE", "disk").env("ATOLL_CLIENT_TIMEOUT_SECONDS", 600).start();
     let (alice, bob) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"));
     let mut stalled = start_upload(&pds, &alice, &content(1, 600));
@@ -130,15 +128,15 @@ fn one_accounts_unfinished_uploads_leave_room_for_the_others() {
             .map(|file| file.unwrap().metadata().unwrap().len())
     };
     eventually("the start to be written", || sizes().eq([600]));
-    alice.upload(BINARY, content(2, 600)).fails(429, "RateLimitExceeded").mentions("bytes at once). Try again in 5s");
-    upload(&bob, &content(2, 600));
+    alice.upload(BINARY, content(2, 600)).fails(429, "RateLimitExceeded").mentions("share). Try again in 1s");
+    upload(&bob, &content(2, 400));
 
     // Without a Content-Length, the size limit is met on the way.
     stalled.write_all(&[b"258\r\n", &*content(1, 600)].concat()).unwrap();
     let mut status = [0; 12];
     stalled.read_exact(&mut status).unwrap();
     assert_eq!(&status, b"HTTP/1.1 413");
-    upload(&alice, &content(2, 1000));
+    eventually("the room to be given back", || alice.upload(BINARY, content(2, 1000)).send().status == 200);
 }
 
 fn a_broken_connection_to_s3_is_survived(host: Host) {

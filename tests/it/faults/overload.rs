@@ -119,10 +119,7 @@ fn ten_times_the_writes_that_may_wait_are_refused_and_hold_up_no_other_account()
                     let reply = greedy.create(large(BYTES)).send();
                     let is_refusal = [429, 503].contains(&reply.status) && reply.header("retry-after").is_some();
                     assert!(reply.status == 200 || is_refusal, "{reply:?}");
-                    assert!(
-                        reply.status != 429 || reply.text().contains("(16 MiB at once). Try again in 1s"),
-                        "{reply:?}"
-                    );
+                    assert!(reply.status != 429 || reply.text().contains("). Try again in 1s"), "{reply:?}");
                     accepted.fetch_add((reply.status == 200).into(), SeqCst);
                 }
             });

@@ -173,7 +173,7 @@ fn a_stalled_client_holds_no_connection_or_snapshot() {
     let mut stalled = stalled_export(&pds, &alice.did);
     assert!(bob.export().records.is_empty());
     std::io::copy(&mut stalled, &mut std::io::sink()).ok();
-    pds.wait_for_log("no room for more transfers");
+    pds.wait_for_log("Too many transfers are in progress");
 }
 
 #[test]

@@ -17,6 +17,7 @@ use crate::{
         audit::Actor,
         config::Secret,
         error::{Error, Kind, Result},
+        fair::Client,
     },
     store::account::token::RefreshToken,
 };
@@ -76,6 +77,7 @@ impl Auth for Admin {
 
     async fn authenticate(&self, call: &Call) -> Result<Actor> {
         call.meter.try_operator(async { require_admin(call, &[&call.app.config.keys.admin_password]) }).await?;
+        Client::SERVER.take_over();
         Ok(Actor::Admin)
     }
 

@@ -11,6 +11,7 @@ use crate::{
     base::{
         audit::Actor,
         error::{Kind, Result},
+        fair::Client,
         ratelimit::Bucket,
     },
     resolve::service_token,
@@ -69,6 +70,7 @@ impl Auth for Moderator {
             issuer(call, token, Some(&[did])).await
         };
         let service = call.meter.try_operator(check).await?;
+        Client::SERVER.take_over();
         // One service asks about all accounts, also at endpoints whose budget is sized for users.
         call.meter.refund_own().await;
         Ok(Actor::Service(service))
@@ -93,6 +95,7 @@ impl Auth for Uploader {
         let did = issuer(call, token, None).await?;
         let account = account::get(&call.app.db.conn().await?, did.as_str()).await?;
         account.status.refuse_takedown()?;
+        Client::account(did.as_str()).take_over();
         // The video service uploads for everyone from a few addresses, so the account pays and not the address.
         call.meter.refund_own().await;
         call.meter.charge(&[Bucket::BlobUpload], did.as_str(), 1).await?;

@@ -10,6 +10,7 @@ use crate::{
     base::{
         db::SessionId,
         error::{Kind, Result},
+        fair::Client,
     },
     serve::xrpc::{Auth, Call},
     store::account::{
@@ -98,6 +99,7 @@ impl Auth for User {
             Credential::Basic(_) => return Err(unexpected()),
             Credential::Absent => return Err(missing()),
         };
+        Client::account(caller.account.did.as_str()).take_over();
         self.admit(&caller.access)?;
         if !self.taken_down {
             caller.account.status.refuse_takedown()?;
@@ -157,6 +159,7 @@ impl Auth for Writer {
         let policy = User::standard(Oauth::Any);
         if let Credential::Bearer(token) = Credential::of(call)? {
             let AccessToken { did, session_id, access } = AccessToken::verify(call.app.accounts, token)?;
+            Client::account(did.as_str()).take_over();
             policy.admit(&access)?;
             return Ok(Unchecked { caller: Author { did, session_id }, access });
         }

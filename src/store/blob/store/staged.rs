@@ -6,6 +6,7 @@ use std::{
     ops::Range,
     pin::pin,
     sync::Arc,
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -13,23 +14,27 @@ use codec::Cid;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream::FusedStream};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
+use tokio::time::{Instant, timeout_at};
 
 use super::{Chunks, Medium, Store, disk, windows};
 use crate::base::{
     error::{Error, Result},
-    runtime::{Pool, Reservation, SpoolFile},
+    fair::{Hold, memory},
+    runtime::{Pool, SpoolFile},
 };
 
 /// Enough for every signature that the sniffer knows.
 const HEAD_BYTES: usize = 4096;
 /// Chunks go to the pool in runs of up to this much, as each trip there costs two wake-ups.
-const RUN_CHUNKS: usize = 8;
+const RUN_CHUNKS: usize = 16;
 const RUN_BYTES: usize = 640 << 10;
+/// A slow client's chunks go as they come, so that they do not lie in memory.
+const RUN_WAIT: Duration = Duration::from_millis(5);
 
 enum Sink {
     Spool(SpoolFile),
     /// A file in the disk store, which becomes the blob by a rename.
-    Incoming(NamedTempFile, Reservation),
+    Incoming(NamedTempFile, Hold),
 }
 
 /// Freeing a large file takes a while, so it is not done by whoever drops it.
@@ -47,16 +52,16 @@ impl Scratch {
     fn append(&mut self, store: Store, bytes: &[u8]) -> Result<()> {
         let sink = match (self.0.take(), store.medium) {
             (Some(sink), _) => sink,
-            (None, Medium::Disk(disk)) => Sink::Incoming(disk.incoming()?, store.blobs.spool.reservation()),
+            (None, Medium::Disk(disk)) => Sink::Incoming(disk.incoming()?, store.blobs.spool.space.nothing()),
             (None, _) => Sink::Spool(store.blobs.spool.file()?),
         };
         match self.0.insert(sink) {
             Sink::Spool(file) => Ok(file.write_all(bytes)?),
-            Sink::Incoming(file, reservation) => {
-                let written = reservation.bytes();
-                reservation.grow(bytes.len() as u64)?;
+            Sink::Incoming(file, room) => {
+                let written = room.amount();
+                room.grow_to(written + bytes.len() as u64)?;
                 file.write_all(bytes)?;
-                Ok(disk::start_flush(file.as_file(), written..reservation.bytes())?)
+                Ok(disk::start_flush(file.as_file(), written..room.amount())?)
             }
         }
     }
@@ -85,8 +90,8 @@ impl Store {
         let mut head = Vec::new();
         let mut size = 0;
         // An empty blob needs its file too.
-        let mut next = next_run(&mut chunks).await?.or_else(|| Some(vec![Bytes::new()]));
-        while let Some(run) = next {
+        let mut next = next_run(&mut chunks).await?.or_else(|| Some((vec![Bytes::new()], None)));
+        while let Some((run, room)) = next {
             for chunk in &run {
                 head.extend_from_slice(&chunk[..chunk.len().min(HEAD_BYTES - head.len())]);
                 size += chunk.len() as u64;
@@ -98,24 +103,29 @@ impl Store {
                 Ok((scratch, hasher))
             };
             (scratch, hasher) = self.blobs.writes.run(append).await?;
+            drop(room);
             next = next_run(&mut chunks).await?;
         }
         Ok(Staged { cid: Cid::raw_from_digest(hasher.finalize().into()), size, head, scratch })
     }
 }
 
-/// The chunks for one trip to the pool, or `None` once there are no more.
-async fn next_run(chunks: &mut (impl FusedStream<Item = Result<Bytes>> + Unpin)) -> Result<Option<Vec<Bytes>>> {
-    let mut run = Vec::with_capacity(RUN_CHUNKS);
-    let mut bytes = 0;
-    while run.len() < RUN_CHUNKS
+/// The chunks for one trip to the pool and their memory, or `None` once there are no more.
+async fn next_run(
+    chunks: &mut (impl FusedStream<Item = Result<Bytes>> + Unpin),
+) -> Result<Option<(Vec<Bytes>, Option<Hold>)>> {
+    let Some(first) = chunks.try_next().await? else { return Ok(None) };
+    let (mut bytes, mut run) = (first.len(), vec![first]);
+    let (room, deadline) = (memory::spare(RUN_BYTES as u64), Instant::now() + RUN_WAIT);
+    while room.is_some()
+        && run.len() < RUN_CHUNKS
         && bytes < RUN_BYTES
-        && let Some(chunk) = chunks.try_next().await?
+        && let Some(chunk) = timeout_at(deadline, chunks.try_next()).await.unwrap_or(Ok(None))?
     {
         bytes += chunk.len();
         run.push(chunk);
     }
-    Ok(Some(run).filter(|run| !run.is_empty()))
+    Ok(Some((run, room)))
 }
 
 impl Staged {

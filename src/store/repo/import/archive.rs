@@ -14,7 +14,8 @@ use crate::{
     base::{
         config::Config,
         error::{Error, Result},
-        runtime::{Reservation, SpoolFile},
+        fair::{Hold, memory},
+        runtime::SpoolFile,
     },
     store::repo::{Repos, cid_key, quota},
 };
@@ -32,20 +33,16 @@ pub struct Archive {
     len: u64,
     /// The key of each CID, with the offset and then the length of its part of the file.
     places: Vec<(i64, u64)>,
-    /// The share of the node's memory for indexes that the file's blocks take.
-    room: Reservation,
+    /// The memory of `places`.
+    room: Hold,
     pub contents: Contents,
 }
 
 const PLACE_BYTES: u64 = size_of::<(i64, u64)>() as u64;
+const ROOM_STEP_BYTES: u64 = 1 << 20;
 
 fn blocks_max(config: &Config) -> u64 {
     BLOCKS_ALLOWED.max(2 * config.repos.max_blocks)
-}
-
-/// The memory for the indexes of all of a node's imports: enough for three of the largest.
-pub fn index_bytes_max(config: &Config) -> u64 {
-    blocks_max(config).saturating_mul(3 * PLACE_BYTES)
 }
 
 impl Archive {
@@ -53,14 +50,15 @@ impl Archive {
     pub fn read(repos: &'static Repos, input: impl BufRead) -> Result<(Self, Cid)> {
         let mut car = car::StreamReader::new(input, BLOCK_BYTES_MAX).map_err(malformed)?;
         let &[root] = car.roots() else { return Err(malformed("it must have exactly one root").into()) };
-        let (file, room) =
-            (BufWriter::with_capacity(256 << 10, repos.spool.file()?), repos.imports.indexes.reservation());
+        let file = BufWriter::with_capacity(256 << 10, repos.spool.file()?);
+        let room = memory::nothing();
         let mut archive = Self { file, len: 0, places: vec![], room, contents: Contents::default() };
         while let Some((cid, block)) = car.next_block().map_err(malformed)? {
             if archive.places.len() as u64 == blocks_max(repos.config) {
                 return Err(quota::too_many_blocks(repos.config));
             }
-            archive.room.grow(PLACE_BYTES)?;
+            let index_bytes = (archive.places.len() as u64 + 1) * PLACE_BYTES;
+            archive.room.grow_to(index_bytes.next_multiple_of(ROOM_STEP_BYTES))?;
             archive.contents.add(block);
             archive.add(&cid, block)?;
         }

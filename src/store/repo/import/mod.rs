@@ -12,7 +12,7 @@ mod failure;
 mod fit;
 mod load;
 
-use std::{path::PathBuf, pin::pin, sync::Arc, thread, time::Duration};
+use std::{pin::pin, sync::Arc, thread, time::Duration};
 
 use archive::{Archive, Incoming};
 use bytes::Bytes;
@@ -32,7 +32,7 @@ use crate::{
         config::Config,
         db::{AccountId, AdvisoryLock, SessionId, Tx},
         error::{Error, Result},
-        runtime::{Pool, Spool, unix_micros},
+        runtime::{Pool, unix_micros},
     },
     store::{
         account::{self, session},
@@ -53,8 +53,6 @@ pub struct Importer {
     receiving: Pool,
     /// Each of these holds a pooled connection.
     loading: Pool,
-    /// Only its budget is used, for memory.
-    indexes: Spool,
     /// The accounts that are importing on this node.
     accounts: Mutex<foldhash::HashSet<AccountId>>,
 }
@@ -78,9 +76,10 @@ impl Drop for Turn<'_> {
 impl Importer {
     pub fn new(config: &Config) -> Self {
         let concurrency = config.repos.import_concurrency;
-        let loading = Pool::new("imports", (config.database.pool_size / 4).clamp(1, 4), concurrency);
-        let indexes = Spool::new(PathBuf::new(), archive::index_bytes_max(config));
-        Self { receiving: Pool::new("imports", concurrency, 0), loading, indexes, accounts: Mutex::default() }
+        // An archive that has arrived is worth a long wait.
+        let loading =
+            Pool::with_patience("imports", (config.database.pool_size / 4).clamp(1, 4), concurrency, LOAD_TIMEOUT);
+        Self { receiving: Pool::new("imports", concurrency, 0), loading, accounts: Mutex::default() }
     }
 }
 

@@ -33,11 +33,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(600);
 const SILENCE_LIMIT: Duration = Duration::from_secs(30);
 const BATCH_BYTES: usize = 128 * 1024;
 
-/// The last column is the revision that blocks must be newer than. One that history no longer has, or never had, says
-/// nothing about what the client holds, so it gets everything.
+/// `since` is the revision that blocks must be newer than. One that history no longer has, or never had, says nothing
+/// about what the client holds, so it gets everything. `most_bytes` allows each block 40 for its CID and length.
 const COMMIT: &str = "
     SELECT head, commit, root_layer,
-           CASE WHEN $2 >= rev OR EXISTS (SELECT FROM commits WHERE repo_id = $1 AND rev = $2) THEN $2 END
+           CASE WHEN $2 >= rev OR EXISTS (SELECT FROM commits WHERE repo_id = $1 AND rev = $2) THEN $2 END AS since,
+           used_bytes + 40 * used_blocks AS most_bytes
     FROM repo_row($1)";
 
 /// The columns of [`copy_statement`]. The key is only compared, so it is read as bytes.
@@ -70,6 +71,7 @@ pub async fn export(
         {
             changes.write(&tx, out).await?;
         } else {
+            out.expect(commit.try_get::<_, i64>("most_bytes")? as u64)?;
             // Closing the connection is the quickest way to stop a `COPY`.
             write_blocks(&tx, &copy_statement(id, root_layer, since), out).await.inspect_err(|_| tx.discard())?;
         }

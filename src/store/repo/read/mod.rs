@@ -17,7 +17,6 @@ pub use export::export;
 pub use hosted::{Listed, collections, list, list_by_collection};
 pub use proof::proof;
 pub use records::{Found, Listing, list_records, old_version, record};
-use tokio::sync::Semaphore;
 
 use crate::{
     base::{
@@ -32,23 +31,21 @@ use crate::{
 };
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
+const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The node's bounds on reads that are too long for a core.
 pub struct Readers {
     exports: Pool,
     /// Searches for tree nodes, and pages of large records.
     scans: Pool,
-    /// Bytes of exports that may wait for their clients in memory, rather than on disk.
-    memory: Semaphore,
 }
 
 impl Readers {
     /// Each running read holds one of the database pool's `connections`, and most must stay free for other work.
     pub fn new(connections: usize) -> Self {
         Self {
-            exports: Pool::new("exports", (connections / 4).clamp(1, 8), 512),
-            scans: Pool::new("large reads", (connections / 8).clamp(1, 4), 64),
-            memory: Semaphore::new(spill::NODE_MEMORY_BYTES),
+            exports: Pool::with_patience("exports", (connections / 3).clamp(1, 11), 512, TURN_TIMEOUT),
+            scans: Pool::with_patience("large reads", (connections / 5).clamp(1, 5), 512, TURN_TIMEOUT),
         }
     }
 }

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 
 use super::{
-    CORE_BYTES, Services,
+    REPOS_WAITING_MAX, Services,
     chain::Chain,
     fault,
     rows::{BatchRows, WRITE_BATCH},
@@ -32,8 +32,7 @@ pub struct Batcher {
 
 impl Batcher {
     pub fn start(services: Services) -> Self {
-        // Each chain holds some of the core's memory for writes, and it is that which bounds this queue.
-        let (chains, batches) = runtime::batches(CORE_BYTES, CHAINS_MAX);
+        let (chains, batches) = runtime::batches(REPOS_WAITING_MAX, CHAINS_MAX);
         runtime::spawn(serve(services, batches));
         Self { chains }
     }

@@ -8,7 +8,7 @@ use std::{iter, rc::Rc};
 use futures_util::future::join;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{CORE_BYTES, Services, batch, chain::Chain, verdict::Verdict};
+use super::{REPOS_WAITING_MAX, Services, batch, chain::Chain, verdict::Verdict};
 use crate::base::{
     db::{AccountId, Pipeline, Pipelined},
     error::{Error, Result},
@@ -26,7 +26,7 @@ pub struct Held(mpsc::UnboundedSender<(Chain, oneshot::Sender<(Chain, Verdict)>)
 impl Holder {
     pub fn start(services: Services) -> Self {
         // Each repository that asks holds some of the core's memory for writes, which bounds this queue.
-        let (asker, batches) = runtime::batches(CORE_BYTES, REPOS_MAX);
+        let (asker, batches) = runtime::batches(REPOS_WAITING_MAX, REPOS_MAX);
         runtime::spawn(serve(services, batches));
         Self(asker)
     }

@@ -35,13 +35,14 @@ use codec::{Cid, Did, Tid};
 pub use op::{Op, Record};
 pub use owner::Inboxes;
 use serde::Serialize;
-use tokio::sync::{SemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 
 use crate::{
     base::{
         config::repos::RepoSettings,
         db::{Db, Reads, SessionId},
         error::Result,
+        fair::Hold,
         vault::Vault,
     },
     store::firehose::Firehose,
@@ -51,9 +52,8 @@ use crate::{
 pub const MAX_OPS: usize = 200;
 pub const MAX_RECORD_BYTES: usize = 1_000_000;
 const MAX_BLOCKS_BYTES: usize = 2_000_000;
-
-/// Memory for the writes that wait on one core.
-const CORE_BYTES: usize = 128 << 20;
+/// A repository waits for the database once at a time, so connections run out long before this is reached.
+const REPOS_WAITING_MAX: usize = 1 << 27;
 
 /// All that the write path uses of the rest of the server, on one core.
 #[derive(Clone, Copy)]
@@ -97,8 +97,9 @@ struct Now {
 struct Write {
     request: Request,
     reply: oneshot::Sender<Result<Option<Committed>>>,
-    /// Its share of the owner's memory, in bytes.
-    room: SemaphorePermit<'static>,
+    /// The memory that it takes, which `room` counts if it is large or has many before it.
+    bytes: usize,
+    room: Hold,
     /// If it is still in the queue by then, it is answered with 503.
     deadline: Instant,
     /// Its chain was refused. Only a chain of its own can show whether this write was the cause.

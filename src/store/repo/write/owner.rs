@@ -11,13 +11,12 @@ use std::{
 use codec::Did;
 use foldhash::fast::RandomState;
 use quick_cache::{Weighter, unsync::Cache};
-use tokio::sync::{Mutex, Semaphore, mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 
-use super::{
-    CORE_BYTES, Committed, Op, Request, Services, Write, batch::Batcher, driver::Driver, hold::Holder, warm::Warm,
-};
+use super::{Committed, Op, Request, Services, Write, batch::Batcher, driver::Driver, hold::Holder, warm::Warm};
 use crate::base::{
     error::{Error, Result},
+    fair::memory,
     metrics, runtime,
 };
 
@@ -33,17 +32,16 @@ pub struct Inboxes {
 }
 
 struct Inbox {
-    /// It is `room` that bounds this.
+    /// Its core empties this at once, into queues that have bounds.
     sender: mpsc::UnboundedSender<Write>,
     receiver: Mutex<mpsc::UnboundedReceiver<Write>>,
-    room: Semaphore,
 }
 
 impl Inboxes {
     pub fn new(cores: usize) -> Self {
         let inbox = |_| {
             let (sender, receiver) = mpsc::unbounded_channel();
-            Inbox { sender, receiver: receiver.into(), room: Semaphore::new(CORE_BYTES) }
+            Inbox { sender, receiver: receiver.into() }
         };
         Self { cores: (0..cores).map(inbox).collect(), hasher: RandomState::default() }
     }
@@ -52,10 +50,10 @@ impl Inboxes {
     pub async fn commit(&'static self, request: Request) -> Result<Option<Committed>> {
         let inbox = &self.cores[self.hasher.hash_one(request.did.as_str()) as usize % self.cores.len()];
         let bytes = OVERHEAD_BYTES + request.ops.iter().map(Op::bytes).sum::<usize>();
-        let room = inbox.room.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX));
-        let room = room.map_err(|_| Error::unavailable("The server has too many writes waiting; try again shortly"))?;
+        // A large write has waited its turn already, as a request body.
+        let room = memory::force(bytes as u64);
         let (reply, answer) = oneshot::channel();
-        let write = Write { request, reply, room, deadline: Instant::now() + WRITE_WAIT_MAX, alone: false };
+        let write = Write { request, reply, bytes, room, deadline: Instant::now() + WRITE_WAIT_MAX, alone: false };
         inbox.sender.send(write).map_err(|_| Error::internal("a core stopped taking writes"))?;
         answer.await.map_err(Error::internal)?
     }

@@ -2,11 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::{CORE_BYTES, Now, Write, chain::Chain};
-use crate::base::error::{Error, Kind};
+use super::{Now, Write, chain::Chain};
+use crate::base::{
+    error::{Error, Kind},
+    fair::memory::UNCOUNTED_BYTES,
+};
 
-/// One repository may not take all of its core's memory.
-const BYTES_MAX: usize = CORE_BYTES / 8;
+/// A repository's writes are stored in turn, so more than this would only wait until they are overdue.
+const BYTES_MAX: usize = 16 << 20;
 
 #[derive(Default)]
 pub struct Queue {
@@ -15,14 +18,19 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn push(&mut self, write: Write) {
+    pub fn push(&mut self, mut write: Write) {
         if self.bytes > BYTES_MAX {
             let most = BYTES_MAX >> 20;
             let message =
                 format!("Too many writes to this repository are waiting ({most} MiB at once). Try again in 1s.");
             return write.answer(Err(Kind::RateLimitExceeded.because(message).retry_after(1)));
         }
-        self.bytes += write.room.num_permits();
+        if self.bytes as u64 > UNCOUNTED_BYTES
+            && let Err(error) = write.room.grow_to(write.bytes as u64)
+        {
+            return write.answer(Err(error));
+        }
+        self.bytes += write.bytes;
         self.writes.push_back(write);
     }
 
@@ -42,7 +50,7 @@ impl Queue {
     /// Returns writes to the front, to be tried again before any that came later.
     pub fn put_back(&mut self, writes: Vec<Write>) {
         for write in writes.into_iter().rev() {
-            self.bytes += write.room.num_permits();
+            self.bytes += write.bytes;
             self.writes.push_front(write);
         }
     }
@@ -68,7 +76,7 @@ impl Queue {
 
     fn pop_if(&mut self, wanted: impl FnOnce(&Write) -> bool) -> Option<Write> {
         let write = self.writes.pop_front_if(|write| wanted(write))?;
-        self.bytes -= write.room.num_permits();
+        self.bytes -= write.bytes;
         Some(write)
     }
 }

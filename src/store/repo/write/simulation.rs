@@ -12,7 +12,7 @@ use codec::{Cid, Nsid, Tid, cbor};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use protocol::crypto::{Curve, SigningKey};
 use tables::{Records, Tables};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
 use super::{
     Committed, Now, Op, Record, Request, Write,
@@ -166,7 +166,6 @@ impl World {
     }
 
     fn arrive(&mut self, node: usize, intents: Vec<Intent>) {
-        static ROOM: Semaphore = Semaphore::const_new(Semaphore::MAX_PERMITS);
         let id = self.sent.len();
         let ops = intents.iter().map(|intent| intent.op(id)).collect();
         self.follows.push(record(id, true).cid());
@@ -180,7 +179,14 @@ impl World {
             *writer = Writer::new(warm);
         }
         let deadline = self.now.instant + Duration::from_secs(10);
-        writer.push(Write { request, reply, room: ROOM.try_acquire().unwrap(), deadline, alone: false });
+        writer.push(Write {
+            request,
+            reply,
+            bytes: 1,
+            room: crate::base::fair::memory::nothing(),
+            deadline,
+            alone: false,
+        });
     }
 
     /// Does what `Driver::run` does with one step.
