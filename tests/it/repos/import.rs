@@ -250,6 +250,24 @@ fn an_import_under_way_is_unseen_holds_up_no_one_else_and_yields_to_a_takedown()
 }
 
 #[test]
+fn a_blob_that_arrives_while_its_references_are_stored_need_not_wait_and_is_cited() {
+    let pds = Pds::start();
+    let (alice, sql) = (pds.sign_up("alice.test"), pds.sql());
+    let cid = Cid::of_raw(b"late");
+    let record = json!({ "file": { "cid": cid, "mimeType": "text/plain" } });
+    let file = archive(&blocks(&[(format!("{NOTE}/file"), block(&record))].into()));
+    sql.execute("BEGIN; LOCK blob_refs IN SHARE MODE");
+    thread::scope(|scope| {
+        scope.spawn(|| import(&alice, file).ok());
+        sql.wait_until_blocking();
+        alice.upload("text/plain", "late").ok();
+        sql.execute("COMMIT");
+    });
+    assert_eq!(pds.query("com.atproto.sync.getBlob", &[("did", &alice.did)]).param("cid", cid).bytes(), b"late");
+    assert_consistent(&pds);
+}
+
+#[test]
 fn an_account_spools_one_import_at_a_time() {
     let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 600).start();
     let (alice, bob, file) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"), archive(&blocks(&notes(3))));

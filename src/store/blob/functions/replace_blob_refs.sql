@@ -1,8 +1,9 @@
 -- Drops every reference of the dropped records, adds the new ones, and releases the blobs that are left with none.
--- The caller holds the accounts' `repos` rows.
+-- The caller holds the accounts' `repos` rows. An import, which has held off record writes, names its account as
+-- `importer` instead. That row is locked only once the references are in place, as they may be a million.
 CREATE FUNCTION replace_blob_refs(
     dropped_account bigint[], dropped_path text[],
-    added_account bigint[], added_path text[], added_cid text[], added_rev bigint[]
+    added_account bigint[], added_path text[], added_cid text[], added_rev bigint[], importer bigint DEFAULT NULL
 ) RETURNS void LANGUAGE plpgsql
 -- The plans are kept, and may be made while the tables are empty. So there is no join that could be turned round.
 SET enable_seqscan = off AS $$
@@ -29,6 +30,15 @@ BEGIN
     IF cardinality(added_cid) > 0 THEN
         INSERT INTO blob_refs (account_id, path, cid, rev)
         SELECT * FROM unnest(added_account, added_path, added_cid, added_rev) ON CONFLICT DO NOTHING;
+    END IF;
+
+    IF importer IS NOT NULL THEN
+        SELECT array_agg(importer), array_agg(cid) INTO added_account, added_cid
+        FROM (SELECT DISTINCT unnest(added_cid) AS cid) a;
+        PERFORM lock_repo(importer);
+    END IF;
+
+    IF cardinality(added_cid) > 0 THEN
         FOR b IN SELECT DISTINCT account_id, cid FROM owned_blobs(added_account, added_cid) WHERE staged_at IS NOT NULL LOOP
             UPDATE blobs SET cited = true, staged_at = NULL WHERE account_id = b.account_id AND cid = b.cid;
         END LOOP;

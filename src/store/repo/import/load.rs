@@ -38,7 +38,7 @@ pub struct Loader<'a> {
     /// Whether any record is written, as quota never refuses what only deletes.
     is_charged: bool,
     blob_refs: usize,
-    /// Whether the temporary table exists in which references wait for the account's lock.
+    /// Whether the temporary table exists in which references wait for `finish`.
     has_refs_table: bool,
     pending: UnsentRows,
 }
@@ -150,11 +150,11 @@ impl<'a> Loader<'a> {
         refs.send(tx, "import_refs (path, cid)").await
     }
 
-    /// The step that needs the account's lock. Gives the change in usage, and whether quota may refuse it.
+    /// Stores the blob references, which may end in locking the account. Gives the change in usage, and whether quota may refuse it.
     pub async fn finish(self) -> Result<(Usage, bool)> {
         if self.has_refs_table {
             let sql = "
-                SELECT replace_blob_refs(old.repos, old.paths, new.repos, new.paths, new.cids, new.revs) FROM (
+                SELECT replace_blob_refs(old.repos, old.paths, new.repos, new.paths, new.cids, new.revs, $1::bigint) FROM (
                     SELECT array_agg($1::bigint) AS repos, array_agg(path) AS paths FROM import_refs WHERE cid IS NULL
                 ) old, (
                     SELECT array_agg($1) AS repos, array_agg(path) AS paths, array_agg(cid) AS cids,

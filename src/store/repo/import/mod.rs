@@ -153,6 +153,7 @@ async fn replace(
     let layer = walk(&tx, &archive, head.root, root, async |batch| Ok(loader.load(batch).await?)).await?;
     drop(archive);
     loader.flush().await?;
+    let (growth, is_charged) = loader.finish().await?;
 
     let (lock, account) = account::lock(&tx, id).await?;
     account.status.refuse_takedown()?;
@@ -160,7 +161,6 @@ async fn replace(
     if lifecycle::lock_head(&tx, id).await?.cid != head.cid {
         return Err(Error::unavailable("The repository was signed anew during the import; try again"));
     }
-    let (growth, is_charged) = loader.finish().await?;
     let signed = Signed::new(&account.did, rev, &mst::Tree::stored(root, layer), &account.signing_key(repos.vault)?);
     let used = lifecycle::advance(lock, &signed, growth).await?;
     if is_charged {
