@@ -8,6 +8,7 @@ mod blobs;
 mod crypto;
 mod deployment;
 mod dev;
+mod fairness;
 mod faults;
 mod firehose;
 mod identity;

@@ -141,6 +141,14 @@ impl Request {
         }
     }
 
+    /// For another HTTP client to send. Its URI is only the path and query.
+    pub fn into_http(self) -> http::Request<bytes::Bytes> {
+        let request = http::Request::builder().method(&*self.method).uri(self.path);
+        let mut request = request.body(self.body.unwrap_or_default().into()).unwrap();
+        *request.headers_mut() = self.client.headers;
+        request
+    }
+
     /// For a server that may be gone.
     pub fn try_send(&self) -> Result<Response, ureq::Error> {
         let mut request =

@@ -210,6 +210,12 @@ impl Reply {
         self
     }
 
+    /// Adds to the body without a copy.
+    pub fn shared(mut self, bytes: Bytes) -> Self {
+        self.steps.push_back((Duration::ZERO, Some(bytes)));
+        self
+    }
+
     /// Closes the connection in the middle of the body.
     pub fn then_break(mut self) -> Self {
         self.steps.push_back((Duration::from_millis(50), None));

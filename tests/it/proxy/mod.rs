@@ -39,7 +39,7 @@ impl Name {
 }
 
 /// A mock with a name. It answers `{}` until it is told otherwise.
-struct Service {
+pub struct Service {
     name: Name,
     mock: Mock,
 }
@@ -84,10 +84,15 @@ fn claims(request: &Received, account: &Account) -> Value {
     claims
 }
 
+pub fn add_appview(server: Builder) -> (Builder, Service) {
+    let appview = Service::start("bsky_appview");
+    (server.env("ATOLL_APPVIEW_PROXY", &appview.name.reference), appview)
+}
+
 /// A server with an AppView and one account.
 fn with_appview(server: Builder) -> (Pds, Service, Account) {
-    let appview = Service::start("bsky_appview");
-    let pds = server.env("ATOLL_APPVIEW_PROXY", &appview.name.reference).start();
+    let (server, appview) = add_appview(server);
+    let pds = server.start();
     let alice = pds.sign_up("alice.test");
     (pds, appview, alice)
 }
