@@ -1,6 +1,7 @@
 //! The workloads and their targets. They run in this order, so that reads see the data as it was seeded.
 
 mod arrivals;
+mod greedy;
 mod nodes;
 mod reads;
 mod workers;
@@ -112,6 +113,10 @@ workloads! {
     write_at_50: arrivals::writes::<50>, atoll = Some(&[]), quiet_disk = true;
     write_at_80: arrivals::writes::<80>, atoll = Some(&[]), quiet_disk = true;
     beside_slow_proxy: reads::beside_slow_proxy, atoll = Some(&[("ATOLL_PROXY_MAX_IN_FLIGHT", "10000")]), baseline = Some("get_record");
+    beside_slow_writes: greedy::slow_writes, atoll = Some(&[]), bounds = greedy::UNHARMED;
+    beside_whole_writes: greedy::whole_writes, atoll = Some(&[]), bounds = greedy::UNHARMED;
+    beside_slow_uploads: greedy::slow_uploads, atoll = Some(&[]), bounds = greedy::UNHARMED;
+    beside_exports: greedy::exports, atoll = Some(&[]), bounds = greedy::UNHARMED;
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]), quiet_disk = true;
 }
