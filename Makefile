@@ -37,7 +37,7 @@ test:
 	$(TEST) -- $(ARGS)
 
 test-all: test $(MODULES) $(REFERENCE)/start.mjs
-	@$(INSTALL) node redis chromium caddy pebble promtool systemd seaweedfs plpgsql-check
+	@$(INSTALL) node redis chromium nghttp2 caddy pebble promtool systemd seaweedfs plpgsql-check
 	$(if $(findstring https,$(SKIP)),@echo "Not run: the test of handles over HTTPS needs root for port 443.")
 	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ON_RELEASE:%=--skip %) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)

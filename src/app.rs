@@ -18,7 +18,7 @@ use crate::{
         runtime::{self, Pool, forever},
     },
     resolve::{Resolver, lexicon::LexiconResolver},
-    service::{identity::Identities, oauth::Oauth, proxy::Proxy, relay::Relaying},
+    service::{certificates::Certificates, identity::Identities, oauth::Oauth, proxy::Proxy, relay::Relaying},
     store::{Stores, firehose, repo::write},
 };
 
@@ -30,6 +30,7 @@ pub struct App {
     pub identities: &'static Identities,
     pub oauth: &'static Oauth,
     pub relaying: &'static Relaying,
+    pub certificates: &'static Certificates,
     pub limiter: Limiter,
     /// Where request bodies are decompressed.
     pub decoding: Pool,
@@ -54,6 +55,7 @@ impl App {
             identities: forever(Identities { stores, resolver }),
             oauth: forever(Oauth::new(stores.accounts, lexicons)),
             relaying: forever(Relaying { stores, outbound }),
+            certificates: forever(Certificates::new(config)),
             limiter: Limiter::new(&config.limits, stores.db)?,
             decoding: Pool::new("compressed requests", config.server.thread_count().div_ceil(2), 256),
             stopping: AtomicBool::new(false),

@@ -35,7 +35,8 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
 
     takeover::require_finished(app.db).await?;
-    let listeners = listener::bind(settings, settings.thread_count())?;
+    let listeners = listener::bind(app.config, settings.thread_count())?;
+    app.certificates.start().await?;
     relocation::check_public_url(app.identities).await?;
     jobs::start(app);
     tokio::spawn(jobs::vitals::watch(app));
@@ -52,7 +53,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
             runtime::spawn(jobs::sampler::sample_core(index));
             let dispatcher = Dispatcher { core: Core::start(app, index), router };
             let stop = async move { drop(stopped.wait_for(|&stop| stop).await) };
-            if let Err(error) = listener::serve(listeners, settings, dispatcher, stop).await {
+            if let Err(error) = listener::serve(listeners, app.config, app.certificates, dispatcher, stop).await {
                 tracing::error!(%error, "a core stopped serving");
             }
             // Requests on other cores may still need this one, which owns some of the repositories.
@@ -60,7 +61,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
             std::future::pending().await
         }
     })?;
-    tracing::info!(url = %settings.public_url, port = settings.port, threads = settings.thread_count(), driver, "listening");
+    tracing::info!(url = %settings.public_url, port = settings.port, https_port = app.config.tls.port, threads = settings.thread_count(), driver, "listening");
     listening();
 
     tokio::select! {

@@ -11,6 +11,7 @@ mod dev;
 mod fairness;
 mod faults;
 mod firehose;
+mod https;
 mod identity;
 mod keys;
 mod lexicons;

@@ -7,14 +7,20 @@ import { chromium } from 'playwright-core'
 
 const [journey, link, handle, password] = process.argv.slice(2)
 const { origin } = new URL(link)
+// The tests' own authority signs the certificate.
+const isHttps = origin.startsWith('https:')
 
 const folders = process.env.PATH.split(path.delimiter)
 const candidates = folders.flatMap((dir) => ['chromium', 'chromium-browser'].map((name) => path.join(dir, name)))
 const browser = await chromium.launch({
   executablePath: candidates.find((file) => fs.existsSync(file)) ?? assert.fail('chromium is not on PATH'),
-  args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1', '--no-proxy-server'],
+  args: [
+    '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
+    '--no-proxy-server',
+    ...(isHttps ? ['--ignore-certificate-errors'] : []),
+  ],
 })
-const context = await browser.newContext({ viewport: { width: 360, height: 740 } })
+const context = await browser.newContext({ viewport: { width: 360, height: 740 }, ignoreHTTPSErrors: isHttps })
 context.setDefaultTimeout(60_000)
 const page = await context.newPage()
 
@@ -112,6 +118,11 @@ const journeys = {
     await reach('Confirm it’s you')
     const [sent] = await Promise.all([page.waitForRequest(/login\/passkey/), press('Use a passkey')])
     await reach('Handle')
+    if (isHttps) {
+      const cookies = (await context.cookies()).filter((cookie) => cookie.secure && cookie.httpOnly)
+      assert.deepEqual(cookies.map((cookie) => cookie.name).sort(), ['__Host-atoll-device', '__Host-atoll-session'])
+      assert.equal(await page.evaluate(() => performance.getEntriesByType('navigation')[0].nextHopProtocol), 'h2')
+    }
     const headers = { 'content-type': 'application/x-www-form-urlencoded' }
     assert.equal((await context.request.post(sent.url(), { headers, data: sent.postData() })).status(), 400)
     await context.clearCookies()

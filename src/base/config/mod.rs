@@ -21,6 +21,7 @@ pub mod relays;
 pub mod repos;
 pub mod secrets;
 pub mod server;
+pub mod tls;
 pub mod upkeep;
 
 use std::{collections::HashMap, fmt::Write};
@@ -56,6 +57,7 @@ macro_rules! groups {
 
 groups! {
     server: server::ServerSettings,
+    tls: tls::TlsSettings,
     database: server::DatabaseSettings,
     keys: server::KeySettings,
     accounts: accounts::AccountSettings,

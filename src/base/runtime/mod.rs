@@ -5,6 +5,7 @@
 mod batches;
 mod cores;
 mod pool;
+mod read_ahead;
 mod socket;
 mod spool;
 mod turns;
@@ -21,7 +22,8 @@ use futures_util::FutureExt;
 /// Timers of the current core. Code on any other thread takes Tokio's.
 pub use monoio::time::{Instant as TimerInstant, MissedTickBehavior, Sleep, interval, sleep, timeout};
 pub use pool::Pool;
-pub use socket::{Acceptor, TcpStreamPoll, adopt_tcp, adopt_unix};
+pub use read_ahead::ReadAhead;
+pub use socket::{Acceptor, Canceller, TcpStreamPoll, adopt_tcp, adopt_unix};
 pub use spool::{Spool, SpoolFile};
 
 use crate::base::{

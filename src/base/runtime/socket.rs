@@ -2,8 +2,8 @@
 
 use std::{io, net::IpAddr, os::unix::net::UnixStream};
 
-use monoio::io::IntoPollIo;
-pub use monoio::net::tcp::stream_poll::TcpStreamPoll;
+use monoio::io::{CancelHandle, IntoPollIo};
+pub use monoio::{io::Canceller, net::tcp::stream_poll::TcpStreamPoll};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 /// Hands a connected socket to the current core.
@@ -15,19 +15,22 @@ pub fn adopt_unix(socket: UnixStream) -> io::Result<impl AsyncRead + AsyncWrite 
     monoio::net::UnixStream::from_std(socket)?.into_poll_io()
 }
 
-pub struct Acceptor(monoio::net::TcpListener);
+pub struct Acceptor(monoio::net::TcpListener, CancelHandle);
 
 impl Acceptor {
-    /// Accepts the connections of `listener` on the current core.
-    pub fn new(listener: &std::net::TcpListener) -> io::Result<Self> {
+    /// Accepts the connections of `listener` on the current core, until `canceller` says to stop.
+    pub fn new(listener: std::net::TcpListener, canceller: &Canceller) -> io::Result<Self> {
         // Epoll needs a socket that never blocks, and io_uring one that does.
         listener.set_nonblocking(monoio::utils::is_legacy())?;
-        monoio::net::TcpListener::from_std(listener.try_clone()?).map(Self)
+        Ok(Self(monoio::net::TcpListener::from_std(listener)?, canceller.handle()))
     }
 
-    /// Do not cancel this, as monoio can then leak a descriptor. Shut the listener down instead.
-    pub async fn accept(&self) -> io::Result<(TcpStreamPoll, IpAddr)> {
-        let (stream, peer) = self.0.accept().await?;
-        Ok((stream.into_poll_io()?, peer.ip()))
+    /// `None` once it is stopped, which leaves waiting connections to whoever else has the socket. Do not drop this
+    /// future instead, as a connection could be lost with it.
+    pub async fn accept(&self) -> Option<io::Result<(TcpStreamPoll, IpAddr)>> {
+        match self.0.cancelable_accept(self.1.clone()).await {
+            Err(error) if error.raw_os_error() == Some(libc::ECANCELED) => None,
+            accepted => Some(accepted.and_then(|(stream, peer)| Ok((stream.into_poll_io()?, peer.ip())))),
+        }
     }
 }

@@ -1,16 +1,27 @@
-//! HTTP/1.1 on a core: listening, the life of a connection, bodies, and the client's address.
+//! HTTP on a core: listening, TLS, the life of a connection, bodies, and the client's address.
 
 mod body;
 mod compressed;
 mod connection;
+mod coverage;
+mod handshake;
+mod http1;
+mod http2;
 pub mod listener;
+mod orders;
 mod peer;
+mod proxy_protocol;
+mod refusal;
 mod request_body;
+mod service;
+mod sockets;
+mod tickets;
 mod watchdog;
 pub mod websocket;
+mod wire;
 
 pub use body::{Body, NO_STORE, Response, respond, respond_empty};
 pub use compressed::Decoder;
-pub use connection::Service;
 pub use peer::Peer;
 pub use request_body::RequestBody;
+pub use service::Service;

@@ -1,7 +1,9 @@
-//! Closes connections that are idle or stalled. One sweep a second serves a whole core, so requests set no timers.
+//! Closes connections and streams that are idle or stalled. One sweep a second serves a whole core, so requests set no
+//! timers.
 
 use std::{
-    cell::{Cell, RefCell},
+    cell::{Cell, OnceCell, RefCell},
+    ops::Deref,
     os::fd::RawFd,
     rc::Rc,
     task::Waker,
@@ -41,7 +43,7 @@ pub(super) enum Phase {
     Blocked,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Order {
     Continue,
     /// Finish the current request, then close.
@@ -49,22 +51,52 @@ pub(super) enum Order {
     Close,
 }
 
-/// What the watchdog knows of one connection.
+/// What carries the bytes.
+enum Carrier {
+    Socket(RawFd),
+    /// A stream of this HTTP/2 connection.
+    Stream(Rc<Watched>),
+}
+
+/// What the watchdog knows of one connection or stream.
 pub(super) struct Watched {
+    carrier: Carrier,
     phase: Cell<Phase>,
     sweeps: Cell<u64>,
     /// The bytes by which a client that keeps a reply waiting has fallen short of the minimum rate.
     arrears: Cell<u64>,
     /// Bytes written that the client has not been credited with.
     uncredited: Cell<u64>,
-    socket: RawFd,
-    pub order: Cell<Order>,
+    order: Cell<Order>,
     /// Since a read last found nothing.
     pub polls_since_dry: Cell<u64>,
-    waker: Waker,
+    waker: OnceCell<Waker>,
+    /// How many streams are open, if the connection speaks HTTP/2.
+    streams: Cell<Option<usize>>,
+    /// How many of them the last sweep found waiting for the socket.
+    blocked_streams: Cell<u64>,
 }
 
 impl Watched {
+    fn new(carrier: Carrier, phase: Phase, order: Order) -> Self {
+        let (sweeps, arrears, uncredited, polls_since_dry, waker, streams, blocked_streams) = Default::default();
+        let (phase, order) = (Cell::new(phase), Cell::new(order));
+        Self { carrier, phase, sweeps, arrears, uncredited, order, polls_since_dry, waker, streams, blocked_streams }
+    }
+
+    /// Names the task that carries out orders.
+    pub fn wake_by(&self, waker: &Waker) {
+        self.waker.get_or_init(|| waker.clone());
+    }
+
+    pub fn wake(&self) {
+        self.waker.get().into_iter().for_each(Waker::wake_by_ref);
+    }
+
+    pub fn order(&self) -> Order {
+        self.order.get()
+    }
+
     pub fn phase(&self) -> Phase {
         self.phase.get()
     }
@@ -74,15 +106,37 @@ impl Watched {
         self.sweeps.set(0);
     }
 
-    pub fn sent(&self, bytes: usize) {
+    pub fn multiplex(&self) {
+        self.streams.set(Some(0));
+    }
+
+    pub fn streams(&self) -> usize {
+        self.streams.get().unwrap_or(0)
+    }
+
+    pub fn credit(&self, bytes: usize) {
         self.uncredited.update(|uncredited| uncredited + bytes as u64);
+    }
+
+    pub fn sent(&self, bytes: usize) {
+        self.credit(bytes);
         self.enter(Phase::Idle);
     }
 
     /// Charges a blocked client for one sweep, and returns how many seconds it was behind the minimum rate.
     fn charge(&self) -> u64 {
-        let queued = unacknowledged_bytes(self.socket);
-        let taken = self.uncredited.replace(queued).saturating_sub(queued);
+        let taken = match &self.carrier {
+            Carrier::Socket(socket) => {
+                let queued = unacknowledged_bytes(*socket);
+                self.uncredited.replace(queued).saturating_sub(queued) / self.blocked_streams.take().max(1)
+            }
+            // Only the socket shows a slow reader's progress, so the connection owes the rate for each such stream.
+            Carrier::Stream(connection) if connection.phase() == Phase::Blocked => {
+                connection.blocked_streams.update(|count| count + 1);
+                return 0;
+            }
+            Carrier::Stream(_) => self.uncredited.take(),
+        };
         let (arrears, rate) = (self.arrears.get().saturating_sub(taken), u64::from(MIN_BYTES_PER_SECOND));
         self.arrears.set(arrears + rate);
         arrears / rate
@@ -100,63 +154,136 @@ impl Watched {
     }
 
     fn is_stalled(&self) -> bool {
-        match self.phase() {
-            Phase::Body => self.sweeps.get() >= STALLED_AFTER,
-            Phase::Blocked => self.arrears.get() > STALLED_AFTER * u64::from(MIN_BYTES_PER_SECOND),
-            Phase::Idle | Phase::Head | Phase::Busy => false,
+        match (self.phase(), &self.carrier) {
+            (Phase::Body, _) => self.sweeps.get() >= STALLED_AFTER,
+            (Phase::Blocked, Carrier::Stream(connection)) if connection.is_stalled() => true,
+            (Phase::Blocked, _) => self.arrears.get() > STALLED_AFTER * u64::from(MIN_BYTES_PER_SECOND),
+            (Phase::Idle | Phase::Head | Phase::Busy, _) => false,
         }
     }
 
+    /// Whether closing it to make room would cut no request that is getting on.
+    fn is_expendable(&self) -> bool {
+        let has_request = matches!(self.carrier, Carrier::Stream(_)) || self.streams() > 0;
+        self.is_stalled() || !(has_request || matches!(self.phase(), Phase::Busy | Phase::Body))
+    }
+
     fn give(&self, order: Order) {
-        self.order.set(order);
-        self.waker.wake_by_ref();
+        self.order.update(|standing| standing.max(order));
+        self.wake();
+    }
+}
+
+/// A connection or stream counts towards the limit, and is watched, until this is dropped.
+pub(super) struct Place {
+    watchdog: Rc<Watchdog>,
+    watched: Rc<Watched>,
+}
+
+impl Place {
+    /// The first stream of a connection takes no room of its own.
+    pub fn has_room_for_stream(&self) -> bool {
+        let watchdog = &self.watchdog;
+        self.streams() == 0 || !watchdog.is_full() || (!watchdog.is_jammed.get() && watchdog.make_room())
+    }
+
+    pub fn open_stream(&self) -> Self {
+        if self.streams.replace(Some(self.streams() + 1)) == Some(0) {
+            self.watchdog.carrying.update(|count| count + 1);
+        }
+        if self.phase() != Phase::Blocked {
+            self.enter(Phase::Busy);
+        }
+        self.watchdog.place(Watched::new(Carrier::Stream(self.watched.clone()), Phase::Busy, Order::Continue))
+    }
+}
+
+impl Deref for Place {
+    type Target = Rc<Watched>;
+
+    fn deref(&self) -> &Rc<Watched> {
+        &self.watched
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        self.watchdog.connections.borrow_mut().remove(&Rc::as_ptr(&self.watched));
+        if let Carrier::Stream(connection) = &self.carrier
+            && connection.streams.replace(Some(connection.streams() - 1)) == Some(1)
+        {
+            self.watchdog.carrying.update(|count| count - 1);
+            if connection.phase() == Phase::Busy {
+                connection.enter(Phase::Idle);
+            }
+        }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Watchdog {
+    capacity: usize,
+    /// And their streams.
     connections: RefCell<foldhash::HashMap<*const Watched, Rc<Watched>>>,
-    draining: Cell<bool>,
+    /// How many connections have a stream open.
+    carrying: Cell<usize>,
+    /// Since the last sweep, a search for room has found none. Streams are too cheap to open for each to cause one.
+    is_jammed: Cell<bool>,
 }
 
 impl Watchdog {
-    pub fn watch(&self, socket: RawFd, waker: Waker) -> Rc<Watched> {
-        let order = Cell::new(if self.draining.get() { Order::Drain } else { Order::Continue });
-        let (sweeps, arrears, uncredited, polls_since_dry) = Default::default();
-        let phase = Cell::new(Phase::Head);
-        let watched = Rc::new(Watched { phase, sweeps, arrears, uncredited, socket, order, polls_since_dry, waker });
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, ..Self::default() }
+    }
+
+    pub fn watch(self: &Rc<Self>, socket: RawFd) -> Place {
+        self.place(Watched::new(Carrier::Socket(socket), Phase::Head, Order::Continue))
+    }
+
+    fn place(self: &Rc<Self>, watched: Watched) -> Place {
+        let watched = Rc::new(watched);
         self.connections.borrow_mut().insert(Rc::as_ptr(&watched), watched.clone());
-        watched
+        Place { watchdog: self.clone(), watched }
     }
 
-    pub fn forget(&self, watched: &Rc<Watched>) {
-        self.connections.borrow_mut().remove(&Rc::as_ptr(watched));
-    }
-
+    /// The connections that HTTP/1.1 would need for the same work.
     pub fn count(&self) -> usize {
-        self.connections.borrow().len()
+        self.connections.borrow().len() - self.carrying.get()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.count() >= self.capacity
     }
 
     pub fn sweep(&self, settings: &ServerSettings, cores: usize) {
+        self.is_jammed.set(false);
         for watched in self.connections.borrow().values() {
             let sweeps = watched.sweeps.replace(watched.sweeps.get() + 1);
-            let (seconds, limit) = match watched.phase() {
-                Phase::Idle => (sweeps, settings.idle_timeout),
-                Phase::Head => (sweeps, settings.client_timeout),
-                Phase::Blocked => (watched.charge(), settings.client_timeout),
-                Phase::Busy | Phase::Body => continue,
+            let (seconds, limit) = match (watched.phase(), &watched.carrier) {
+                // Its reply is still queued, so it was past being reset.
+                (Phase::Blocked, Carrier::Stream(connection)) if watched.order() == Order::Close => {
+                    connection.give(Order::Close);
+                    continue;
+                }
+                (Phase::Idle, _) => (sweeps, settings.idle_timeout),
+                (Phase::Head, _) => (sweeps, settings.client_timeout),
+                (Phase::Blocked, _) => (watched.charge(), settings.client_timeout),
+                (Phase::Busy | Phase::Body, _) => continue,
             };
             if seconds >= limit.as_secs() {
-                watched.give(Order::Close);
+                // HTTP/2 can announce the close, so that no request is lost to it.
+                let is_announced = watched.phase() == Phase::Idle && watched.streams.get().is_some();
+                watched.give(if is_announced { Order::Drain } else { Order::Close });
             }
         }
         self.close_longest_waiting(Watched::is_stalled, |stalled| stalled.saturating_sub(STALLED_MAX.div_ceil(cores)));
     }
 
-    /// Closes up to `count` of the connections that have done nothing for longest. Returns whether there were any.
-    pub fn make_room(&self, count: usize) -> bool {
-        let waits = |watched: &Watched| !matches!(watched.phase(), Phase::Busy | Phase::Body) || watched.is_stalled();
-        self.close_longest_waiting(waits, |_| count)
+    /// Closes some of the connections that have done nothing for longest. Returns whether there were any.
+    pub fn make_room(&self) -> bool {
+        let found = self.close_longest_waiting(Watched::is_expendable, |_| self.capacity.div_ceil(50));
+        self.is_jammed.set(!found);
+        found
     }
 
     /// `count` says how many, given the number of candidates.
@@ -170,7 +297,6 @@ impl Watchdog {
     }
 
     pub fn drain(&self) {
-        self.draining.set(true);
         self.connections.borrow().values().for_each(|watched| watched.give(Order::Drain));
     }
 }

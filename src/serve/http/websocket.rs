@@ -20,10 +20,10 @@ use tungstenite::protocol::frame::{
     coding::{Control, OpCode},
 };
 
-use super::{Peer, Response, connection, respond_empty, watchdog};
+use super::{Peer, Response, respond_empty, watchdog, wire::Wire};
 use crate::base::{
     error::{Error, Result},
-    runtime::{self, TcpStreamPoll},
+    runtime,
 };
 
 /// A client has nothing to say here, so a larger frame from it ends the connection.
@@ -68,7 +68,7 @@ impl Handshake {
 pub struct Ended(pub CloseCode);
 
 pub struct WebSocket {
-    stream: TcpStreamPoll,
+    stream: Wire,
     inbound: Vec<u8>,
     outbound: VecDeque<Bytes>,
 }
@@ -86,7 +86,7 @@ impl WebSocket {
     }
 
     pub fn has_queued(&self) -> bool {
-        !self.outbound.is_empty()
+        !self.outbound.is_empty() || self.stream.has_unsent()
     }
 
     /// What has left the queue and not reached the client. It falls while a slow client reads and nothing can be sent.
@@ -108,7 +108,7 @@ impl WebSocket {
         self.control(Frame::close(Some(CloseFrame { code, reason: "".into() })));
         let flush = async { while self.has_queued() && poll_fn(|cx| self.poll_send(cx)).await.is_ok() {} };
         if runtime::timeout(patience, flush).await.is_ok() {
-            connection::close(self.stream).await;
+            self.stream.close().await;
         }
     }
 
@@ -119,8 +119,11 @@ impl WebSocket {
     }
 
     fn poll_send(&mut self, cx: &mut Context) -> Poll<Result<(), Ended>> {
-        if self.outbound.is_empty() {
+        if !self.has_queued() {
             return Poll::Pending;
+        }
+        if self.outbound.is_empty() {
+            return Pin::new(&mut self.stream).poll_flush(cx).map_err(|_| Ended(CloseCode::Away));
         }
         let slices: SmallVec<[_; SLICES_MAX]> =
             self.outbound.iter().take(SLICES_MAX).map(|bytes| IoSlice::new(bytes)).collect();

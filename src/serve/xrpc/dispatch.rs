@@ -97,7 +97,10 @@ impl Service for Dispatcher {
         let route = self.router.find(&head.method, &path, nsid);
         let endpoint = if let Route::Found(endpoint) = route { Some(endpoint) } else { None };
         let is_xrpc = nsid.is_some();
-        let known = client_address::resolve(peer.address, &head.headers, &app.config.server.trusted_proxies);
+        let known = match peer.is_balanced {
+            true => Some(peer.address),
+            false => client_address::resolve(peer.address, &head.headers, &app.config.server.trusted_proxies),
+        };
         // A client that is not known counts as its proxy, without any exemption that the proxy has.
         let client = known.unwrap_or(peer.address);
         let exempt = known.is_some_and(|client| app.config.limits.bypass.contains(client));
@@ -137,6 +140,7 @@ async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: RequestBody)
     let config = &call.app.config;
     if call.host().is_some_and(|host| handle::is_handle_host(call.app.identities, host))
         && call.head.uri.path() != domain::DID_PATH
+        && !call.head.uri.path().starts_with(headers::CHALLENGES)
     {
         return Err(Kind::NoSuchPage.because("This host name is a handle, not the server"));
     }

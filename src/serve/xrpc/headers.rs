@@ -10,6 +10,9 @@ use crate::{
     serve::http::{Response, respond_empty},
 };
 
+/// Where a certificate authority checks, over plain HTTP, that a name leads here.
+pub(super) const CHALLENGES: &str = "/.well-known/acme-challenge/";
+
 const EXPOSED: &str = "DPoP-Nonce, WWW-Authenticate, Retry-After, RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, \
     RateLimit-Policy, Atproto-Repo-Rev, Atproto-Content-Labelers, Atproto-Upstream-Lag, Content-Range, ETag";
 
@@ -41,10 +44,18 @@ fn https_only(config: &Config) -> bool {
 /// Sends a request that did not come over HTTPS to the public origin, unless it is a probe from next door.
 pub(super) fn redirect_to_https(call: &Call) -> Option<Response> {
     let config = &call.app.config;
-    if !https_only(config) || call.header("x-forwarded-proto").is_some_and(|proto| matches!(proto, "https" | "wss")) {
+    if !https_only(config) || call.peer.is_encrypted() {
         return None;
     }
+    // A server that ends TLS itself has its plain port open to everybody, so only a trusted proxy is believed there.
+    let ends_tls = config.tls.port.is_some();
+    let is_proxy = !call.peer.is_balanced && config.server.trusted_proxies.contains(call.peer.address);
+    let says_https = call.header("x-forwarded-proto").is_some_and(|proto| matches!(proto, "https" | "wss"));
     let (host, path) = (call.host().unwrap_or_default(), call.head.uri.path());
+    let is_probe = path.starts_with("/health") || path == "/xrpc/_health";
+    if (says_https && (is_proxy || !ends_tls)) || (ends_tls && (is_probe || path.starts_with(CHALLENGES))) {
+        return None;
+    }
     let host = host.trim_matches(['[', ']']);
     // Orchestrators probe by address, and count a redirect as success. The TLS proxy asks before it has a certificate.
     if names_this_machine(host)

@@ -22,7 +22,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsConnector;
 use url::Url;
 
-use super::{read_ahead::ReadAhead, request::Upload};
+use super::request::Upload;
 use crate::base::{
     outbound::{Outbound, Trust, tls},
     runtime,
@@ -56,7 +56,7 @@ impl Connection {
         let socket: Box<dyn Socket> = if url.scheme() == "https" {
             let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
             let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-            Box::new(TlsConnector::from(tls::client_config()).connect(name, ReadAhead::new(tcp)).await?)
+            Box::new(TlsConnector::from(tls::client_config()).connect(name, runtime::ReadAhead::new(tcp)).await?)
         } else {
             Box::new(tcp)
         };

@@ -8,7 +8,6 @@ mod headers;
 mod lookup;
 mod pool;
 pub mod read_after_write;
-mod read_ahead;
 mod reply;
 mod request;
 mod token;

@@ -62,12 +62,14 @@ fn systemd_accepts_the_unit() {
     let unit = folder.path().join("atoll.service");
     let text = include_str!("../../../ops/systemd/atoll.service");
     fs::write(&unit, text.replace("/usr/local/bin/atoll", env!("CARGO_BIN_EXE_atoll"))).unwrap();
+    let socket = unit.with_extension("socket");
+    fs::write(&socket, include_str!("../../../ops/systemd/atoll.socket")).unwrap();
     let mut verify = Command::new("systemd-analyze");
-    verify.arg("verify").arg(&unit);
+    verify.arg("verify").arg(&unit).arg(&socket);
     let output = run(verify, "");
     output.succeeds();
     // A misspelt directive is only a warning.
-    assert!(!output.stderr.contains("atoll.service"), "{}", output.stderr);
+    assert!(!output.stderr.contains("atoll.s"), "{}", output.stderr);
 }
 
 #[test]

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use super::stage::*;
-use crate::harness::*;
+use crate::{harness::*, https::stage::Host};
 
 /// Runs a journey from `link`, and gives what it reports.
-fn journey(name: &str, pds: &Pds, link: &str) -> Value {
+fn journey(name: &str, pds: &Client, link: &str) -> Value {
     let mut node = Command::new("node");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/node/pages.mjs"));
     node.args([name, &format!("{}{link}", pds.url), "alice.test", PASSWORD]);
@@ -61,4 +61,16 @@ fn a_passkey_signs_in_by_itself_or_after_the_password_and_its_answer_works_once(
     assert!(!pds.get("/account/login").send().expect(200).text().contains("passkey"));
     pds.sign_in_request("alice.test", PASSWORD).fails(401, "AuthFactorTokenRequired");
     pds.sign_in_request("alice.test", PASSWORD).with("authFactorToken", &recovery[0]).ok();
+}
+
+#[test]
+#[ignore = "needs Node and Chromium"]
+fn a_passkey_signs_in_over_https_with_host_cookies() {
+    let origin = |port| format!("https://localhost:{port}");
+    let host = Host::with(Pds::builder(), |builder, port| builder.env("ATOLL_PUBLIC_URL", origin(port)).start());
+    let alice = host.sign_up("alice.test");
+    let (app, [callback, _home]) = app_and_sites(&host, GENERIC);
+    let app = OauthApp { issuer: origin(host.https), ..app };
+    journey("passkey", &Client::new(&app.issuer), &app.link(app.push(json!({}))));
+    assert_eq!(Tokens::from(app.exchange(&callback.next_request().param("code").unwrap())).did, alice.did);
 }

@@ -53,9 +53,11 @@ fn malformed_and_oversized_requests_are_refused_with_their_cause() {
     let huge_header = format!("GET / HTTP/1.1\r\nx: {}\r\n\r\n", "a".repeat(70_000));
     let chunk = format!("10000\r\n{}\r\n", " ".repeat(0x10000));
     for (request, expected) in [
-        ("\x16\x03\x01 not http\r\n\r\n".to_owned(), "400 Bad Request"),
+        ("\x16\x03\x01 not http\r\n\r\n".to_owned(), "cannot be parsed"),
         (format!("{SIGN_IN}content-length: 1\r\ncontent-length: 2\r\n\r\n"), "400 Bad Request"),
-        (huge_header, "431 "),
+        ("GET /a b HTTP/1.1\r\n\r\n".to_owned(), "cannot be parsed"),
+        (huge_header.clone(), "431 "),
+        (huge_header, "headers are too large"),
         (format!("{SIGN_IN}content-length: 999999999999\r\n\r\n"), "PayloadTooLarge"),
         (format!("{SIGN_IN}transfer-encoding: chunked\r\n\r\n{}", chunk.repeat(8)), "PayloadTooLarge"),
         (format!("{SIGN_IN}transfer-encoding: chunked\r\n\r\nzz\r\n"), "malformed or was cut short"),
@@ -242,10 +244,10 @@ fn a_panic_in_a_handler_costs_one_request() {
     let (app, _tokio) = (pds.app(), RUNTIME.enter());
     let routes = [Endpoint::get("/explode", Anyone, explode), Endpoint::post("/explode", Anyone, explode)];
     let router = Router::new(routes.into_iter().chain([Endpoint::get("/fine", Anyone, fine)]).collect());
-    let listeners = listener::bind(&app.config.server, 1).unwrap();
+    let listeners = listener::bind(app.config, 1).unwrap();
     runtime::start_cores(IoDriver::Auto, listeners, move |index, listeners| async move {
         let dispatcher = Dispatcher { core: Core::start(app, index), router };
-        listener::serve(listeners, &app.config.server, dispatcher, std::future::pending()).await.unwrap();
+        listener::serve(listeners, app.config, app.certificates, dispatcher, std::future::pending()).await.unwrap();
         std::future::pending().await
     })
     .unwrap();

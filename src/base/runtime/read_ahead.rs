@@ -2,15 +2,17 @@
 
 use std::{
     cell::RefCell,
+    future::poll_fn,
     io::{self, IoSlice},
     ops::Range,
+    os::fd::{AsRawFd, RawFd},
     pin::Pin,
     task::{Context, Poll},
 };
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::base::runtime::TcpStreamPoll;
+use super::TcpStreamPoll;
 
 const BUFFER_BYTES: usize = 32 * 1024;
 const SPARES_MAX: usize = 64;
@@ -20,7 +22,7 @@ thread_local! {
 }
 
 /// It has a buffer only while there are unread bytes in it, so a connection that waits has none.
-pub(super) struct ReadAhead {
+pub struct ReadAhead {
     socket: TcpStreamPoll,
     held: Option<(Box<[u8]>, Range<usize>)>,
 }
@@ -28,6 +30,23 @@ pub(super) struct ReadAhead {
 impl ReadAhead {
     pub fn new(socket: TcpStreamPoll) -> Self {
         Self { socket, held: None }
+    }
+
+    /// Waits for bytes, and leaves them to be read. There are none at the end of the stream.
+    pub async fn peek(&mut self) -> io::Result<&[u8]> {
+        poll_fn(|cx| Pin::new(&mut *self).poll_read(cx, &mut ReadBuf::new(&mut []))).await?;
+        Ok(self.held.as_ref().map_or(&[], |(buffer, unread)| &buffer[unread.clone()]))
+    }
+
+    /// What was read ahead is lost.
+    pub fn into_socket(self) -> TcpStreamPoll {
+        self.socket
+    }
+}
+
+impl AsRawFd for ReadAhead {
+    fn as_raw_fd(&self) -> RawFd {
+        self.socket.as_raw_fd()
     }
 }
 

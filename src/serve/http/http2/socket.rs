@@ -1,0 +1,91 @@
+//! The socket as hyper sees it. hyper flushes after every frame of data; this sends once, when it has no more to say.
+
+use std::{
+    cell::RefCell,
+    io::{self, IoSlice},
+    pin::Pin,
+    rc::Rc,
+    task::{Context, Poll},
+};
+
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::frames::Frames;
+use crate::serve::http::{
+    orders::POLLS_PER_TURN,
+    watchdog::{Phase, Watched},
+    wire::Wire,
+};
+
+pub(super) struct Shared {
+    pub wire: Wire,
+    watched: Rc<Watched>,
+    frames: Frames,
+}
+
+impl Shared {
+    pub fn new(wire: Wire, watched: Rc<Watched>) -> Self {
+        watched.multiplex();
+        Self { wire, watched, frames: Frames::new() }
+    }
+
+    /// Sends what all streams have written, and tells the watchdog what the connection now waits for.
+    pub fn end_turn(&mut self, cx: &mut Context) -> io::Result<()> {
+        let phase = match Pin::new(&mut self.wire).poll_flush(cx)? {
+            Poll::Pending => Phase::Blocked,
+            Poll::Ready(()) if self.frames.awaits_rest_of_head() => Phase::Head,
+            Poll::Ready(()) if self.watched.streams() > 0 => Phase::Busy,
+            Poll::Ready(()) => Phase::Idle,
+        };
+        // Pings and settings change nothing, so they keep no connection open.
+        if phase != self.watched.phase() {
+            self.watched.enter(phase);
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Socket(pub Rc<RefCell<Shared>>);
+
+impl AsyncRead for Socket {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let Shared { wire, watched, frames } = &mut *self.0.borrow_mut();
+        // hyper reads frames for as long as there are any, so each read counts towards the connection's turn.
+        let polls = watched.polls_since_dry.get();
+        if polls >= POLLS_PER_TURN {
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let before = buffer.filled().len();
+        let outcome = Pin::new(wire).poll_read(cx, buffer);
+        watched.polls_since_dry.set(if outcome.is_pending() { 0 } else { polls + 1 });
+        frames.follow(&buffer.filled()[before..]);
+        outcome
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(self: Pin<&mut Self>, cx: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
+        let Shared { wire, watched, .. } = &mut *self.0.borrow_mut();
+        Pin::new(wire).poll_write_vectored(cx, slices).map_ok(|bytes| {
+            watched.credit(bytes);
+            bytes
+        })
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0.borrow_mut().wire).poll_shutdown(cx)
+    }
+}
