@@ -34,6 +34,8 @@ pub struct App {
     pub limiter: Limiter,
     /// Where request bodies are decompressed.
     pub decoding: Pool,
+    /// Where large replies are compressed.
+    pub compressing: Pool,
     stopping: AtomicBool,
 }
 
@@ -58,6 +60,7 @@ impl App {
             certificates: forever(Certificates::new(config)),
             limiter: Limiter::new(&config.limits, stores.db)?,
             decoding: Pool::new("compressed requests", config.server.thread_count().div_ceil(2), 256),
+            compressing: Pool::new("compressed replies", config.server.thread_count().div_ceil(2), 4096),
             stopping: AtomicBool::new(false),
         }))
     }

@@ -19,7 +19,8 @@ COPY --from=build /usr/local/bin/atoll /usr/local/bin/
 USER 999:999
 ENV ATOLL_DATA_DIRECTORY=/var/lib/atoll
 VOLUME /var/lib/atoll
-EXPOSE 4000
+# 80 and 443 with the settings of `atoll init --https`, and 4000 behind a reverse proxy.
+EXPOSE 80 443 4000
 HEALTHCHECK CMD curl -fsS "http://localhost:${PORT:-4000}/health/ready"
 ENTRYPOINT ["atoll"]
 CMD ["serve"]

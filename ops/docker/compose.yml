@@ -1,4 +1,4 @@
-# Atoll, PostgreSQL and Caddy on one machine. docs/deployment.md has the commands.
+# Atoll and PostgreSQL on one machine. docs/deployment.md has the commands.
 name: atoll
 
 x-atoll: &atoll
@@ -6,8 +6,9 @@ x-atoll: &atoll
   pull_policy: never
   env_file: atoll.env
   environment:
-    ATOLL_LISTEN_IP: 0.0.0.0
-    ATOLL_TRUSTED_PROXY_CIDRS: 172.30.40.2/32
+    ATOLL_LISTEN_IP: "::"
+    PORT: 80
+    ATOLL_HTTPS_PORT: 443
   volumes:
     - data:/var/lib/atoll
     - socket:/var/run/postgresql
@@ -46,32 +47,21 @@ services:
     <<: *atoll
     depends_on:
       migrate: { condition: service_completed_successfully }
+    ports:
+      - "80:80"
+      - "443:443"
+      # For wildcard certificates: the machine's public address here, and ATOLL_ACME_DNS_LISTEN=0.0.0.0:53 in atoll.env.
+      #- "192.0.2.1:53:53/udp"
+      #- "192.0.2.1:53:53/tcp"
+    # Within the container, low ports need no privilege.
+    sysctls:
+      net.ipv4.ip_unprivileged_port_start: 0
     ulimits:
       nofile: 1048576
     stop_grace_period: 45s
     restart: unless-stopped
 
-  caddy:
-    image: caddy:2
-    environment:
-      PDS_HOST: ${PDS_HOST:?set PDS_HOST in .env}
-      PDS_UPSTREAM: atoll:4000
-    ports: ["80:80", "443:443", "443:443/udp"]
-    networks:
-      default: { ipv4_address: 172.30.40.2 }
-    volumes:
-      - ../caddy/Caddyfile:/etc/caddy/Caddyfile:ro
-      - certificates:/data
-    restart: unless-stopped
-
-networks:
-  default:
-    ipam:
-      config:
-        - { subnet: 172.30.40.0/24, ip_range: 172.30.40.128/25, gateway: 172.30.40.1 }
-
 volumes:
-  certificates:
   data:
   database:
   socket:

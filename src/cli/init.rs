@@ -10,12 +10,52 @@ use protocol::crypto::{Curve, SigningKey, random};
 use super::print;
 use crate::base::config::{env_file, secrets};
 
-pub fn run(hostname: &Handle, file: Option<&Path>) -> Result<()> {
+/// The parts of the file that depend on who ends TLS.
+struct Edge {
+    listener: &'static str,
+    blobs: &'static str,
+}
+
+const HTTPS: Edge = Edge {
+    listener: "\
+# Atoll serves HTTPS itself, with certificates from Let's Encrypt. To use it is to accept its terms of service.
+PORT=80
+ATOLL_HTTPS_PORT=443
+#ATOLL_ACME_EMAIL=ops@{hostname}
+
+# Without a wildcard certificate, only 40 new handles a week get one. For a wildcard, put this machine's public
+# address here, and add this DNS record: _acme-challenge.{hostname}. IN NS {hostname}.
+#ATOLL_ACME_DNS_LISTEN=192.0.2.1:53
+",
+    blobs: "\
+# Blobs are kept in this folder. Several nodes must share it, or use S3.
+ATOLL_BLOB_STORAGE=disk
+ATOLL_DATA_DIRECTORY=/var/lib/atoll
+",
+};
+
+const BEHIND_PROXY: Edge = Edge {
+    listener: "\
+# Behind a reverse proxy on this machine.
+PORT=4000
+ATOLL_LISTEN_IP=127.0.0.1
+ATOLL_TRUSTED_PROXY_CIDRS=127.0.0.1/32,::1/128
+",
+    blobs: "\
+# Blobs are kept in PostgreSQL. With much media, choose disk or S3; `atoll blobs move` takes the old ones along.
+#ATOLL_BLOB_STORAGE=disk
+#ATOLL_DATA_DIRECTORY=/var/lib/atoll
+",
+};
+
+pub fn run(hostname: &Handle, https: bool, file: Option<&Path>) -> Result<()> {
     let file = file.unwrap_or(Path::new("atoll.env"));
     let secrets = secrets::generate()
         + &env_file::line("ATOLL_PLC_ROTATION_KEY", &BASE64.encode(&*SigningKey::generate(Curve::K256).secret()))
         + &env_file::line("ATOLL_METRICS_PASSWORD", &random::hex::<24>());
-    let text = include_str!("init.env").replace("{hostname}", hostname.as_str()).replace("{secrets}", &secrets);
+    let Edge { listener, blobs } = if https { HTTPS } else { BEHIND_PROXY };
+    let text = include_str!("init.env").replace("{listener}", listener).replace("{blobs}", blobs);
+    let text = text.replace("{hostname}", hostname.as_str()).replace("{secrets}", &secrets);
     env_file::write_new(file, &text).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => {
             anyhow!("{} exists, and may hold a host's only keys", file.display())

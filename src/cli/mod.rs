@@ -60,6 +60,10 @@ enum Command {
         /// The name at which the world reaches the host, such as pds.example.com.
         #[arg(long, value_name = "HOST", value_parser = init::hostname)]
         hostname: codec::Handle,
+        /// Serve HTTPS on ports 80 and 443 with automatic certificates, and keep blobs on disk. Without it, the
+        /// settings are for a reverse proxy on this machine.
+        #[arg(long)]
+        https: bool,
     },
     /// Check the settings, database, keys, blob store, mail, DNS and relays, and say how to mend each.
     Doctor,
@@ -155,7 +159,7 @@ impl Cli {
             Command::Serve | Command::Dev => {
                 serve::dev(self.sources.with_default_data_dir()?.open(Role::Server)?).await
             }
-            Command::Init { hostname } => init::run(&hostname, self.sources.env_file.as_deref()),
+            Command::Init { hostname, https } => init::run(&hostname, https, self.sources.env_file.as_deref()),
             Command::Doctor => doctor::run(&self.sources).await,
             Command::Import(command) => command.run(&self.sources).await,
             Command::Migrate => {

@@ -118,7 +118,7 @@ async fn attempt(check: &'static str, work: LocalBoxFuture<'_, Diagnosis>) -> Ch
 fn settings(config: &Config) -> Diagnosis {
     let gaps = [
         (
-            config.server.trusted_proxies.is_empty(),
+            config.server.trusted_proxies.is_empty() && config.tls.port.is_none(),
             "ATOLL_TRUSTED_PROXY_CIDRS",
             "Proxied clients share one rate limit.",
         ),

@@ -46,7 +46,7 @@ pub async fn dns(app: &App) -> Diagnosis {
     Diagnosis::failed(format!("No address was found for {names}."), format!("Add A or AAAA records for {names}."))
 }
 
-/// Asks as a client would, through the reverse proxy.
+/// Asks as a client would, through any reverse proxy.
 pub async fn public_url(app: &App) -> Diagnosis {
     if app.config.is_dev() {
         return Diagnosis::skipped(NOT_PUBLIC);
@@ -55,7 +55,7 @@ pub async fn public_url(app: &App) -> Diagnosis {
     let did = &app.config.server.did;
     let mut url = origin.url().clone();
     url.set_path("/xrpc/com.atproto.server.describeServer");
-    let fix = "Start `atoll serve`, and a reverse proxy in front of it that sets X-Forwarded-Proto.";
+    let fix = "Start `atoll serve` with ATOLL_HTTPS_PORT, or behind a reverse proxy that sets X-Forwarded-Proto.";
     match app.outbound.send(Request::get(url).trusted()).await {
         Err(error) => Diagnosis::warning(format!("{origin} cannot be reached: {error}"), fix),
         Ok(answer) if !answer.status().is_success() => {

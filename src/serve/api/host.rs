@@ -1,4 +1,4 @@
-//! The host's own pages: its banner, health and rules for crawlers.
+//! The host's health, and its rules for crawlers.
 
 use http::{HeaderValue, StatusCode, header};
 use serde_json::{Value, json};
@@ -17,21 +17,11 @@ const TEXT: &str = "text/plain; charset=utf-8";
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
-        Endpoint::get("/", Anyone, banner),
         Endpoint::get("/robots.txt", Anyone, robots),
         Endpoint::get("/health", Anyone, alive),
         Endpoint::get("/health/ready", Anyone, ready),
         Endpoint::query("_health", Anyone, health).unmetered(),
     ]
-}
-
-async fn banner(call: &Call, (): (), (): ()) -> Result<Response> {
-    let url = &call.app.config.server.public_url;
-    let text = format!(
-        "This is Atoll {VERSION}, an AT Protocol Personal Data Server.\n\n\
-         Your account:  {url}/account\nThe API:       {url}/xrpc/\nThe protocol:  https://atproto.com\n"
-    );
-    Ok(respond(StatusCode::OK, TEXT, text))
 }
 
 async fn robots(_: &Call, (): (), (): ()) -> Result<Response> {

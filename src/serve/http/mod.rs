@@ -1,7 +1,9 @@
 //! HTTP on a core: listening, TLS, the life of a connection, bodies, and the client's address.
 
 mod body;
+mod compress;
 mod compressed;
+mod compressor;
 mod connection;
 mod coverage;
 mod handshake;
@@ -21,6 +23,7 @@ pub mod websocket;
 mod wire;
 
 pub use body::{Body, NO_STORE, Response, respond, respond_empty};
+pub use compress::compress;
 pub use compressed::Decoder;
 pub use peer::Peer;
 pub use request_body::RequestBody;

@@ -3,6 +3,7 @@
 mod account;
 mod assets;
 mod authorize;
+mod home;
 mod page;
 mod paths;
 mod sign_in;
@@ -26,8 +27,14 @@ use crate::{
 const BODY_MAX: u64 = 48 * 1024;
 
 pub fn endpoints() -> Vec<Endpoint> {
-    let areas =
-        [assets::endpoints(), sign_in::endpoints(), sign_up::endpoints(), authorize::endpoints(), account::endpoints()];
+    let areas = [
+        home::endpoints(),
+        assets::endpoints(),
+        sign_in::endpoints(),
+        sign_up::endpoints(),
+        authorize::endpoints(),
+        account::endpoints(),
+    ];
     areas.into_iter().flatten().collect()
 }
 

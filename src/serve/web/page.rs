@@ -102,7 +102,7 @@ pub struct Page<'a> {
 }
 
 impl<'a> Page<'a> {
-    fn bare(app: &App) -> Self {
+    pub(super) fn bare(app: &App) -> Self {
         let config = app.config;
         Self {
             brand: config.oauth.brand_name.as_deref().unwrap_or(config.server.public_url.host()),

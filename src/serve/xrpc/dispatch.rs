@@ -6,7 +6,7 @@ use codec::Nsid;
 use http::{HeaderValue, Method, Request, header};
 use protocol::client_address;
 
-use super::{Call, Endpoint, call::method_in, endpoint::Mount, headers, output::error_response};
+use super::{Call, Endpoint, call::method_in, endpoint::Mount, forwarded, headers, output::error_response};
 use crate::{
     app::Core,
     base::{
@@ -17,7 +17,7 @@ use crate::{
         runtime,
     },
     resolve::domain,
-    serve::http::{Peer, RequestBody, Response, Service},
+    serve::http::{NO_STORE, Peer, RequestBody, Response, Service, compress},
     service::identity::handle,
 };
 
@@ -115,6 +115,7 @@ impl Service for Dispatcher {
         let reply_headers = RefCell::default();
         let method = endpoint.and_then(Endpoint::nsid);
         let call = Rc::new(Call { app, core: self.core, head, client, peer, meter, method, reply_headers });
+        forwarded::check_address(&call, known.is_some());
 
         let name = endpoint.map_or("other", Endpoint::name);
         let answered = sharer.scope(runtime::isolate(answer(&call, route, is_xrpc, body)));
@@ -144,7 +145,7 @@ async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: RequestBody)
     {
         return Err(Kind::NoSuchPage.because("This host name is a handle, not the server"));
     }
-    if let Some(redirect) = headers::redirect_to_https(call) {
+    if let Some(redirect) = headers::redirect_to_https(call)? {
         return Ok(redirect);
     }
     admit(call, &route, is_xrpc).await?;
@@ -161,10 +162,16 @@ async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: RequestBody)
     let body = body.limit(endpoint.body_max);
     if endpoint.detached {
         let call = call.clone();
-        runtime::detach(async move { endpoint.handler.run(&call, body).await }).await
-    } else {
-        endpoint.handler.run(call, body).await
+        return runtime::detach(async move { endpoint.handler.run(&call, body).await }).await;
     }
+    let response = endpoint.handler.run(call, body).await?;
+    if endpoint.secret {
+        call.reply_header(header::CACHE_CONTROL, NO_STORE);
+    }
+    if call.reply_headers.borrow().get(header::CACHE_CONTROL) == Some(&NO_STORE) {
+        return Ok(response);
+    }
+    compress(&call.head, response, &call.app.compressing).await
 }
 
 /// Charges the general XRPC budget and the endpoint's own, before anything is parsed.

@@ -54,6 +54,7 @@ pub struct Endpoint {
     pub(super) metered: bool,
     /// Runs to its end even if the client leaves, so that no change is abandoned halfway.
     pub(super) detached: bool,
+    pub(super) secret: bool,
     pub(super) handler: Box<dyn Handler>,
 }
 
@@ -93,7 +94,7 @@ impl Endpoint {
 
     fn new(mount: Mount, method: Method, handler: Box<dyn Handler>) -> Self {
         let (metered, detached) = (matches!(mount, Mount::Xrpc(_)), method == Method::POST);
-        Self { mount, method, body_max: DEFAULT_BODY_MAX, bucket: None, metered, detached, handler }
+        Self { mount, method, body_max: DEFAULT_BODY_MAX, bucket: None, metered, detached, secret: false, handler }
     }
 
     pub fn body_max(self, body_max: u64) -> Self {
@@ -113,6 +114,11 @@ impl Endpoint {
     /// Lets a procedure stop when its client leaves. For one that is safe to abandon at any `await`.
     pub fn cancellable(self) -> Self {
         Self { detached: false, ..self }
+    }
+
+    /// For a query whose reply holds a secret, which is then neither cached nor compressed.
+    pub fn secret(self) -> Self {
+        Self { secret: true, ..self }
     }
 
     pub fn nsid(&self) -> Option<&'static str> {

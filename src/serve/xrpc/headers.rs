@@ -4,9 +4,12 @@ use std::net::IpAddr;
 
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
-use super::Call;
+use super::{Call, forwarded};
 use crate::{
-    base::config::{Config, names_this_machine},
+    base::{
+        config::{Config, names_this_machine},
+        error::{Error, Result},
+    },
     serve::http::{Response, respond_empty},
 };
 
@@ -42,19 +45,19 @@ fn https_only(config: &Config) -> bool {
 }
 
 /// Sends a request that did not come over HTTPS to the public origin, unless it is a probe from next door.
-pub(super) fn redirect_to_https(call: &Call) -> Option<Response> {
+pub(super) fn redirect_to_https(call: &Call) -> Result<Option<Response>> {
     let config = &call.app.config;
     if !https_only(config) || call.peer.is_encrypted() {
-        return None;
+        return Ok(None);
     }
     // A server that ends TLS itself has its plain port open to everybody, so only a trusted proxy is believed there.
     let ends_tls = config.tls.port.is_some();
-    let is_proxy = !call.peer.is_balanced && config.server.trusted_proxies.contains(call.peer.address);
-    let says_https = call.header("x-forwarded-proto").is_some_and(|proto| matches!(proto, "https" | "wss"));
+    let (is_proxy, says_https) = (forwarded::is_from_proxy(call), forwarded::says_https(call));
     let (host, path) = (call.host().unwrap_or_default(), call.head.uri.path());
     let is_probe = path.starts_with("/health") || path == "/xrpc/_health";
-    if (says_https && (is_proxy || !ends_tls)) || (ends_tls && (is_probe || path.starts_with(CHALLENGES))) {
-        return None;
+    if (says_https == Some(true) && (is_proxy || !ends_tls)) || (ends_tls && (is_probe || path.starts_with(CHALLENGES)))
+    {
+        return Ok(None);
     }
     let host = host.trim_matches(['[', ']']);
     // Orchestrators probe by address, and count a redirect as success. The TLS proxy asks before it has a certificate.
@@ -62,13 +65,17 @@ pub(super) fn redirect_to_https(call: &Call) -> Option<Response> {
         || (host.parse::<IpAddr>().is_ok() && path.starts_with("/health"))
         || path == "/tls-check"
     {
-        return None;
+        return Ok(None);
+    }
+    // A redirect would come back the same way, for ever.
+    if is_proxy && says_https.is_none() && !is_probe {
+        return Err(Error::invalid("The reverse proxy must set the header X-Forwarded-Proto to https or http"));
     }
     let target = call.head.uri.path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
     let location = format!("{}{}", config.server.public_url, target.unwrap_or("/"));
     let is_read = matches!(call.head.method, Method::GET | Method::HEAD);
     let mut response =
         respond_empty(if is_read { StatusCode::MOVED_PERMANENTLY } else { StatusCode::TEMPORARY_REDIRECT });
-    response.headers_mut().insert(header::LOCATION, location.try_into().ok()?);
-    Some(response)
+    response.headers_mut().insert(header::LOCATION, location.try_into().map_err(Error::internal)?);
+    Ok(Some(response))
 }

@@ -5,6 +5,7 @@ mod call;
 mod dispatch;
 mod endpoint;
 mod form;
+mod forwarded;
 mod headers;
 mod input;
 mod output;

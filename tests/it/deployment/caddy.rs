@@ -48,6 +48,7 @@ fn the_manual_brings_up_a_host_behind_caddy() {
             ("DATABASE_URL", &*database.url()),
             ("PORT", &port.to_string()),
             ("ATOLL_THREADS", "2"),
+            ("ATOLL_AVAILABLE_USER_DOMAINS", ".pds.example.com,.example.net"),
             ("ATOLL_PLC_DIRECTORY_URL", &directory.plc_url()),
             ("ATOLL_APPVIEW_PROXY", ""),
             ("ATOLL_REPORT_SERVICE_PROXY", ""),
@@ -57,7 +58,7 @@ fn the_manual_brings_up_a_host_behind_caddy() {
         command
     };
     run(command(&["migrate"]), "").ok();
-    let invite = run(command(&["invites", "create"]), "").ok();
+    let [invite, second_invite] = [(); 2].map(|()| run(command(&["invites", "create"]), "").ok());
     let mut server = Process::spawn(command(&["serve"]));
     server.wait_for_port(port);
 
@@ -91,6 +92,16 @@ fn the_manual_brings_up_a_host_behind_caddy() {
     assert_eq!(handle.get("/.well-known/atproto-did").bytes(), alice.did.as_bytes());
     let (nobody, _link) = visitor(&tls, https_port, [127, 0, 0, 2], "nobody.pds.example.com");
     assert!(nobody.get("/.well-known/atproto-did").try_send().is_err());
+
+    // A handle domain need not be under the hostname.
+    let bob = host.sign_up_request("bob.example.net").with("inviteCode", &second_invite["code"]).ok();
+    let (handle, _link) = visitor(&tls, https_port, [127, 0, 0, 2], "bob.example.net");
+    assert_eq!(handle.get("/.well-known/atproto-did").send().text(), bob["did"]);
+    let (foreign, _link) = visitor(&tls, https_port, [127, 0, 0, 2], "bob.example.org");
+    assert!(foreign.get("/").try_send().is_err());
+
+    let plain = Client::new(&format!("http://localhost:{http_port}")).get("/").header("host", HOST).send().expect(308);
+    assert!(plain.header("location").unwrap().starts_with("https://pds.example.com"));
 
     // Each client has its own budget, whatever address it claims.
     let resolve = |client: &Client| client.query("com.atproto.identity.resolveHandle", &[("handle", &alice.handle)]);

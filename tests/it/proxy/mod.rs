@@ -1,3 +1,4 @@
+mod compression;
 mod connections;
 mod feeds;
 mod read_after_write;

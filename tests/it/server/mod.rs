@@ -1,7 +1,9 @@
+pub mod compressed_replies;
 mod compression;
 mod connections;
 mod database;
 mod functions;
+mod home;
 mod layers;
 mod manual;
 mod production;

@@ -17,6 +17,27 @@ fn plain_http_is_redirected_and_https_gets_hsts() {
 }
 
 #[test]
+fn a_trusted_proxy_is_told_what_it_fails_to_say() {
+    let pds = Pds::builder().production().env("ATOLL_TRUSTED_PROXY_CIDRS", "127.0.0.1").start();
+    let warnings = || pds.log().matches("no usable X-Forwarded-For").count();
+    let request = pds.get("/robots.txt").header("host", "pds.example.com").header("x-forwarded-for", "192.0.2.1");
+    let over = |scheme| request.clone().header("x-forwarded-proto", scheme);
+    let statuses = ["HTTPS", "https, http", "Wss ,ws", "http, https", "HTTP"].map(|scheme| over(scheme).send().status);
+    assert_eq!(statuses, [200, 200, 200, 301, 301]);
+    for request in [request.clone(), over(""), over("on")] {
+        request.fails(400, "InvalidRequest").mentions("X-Forwarded-Proto");
+    }
+    pds.get("/health/ready").header("host", "10.0.0.7:4000").ok();
+    assert_eq!(warnings(), 0);
+
+    for address in ["192.0.2.1:51000", "unknown"] {
+        over("https").header("x-forwarded-for", address).send().expect(200);
+    }
+    pds.wait_for_log("no usable X-Forwarded-For");
+    assert_eq!(warnings(), 1);
+}
+
+#[test]
 fn the_health_check_is_uncached_unmetered_and_only_a_get() {
     let pds = Pds::builder().env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_XRPC_RATE_LIMIT", 1).start();
     for _ in 0..3 {

@@ -22,9 +22,9 @@ use crate::{
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
-        Endpoint::query("com.atproto.admin.getAccountInfo", Moderator, info),
-        Endpoint::query("com.atproto.admin.getAccountInfos", Moderator, infos),
-        Endpoint::query("com.atproto.admin.searchAccounts", Moderator, search),
+        Endpoint::query("com.atproto.admin.getAccountInfo", Moderator, info).secret(),
+        Endpoint::query("com.atproto.admin.getAccountInfos", Moderator, infos).secret(),
+        Endpoint::query("com.atproto.admin.searchAccounts", Moderator, search).secret(),
         Endpoint::procedure("com.atproto.admin.updateAccountEmail", Admin, update_email),
         Endpoint::procedure("com.atproto.admin.updateAccountHandle", Admin, update_handle),
         Endpoint::procedure("com.atproto.admin.updateAccountPassword", Admin, update_password),

@@ -12,7 +12,7 @@ use crate::{
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
-        Endpoint::query("com.atproto.admin.getInviteCodes", Moderator, list),
+        Endpoint::query("com.atproto.admin.getInviteCodes", Moderator, list).secret(),
         Endpoint::procedure("com.atproto.admin.disableInviteCodes", Moderator, disable_codes),
         Endpoint::procedure("com.atproto.admin.disableAccountInvites", Moderator, set_disabled::<true>),
         Endpoint::procedure("com.atproto.admin.enableAccountInvites", Moderator, set_disabled::<false>),

@@ -16,6 +16,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::procedure("com.atproto.server.createInviteCode", Admin, create_one).rate(Bucket::Admin),
         Endpoint::procedure("com.atproto.server.createInviteCodes", Admin, create_many).rate(Bucket::Admin),
         Endpoint::query("com.atproto.server.getAccountInviteCodes", User::full(Oauth::Refused), own)
+            .secret()
             .rate(Bucket::Session),
     ]
 }

@@ -23,7 +23,7 @@ const MOVE_OUT: &str = "com.atproto.server.createAccount";
 
 pub fn endpoints() -> Vec<Endpoint> {
     let policy = Scoped::standard().or_taken_down();
-    vec![Endpoint::query("com.atproto.server.getServiceAuth", policy, get_service_auth).rate(Bucket::Session)]
+    vec![Endpoint::query("com.atproto.server.getServiceAuth", policy, get_service_auth).secret().rate(Bucket::Session)]
 }
 
 #[derive(Deserialize)]

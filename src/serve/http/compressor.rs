@@ -1,0 +1,135 @@
+//! The codings that replies are sent in, at levels that cost little.
+
+use std::cell::Cell;
+
+use flate2::{Compress, Compression, FlushCompress, Status};
+use http::{HeaderMap, HeaderValue, header};
+use zstd_safe::{CCtx, CParameter, InBuffer, OutBuffer, ResetDirective, zstd_sys::ZSTD_EndDirective};
+
+use crate::base::error::{Error, Result};
+
+const ZSTD_LEVEL: i32 = 1;
+/// 128 KiB, which keeps a context under a megabyte.
+const ZSTD_WINDOW_BITS: u32 = 17;
+/// Level 1 has fixed codes, which make the hashes in a repository longer.
+const GZIP_LEVEL: u32 = 2;
+const GZIP_WINDOW_BITS: u8 = 15;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Coding {
+    Zstd,
+    Gzip,
+}
+
+impl Coding {
+    /// The one that `Accept-Encoding` weighs most, and zstd on a tie. `*` stands for gzip, which every client reads.
+    pub fn asked_for(request: &HeaderMap) -> Option<Self> {
+        let [mut zstd, mut gzip, mut any, mut identity] = [None; 4];
+        let fields = request.get_all(header::ACCEPT_ENCODING).into_iter().filter_map(|field| field.to_str().ok());
+        for offer in fields.flat_map(|field| field.split(',')) {
+            let (name, weight) = offer.split_once(';').map_or((offer, 1.0), |(name, rest)| (name, weight(rest)));
+            match name.trim_ascii() {
+                name if name.eq_ignore_ascii_case("zstd") => zstd = Some(weight),
+                name if name.eq_ignore_ascii_case("gzip") || name.eq_ignore_ascii_case("x-gzip") => gzip = Some(weight),
+                name if name.eq_ignore_ascii_case("identity") => identity = Some(weight),
+                "*" => any = Some(weight),
+                _ => {}
+            }
+        }
+        let [zstd, gzip, identity] = [zstd, gzip.or(any), identity.or(any)].map(Option::unwrap_or_default);
+        let (coding, weight) = if zstd >= gzip { (Self::Zstd, zstd) } else { (Self::Gzip, gzip) };
+        (weight > 0.0 && weight >= identity).then_some(coding)
+    }
+
+    pub fn name(self) -> HeaderValue {
+        match self {
+            Self::Zstd => const { HeaderValue::from_static("zstd") },
+            Self::Gzip => const { HeaderValue::from_static("gzip") },
+        }
+    }
+
+    /// Uses a context that this thread keeps, as making one costs more than a small reply does.
+    pub fn compress(self, whole: &[u8]) -> Result<Vec<u8>> {
+        thread_local! {
+            static KEPT: [Cell<Option<Compressor>>; 2] = const { [Cell::new(None), Cell::new(None)] };
+        }
+        KEPT.with(|kept| {
+            let mut compressor = kept[self as usize].take().map_or_else(|| Compressor::new(self), Ok)?;
+            let compressed = compressor.push(whole, true)?;
+            compressor.reset()?;
+            kept[self as usize].set(Some(compressor));
+            Ok(compressed)
+        })
+    }
+}
+
+/// A weight that cannot be read counts as a refusal.
+fn weight(parameter: &str) -> f32 {
+    let number = parameter.trim_ascii().strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('='));
+    number.and_then(|number| number.parse().ok()).filter(|number| (0.0..=1.0).contains(number)).unwrap_or(0.0)
+}
+
+pub(super) enum Compressor {
+    Zstd(CCtx<'static>),
+    Gzip(Compress),
+}
+
+impl Compressor {
+    pub fn new(coding: Coding) -> Result<Self> {
+        Ok(match coding {
+            Coding::Zstd => {
+                let mut context = CCtx::create();
+                context.set_parameter(CParameter::CompressionLevel(ZSTD_LEVEL)).map_err(zstd_failure)?;
+                context.set_parameter(CParameter::WindowLog(ZSTD_WINDOW_BITS)).map_err(zstd_failure)?;
+                Self::Zstd(context)
+            }
+            Coding::Gzip => Self::Gzip(Compress::new_gzip(Compression::new(GZIP_LEVEL), GZIP_WINDOW_BITS)),
+        })
+    }
+
+    /// Takes all of `input`, and gives what is ready to be sent. After the last piece, that is all the rest.
+    pub fn push(&mut self, mut input: &[u8], is_last: bool) -> Result<Vec<u8>> {
+        // With room for the worst case, zstd writes here directly.
+        let step = zstd_safe::compress_bound(input.len());
+        let mut output = Vec::new();
+        loop {
+            output.reserve(step);
+            let (taken, has_ended) = self.step(input, &mut output, is_last)?;
+            input = &input[taken..];
+            if has_ended || (input.is_empty() && !is_last) {
+                output.shrink_to_fit();
+                return Ok(output);
+            }
+        }
+    }
+
+    /// Fills the spare room of `output`. Gives how much it took, and whether it has written the end.
+    fn step(&mut self, input: &[u8], output: &mut Vec<u8>, is_last: bool) -> Result<(usize, bool)> {
+        match self {
+            Self::Zstd(context) => {
+                let order = if is_last { ZSTD_EndDirective::ZSTD_e_end } else { ZSTD_EndDirective::ZSTD_e_continue };
+                let (mut input, written) = (InBuffer::around(input), output.len());
+                let left = context.compress_stream2(&mut OutBuffer::around_pos(output, written), &mut input, order);
+                Ok((input.pos(), left.map_err(zstd_failure)? == 0 && is_last))
+            }
+            Self::Gzip(context) => {
+                let (order, before) =
+                    (if is_last { FlushCompress::Finish } else { FlushCompress::None }, context.total_in());
+                let status = context.compress_vec(input, output, order).map_err(Error::internal)?;
+                Ok(((context.total_in() - before) as usize, status == Status::StreamEnd))
+            }
+        }
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        match self {
+            Self::Zstd(context) => _ = context.reset(ResetDirective::SessionOnly).map_err(zstd_failure)?,
+            Self::Gzip(context) => context.reset(),
+        }
+        Ok(())
+    }
+}
+
+fn zstd_failure(code: usize) -> Error {
+    Error::internal(zstd_safe::get_error_name(code))
+}
