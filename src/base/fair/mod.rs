@@ -68,6 +68,12 @@ impl Resource {
         Ok(Hold { resource: self, client, amount: std::mem::take(&mut place.hold.amount) })
     }
 
+    /// As `take`, for work that cannot wait.
+    pub fn take_now(&'static self, amount: u64) -> Result<Hold> {
+        let mut hold = self.nothing();
+        hold.grow_to(amount.min(self.total().div_ceil(2))).map(|()| hold)
+    }
+
     fn refuse(&self, refusal: Refusal) -> Error {
         let work = self.work;
         metrics::counters().overload_refusals_total.with_label_values(&[work]).inc();

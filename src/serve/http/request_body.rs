@@ -5,11 +5,12 @@ use std::{
 
 use bytes::{Bytes, BytesMut};
 use futures_util::Stream;
+use http::Version;
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
-use super::{Peer, watchdog::MIN_BYTES_PER_SECOND};
+use super::{Peer, http2::STREAM_WINDOW_BYTES, watchdog::MIN_BYTES_PER_SECOND};
 use crate::base::{
     error::{Error, Kind, Result},
     fair::{
@@ -37,13 +38,16 @@ pub struct RequestBody {
     /// How much longer the client may keep us waiting. Bytes earn more; our own slowness costs nothing.
     allowance: Duration,
     room: Option<Hold>,
+    /// Over HTTP/2, what the client sends ahead lies in our memory rather than in the socket.
+    is_stream: bool,
 }
 
 impl RequestBody {
     /// It admits nothing until it is given a `limit`.
-    pub(super) fn new(incoming: Incoming, peer: Rc<Peer>, stall_max: Duration) -> Self {
+    pub(super) fn new(incoming: Incoming, version: Version, peer: Rc<Peer>, stall_max: Duration) -> Self {
         let incoming = (!incoming.is_end_stream()).then_some(incoming);
-        Self { incoming, peer, max_bytes: 0, received: 0, stall_max, allowance: stall_max, room: None }
+        let is_stream = version == Version::HTTP_2;
+        Self { incoming, peer, max_bytes: 0, received: 0, stall_max, allowance: stall_max, room: None, is_stream }
     }
 
     /// The dispatcher sets the endpoint's cap. A handler replaces it where the limit is a setting.
@@ -72,9 +76,16 @@ impl RequestBody {
     /// Waits for `bytes` of memory, unless the body has its room already. Meanwhile the rest stays in the socket.
     pub(super) async fn reserve(&mut self, bytes: u64) -> Result<()> {
         self.check_size()?;
-        if self.room.is_none() {
-            self.room = Some(Box::pin(memory::take(bytes)).await?);
+        if self.room.is_some() {
+            return Ok(());
         }
+        self.room = Some(if self.is_stream {
+            // A stream that waited would fill its window uncounted, and hold up the others of its connection.
+            let ahead = self.length().unwrap_or(u64::MAX).min(STREAM_WINDOW_BYTES.into());
+            memory::budget().take_now(bytes + ahead)?
+        } else {
+            Box::pin(memory::take(bytes)).await?
+        });
         Ok(())
     }
 

@@ -21,7 +21,8 @@ pub(super) fn answer(
     peer: Rc<Peer>,
     stall_max: Duration,
 ) -> impl Future<Output = Response> {
-    let request = request.map(|body| RequestBody::new(body, peer.clone(), stall_max));
+    let version = request.version();
+    let request = request.map(|body| RequestBody::new(body, version, peer.clone(), stall_max));
     if peer.coverage.as_ref().is_none_or(|coverage| coverage.admits(&request)) {
         return Either::Left(service.respond(request, peer));
     }

@@ -24,6 +24,15 @@ fn writes_that_finish_slowly() {
 
 #[test]
 #[ignore = "heavy"]
+fn slow_writes_and_uploads_over_http2() {
+    let stage = Stage::start(Pds::builder().env("ATOLL_BLOB_STORAGE", "disk"));
+    assert!(stage.withstands(Crowd::of(1000, large_upload(&stage)).sending_slowly().over_http2(100)).answered > 0);
+    // With a connection each, they can send the most ahead.
+    assert!(stage.withstands(Crowd::of(1500, large_write(&stage)).sending_slowly().over_http2(1)).answered > 0);
+}
+
+#[test]
+#[ignore = "heavy"]
 fn slow_uploads() {
     let stage = Stage::start(Pds::builder().env("ATOLL_BLOB_STORAGE", "disk"));
     let tally = stage.withstands(Crowd::of(1000, large_upload(&stage)).sending_slowly());

@@ -4,24 +4,34 @@ use std::{
     convert::Infallible,
     error::Error,
     net::{Ipv4Addr, SocketAddr},
-    sync::{Arc, Weak},
+    sync::{Arc, LazyLock, Weak},
     time::Duration,
 };
 
 use bytes::Bytes;
-use futures_util::{future::join_all, stream};
+use futures_util::{
+    future::{join_all, try_join_all},
+    stream,
+};
 use http::header;
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
-use hyper::{body::Incoming, client::conn::http1};
-use hyper_util::rt::TokioIo;
+use hyper::{
+    body::Incoming,
+    client::conn::{http1, http2},
+};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::{
     net::{TcpSocket, TcpStream},
     time::{Instant, sleep_until, timeout},
 };
+use tokio_rustls::TlsConnector;
 
 use super::Stage;
-use crate::harness::{RUNTIME, Request, TIMEOUT};
+use crate::{
+    harness::{RUNTIME, Request, TIMEOUT},
+    https::stage::client_config,
+};
 
 pub const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 /// How long a slow client stays slow. Then it finishes at full speed, which keeps the tests short.
@@ -34,6 +44,7 @@ const READ_PER_SECOND: u32 = 64 << 10;
 const BUFFER_BYTES: u32 = 128 << 10;
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;
+type Http2 = http2::SendRequest<Body>;
 type Failure = Box<dyn Error + Send + Sync>;
 
 #[derive(Clone)]
@@ -42,6 +53,8 @@ pub struct Crowd {
     request: http::Request<Bytes>,
     sends_slowly: bool,
     reads_slowly: bool,
+    /// How many requests share a connection of HTTP/2. Without it, each has its own plain one.
+    streams: Option<usize>,
 }
 
 /// Each request got a whole answer, or a 429 or 503 with `Retry-After`. Anything else fails the test.
@@ -53,7 +66,7 @@ pub struct Tally {
 
 impl Crowd {
     pub fn of(count: usize, request: Request) -> Self {
-        Self { count, request: request.into_http(), sends_slowly: false, reads_slowly: false }
+        Self { count, request: request.into_http(), sends_slowly: false, reads_slowly: false, streams: None }
     }
 
     /// Most of each body goes at once, and its end trickles.
@@ -66,20 +79,27 @@ impl Crowd {
         Self { reads_slowly: true, ..self }
     }
 
+    pub fn over_http2(self, streams_per_connection: usize) -> Self {
+        Self { streams: Some(streams_per_connection), ..self }
+    }
+
     pub fn send(&self, stage: &Stage) -> Tally {
         let port = stage.port;
+        let connections = self.streams.map_or(0, |streams| self.count.div_ceil(streams));
+        let shared = RUNTIME.block_on(try_join_all((0..connections).map(|_| connect_http2(stage.host.https)))).unwrap();
         let slow_until = Instant::now() + SLOW_FOR;
-        let start = |unanswered: Arc<()>| {
+        let start = |(n, unanswered): (usize, Arc<()>)| {
             let crowd = self.clone();
+            let shared = self.streams.map(|streams| shared[n / streams].clone());
             let exchange = async move {
-                let response = crowd.ask(port, slow_until).await?;
+                let response = crowd.ask(port, shared, slow_until).await?;
                 let others = Arc::downgrade(&unanswered);
                 drop(unanswered);
                 crowd.receive(response, slow_until, others).await
             };
             RUNTIME.spawn(async move { timeout(TIMEOUT, exchange).await? })
         };
-        let outcomes = RUNTIME.block_on(join_all(std::iter::repeat_n(Arc::new(()), self.count).map(start)));
+        let outcomes = RUNTIME.block_on(join_all(std::iter::repeat_n(Arc::new(()), self.count).enumerate().map(start)));
         let mut tally = Tally { answered: 0, refused: 0 };
         let name = self.request.uri().path();
         for outcome in outcomes {
@@ -93,10 +113,19 @@ impl Crowd {
         tally
     }
 
-    async fn ask(&self, port: u16, slow_until: Instant) -> Result<http::Response<Incoming>, Failure> {
+    async fn ask(
+        &self,
+        port: u16,
+        shared: Option<Http2>,
+        slow_until: Instant,
+    ) -> Result<http::Response<Incoming>, Failure> {
+        let mut request = self.paced(slow_until);
+        if let Some(mut sender) = shared {
+            *request.uri_mut() = format!("https://localhost{}", request.uri()).try_into()?;
+            return Ok(sender.send_request(request).await?);
+        }
         let (mut sender, connection) = http1::handshake(TokioIo::new(connect(port).await?)).await?;
         tokio::spawn(connection);
-        let mut request = self.paced(slow_until);
         request.headers_mut().insert(header::HOST, "localhost".try_into()?);
         Ok(sender.send_request(request).await?)
     }
@@ -156,4 +185,15 @@ async fn connect(port: u16) -> std::io::Result<TcpStream> {
     let stream = socket.connect(SocketAddr::from((Ipv4Addr::LOCALHOST, port))).await?;
     stream.set_nodelay(true)?;
     Ok(stream)
+}
+
+async fn connect_http2(port: u16) -> Result<Http2, Failure> {
+    static CONNECTOR: LazyLock<TlsConnector> = LazyLock::new(|| client_config("h2").into());
+    let stream = CONNECTOR.connect("localhost".try_into()?, connect(port).await?).await?;
+    let mut builder = http2::Builder::new(TokioExecutor::new());
+    // Each stream is held back by its own reader alone.
+    builder.initial_stream_window_size(BUFFER_BYTES).initial_connection_window_size(1 << 30);
+    let (sender, connection) = builder.handshake(TokioIo::new(stream)).await?;
+    tokio::spawn(connection);
+    Ok(sender)
 }

@@ -41,6 +41,7 @@ fn any_mix_of_greedy_clients() {
         let crowds = [(); CROWDS_AT_ONCE].map(|()| {
             let (request, most) = kinds.choose(&mut random).unwrap();
             let crowd = Crowd::of(random.random_range(most / 2..=*most), request.clone());
+            let crowd = if random.random() { crowd.over_http2(random.random_range(1..=100)) } else { crowd };
             if random.random() { crowd.sending_slowly().reading_slowly() } else { crowd }
         });
         stage.withstands_while(|| {

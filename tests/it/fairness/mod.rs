@@ -25,6 +25,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use crate::{
     blobs::{self, NOTE},
     harness::{Account, Builder, Pds, Request, eventually, json},
+    https::stage::Host,
 };
 
 const MEMORY_MAX: u64 = 512_000_000;
@@ -33,7 +34,7 @@ const MEMORY_KEPT_MAX: u64 = 96 << 20;
 
 /// A node with two accounts. Crowds come from `crowd::ADDRESS`, and all other requests from 127.0.0.1.
 struct Stage {
-    pds: Pds,
+    host: Host,
     greedy: Account,
     other: Account,
     /// What the other client sends over and over. Each must get a 200 at the first try.
@@ -44,7 +45,8 @@ impl Stage {
     fn start(builder: Builder) -> Self {
         let maximum = getrlimit(Resource::Nofile).maximum;
         setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-        let pds = builder.env("ATOLL_METRICS_ENABLED", true).start();
+        let host = Host::start(builder.env("ATOLL_METRICS_ENABLED", true));
+        let pds = &host.pds;
         let greedy = pds.sign_up("greedy.test");
         let other = pds.sign_up("other.test");
         // Large enough to need some of the memory budget.
@@ -56,10 +58,10 @@ impl Stage {
             other.create(json!({ "$type": NOTE })),
             other.get_record(NOTE, "picture"),
             other.upload("application/octet-stream", picture),
-            blobs::fetch(&pds, &other, &blob),
+            blobs::fetch(pds, &other, &blob),
             pds.query("com.atproto.sync.getRepo", &[("did", &other.did)]),
         ];
-        Self { pds, greedy, other, errands }
+        Self { host, greedy, other, errands }
     }
 
     fn withstands(&self, crowd: Crowd) -> Tally {
@@ -102,6 +104,6 @@ impl Deref for Stage {
     type Target = Pds;
 
     fn deref(&self) -> &Pds {
-        &self.pds
+        &self.host
     }
 }

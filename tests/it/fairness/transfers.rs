@@ -37,8 +37,11 @@ pub fn small_import(account: &Account) -> Request {
 fn slow_exports_and_many_exports() {
     let stage = Stage::start(Pds::builder().env("ATOLL_SPOOL_MAX_BYTES", 1 << 30));
     let export = large_export(&stage, 60);
-    let slow = stage.withstands(Crowd::of(26, export.clone()).reading_slowly());
-    assert!(slow.answered > 0 && slow.refused > 0);
+    let slow = Crowd::of(26, export.clone()).reading_slowly();
+    for crowd in [slow.clone(), slow.over_http2(26)] {
+        let tally = stage.withstands(crowd);
+        assert!(tally.answered > 0 && tally.refused > 0);
+    }
     assert!(stage.withstands(Crowd::of(100, export)).answered > 0);
 }
 

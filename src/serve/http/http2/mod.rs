@@ -34,7 +34,7 @@ use crate::base::runtime;
 const STREAMS_MAX: u32 = 128;
 /// What a client may send ahead of the handlers, on all streams together and on one.
 const CONNECTION_WINDOW_BYTES: u32 = 1 << 20;
-const STREAM_WINDOW_BYTES: u32 = 512 << 10;
+pub(super) const STREAM_WINDOW_BYTES: u32 = 512 << 10;
 /// A streamed reply is not asked for more while this much of it waits.
 const SEND_BUFFER_BYTES: usize = 256 << 10;
 
