@@ -1,7 +1,7 @@
 //! The socket as hyper sees it. hyper flushes after every frame of data; this sends once, when it has no more to say.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     io::{self, IoSlice},
     pin::Pin,
     rc::Rc,
@@ -11,11 +11,18 @@ use std::{
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::frames::Frames;
-use crate::serve::http::{
-    orders::POLLS_PER_TURN,
-    watchdog::{Phase, Watched},
-    wire::Wire,
+use crate::{
+    base::runtime,
+    serve::http::{
+        orders::POLLS_PER_TURN,
+        watchdog::{Phase, Watched},
+        wire::Wire,
+    },
 };
+
+/// What a core's connections may read before the handlers have had a turn. Past it, each gets one read at a time.
+const UNSEEN_MAX_BYTES: usize = 2 << 20;
+const SMALL_READ_BYTES: usize = 4096;
 
 pub(super) struct Shared {
     pub wire: Wire,
@@ -58,10 +65,30 @@ impl AsyncRead for Socket {
         }
         let before = buffer.filled().len();
         let outcome = Pin::new(wire).poll_read(cx, buffer);
-        watched.polls_since_dry.set(if outcome.is_pending() { 0 } else { polls + 1 });
+        watched.polls_since_dry.set(match outcome {
+            Poll::Pending => 0,
+            Poll::Ready(_) if is_too_far_ahead(buffer.filled().len() - before) => POLLS_PER_TURN,
+            Poll::Ready(_) => polls + 1,
+        });
         frames.follow(&buffer.filled()[before..]);
         outcome
     }
+}
+
+/// Notes a read of `bytes`. Only a handler can count a body or refuse it, and without this every connection of a crowd
+/// would fill its window before the first handler ran.
+fn is_too_far_ahead(bytes: usize) -> bool {
+    thread_local! {
+        static UNSEEN: Cell<usize> = const { Cell::new(0) };
+    }
+    if bytes <= SMALL_READ_BYTES {
+        return false;
+    }
+    if UNSEEN.replace(UNSEEN.get() + bytes) == 0 {
+        // It runs after the tasks that are ready now.
+        runtime::spawn(async { UNSEEN.set(0) });
+    }
+    UNSEEN.get() > UNSEEN_MAX_BYTES
 }
 
 impl AsyncWrite for Socket {
