@@ -57,7 +57,7 @@ impl App {
             identities: forever(Identities { stores, resolver }),
             oauth: forever(Oauth::new(stores.accounts, lexicons)),
             relaying: forever(Relaying { stores, outbound }),
-            certificates: forever(Certificates::new(config)),
+            certificates: forever(Certificates::new(stores, outbound)),
             limiter: Limiter::new(&config.limits, stores.db)?,
             decoding: Pool::new("compressed requests", config.server.thread_count().div_ceil(2), 256),
             compressing: Pool::new("compressed replies", config.server.thread_count().div_ceil(2), 4096),

@@ -206,3 +206,25 @@ tests:
             exp_annotations: { summary: "A disk is full, or the backend of the rate limits fails" }
           - exp_labels: { job: "atoll", instance: "bad", dependency: "rate_limits", severity: "critical" }
             exp_annotations: { summary: "A disk is full, or the backend of the rate limits fails" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_certificate_expiry_time_seconds{job="atoll",instance="bad",kind="host"}', values: 500000x60 }
+      - { series: 'atoll_certificate_expiry_time_seconds{job="atoll",instance="good",kind="host"}', values: 700000x60 }
+      - { series: 'atoll_certificate_expiry_time_seconds{job="atoll",instance="good",kind="handle"}', values: 0x60 }
+      - { series: 'atoll_certificates_missing{job="atoll",instance="bad"}', values: 1x60 }
+      - { series: 'atoll_certificates_missing{job="atoll",instance="good"}', values: 1x20 0x40 }
+      - { series: 'up{job="atoll",instance="bad"}', values: 1x60 }
+      - { series: 'up{job="atoll",instance="good"}', values: 1x60 }
+    alert_rule_test:
+      - { alertname: AtollCertificateExpiring, eval_time: 1m, exp_alerts: [] }
+      - alertname: AtollCertificateExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { job: "atoll", instance: "bad", severity: "critical", kind: "host" }
+            exp_annotations: { summary: "A certificate has under seven days left" }
+      - { alertname: AtollCertificateMissing, eval_time: 15m, exp_alerts: [] }
+      - alertname: AtollCertificateMissing
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { job: "atoll", instance: "bad", severity: "warning" }
+            exp_annotations: { summary: "A name is waiting for its first certificate" }

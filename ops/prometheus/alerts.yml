@@ -109,3 +109,17 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations: { summary: "A relay is far behind this host, or is not following it" }
+      - alert: AtollCertificateExpiring
+        expr: |
+          (atoll_certificate_expiry_time_seconds{job="atoll"} > 0) - time() < 7 * 86400
+          and on (job, instance) up{job="atoll"} == 1
+        for: 15m
+        labels: { severity: critical }
+        annotations: { summary: "A certificate has under seven days left" }
+      - alert: AtollCertificateMissing
+        expr: |
+          atoll_certificates_missing{job="atoll"} > 0
+          and on (job, instance) up{job="atoll"} == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "A name is waiting for its first certificate" }

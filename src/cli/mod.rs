@@ -5,6 +5,7 @@ mod announce;
 mod backup;
 mod blobs;
 mod blocks;
+mod certificates;
 mod doctor;
 pub mod environment;
 mod events;
@@ -106,6 +107,8 @@ operations! {
     Blobs: blobs,
     /// Delete record versions that no revision needs.
     Blocks: blocks,
+    /// See how the automatic certificates are doing, or renew one.
+    Certificates: certificates,
     /// Trim the firehose's log, or move its sequence forward.
     Events: events,
     /// Update the DIDs of hosted accounts.

@@ -13,7 +13,7 @@ use crate::{
         vault::Vault,
     },
     service::identity::rotation_keys::RotationKeys,
-    store::{Stores, account::factors::totp, mail::outbox},
+    store::{Stores, account::factors::totp, certificate, mail::outbox},
 };
 
 const BATCH: usize = 200;
@@ -31,7 +31,7 @@ pub struct Column {
 const NOTHING: &str = "''::text";
 
 /// The key check comes first, so that a node which lacks the new key no longer starts once anything needs it.
-pub const COLUMNS: [Column; 7] = [
+pub const COLUMNS: [Column; 9] = [
     Column { table: "host", name: "key_check", key: ("only_row", "bool"), context: (key_check::CONTEXT, NOTHING) },
     Column {
         table: "plc_rotation_keys",
@@ -42,6 +42,18 @@ pub const COLUMNS: [Column; 7] = [
     Column { table: "reserved_keys", name: "sealed_key", key: ("public_key", "text"), context: ("", "t.public_key") },
     Column { table: "plc_operations", name: "signing_key", key: ("account_id", "bigint"), context: ("", OWNER) },
     Column { table: "accounts", name: "signing_key", key: ("id", "bigint"), context: ("", "t.did") },
+    Column {
+        table: "certificates",
+        name: "sealed_key",
+        key: ("id", "bigint"),
+        context: (certificate::SEAL_CONTEXT, "t.name"),
+    },
+    Column {
+        table: "acme_accounts",
+        name: "credentials",
+        key: ("id", "bigint"),
+        context: (certificate::account::SEAL_CONTEXT, "t.directory"),
+    },
     Column {
         table: "second_factors",
         name: "totp_secret",

@@ -2,6 +2,7 @@
 
 pub mod account;
 pub mod blob;
+pub mod certificate;
 pub mod firehose;
 pub mod mail;
 pub mod repo;

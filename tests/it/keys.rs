@@ -69,6 +69,9 @@ fn a_rewrap_covers_every_secret_resumes_and_frees_the_old_key() {
     pds.procedure("com.atproto.server.requestPasswordReset", json!({ "email": alice.email })).bytes();
     let (sql, secret) = (pds.sql(), app.vault.seal(&[7; 20], &format!("totp {}", bob.did)));
     sql.query("INSERT INTO second_factors (account_id, totp_secret) VALUES (2, $1)", &[&secret]);
+    let [key, credentials] = ["certificate *.test", "acme account d"].map(|context| app.vault.seal(b"x", context));
+    sql.query("INSERT INTO certificates (name, sealed_key) VALUES ('*.test', $1)", &[&key]);
+    sql.query("INSERT INTO acme_accounts (directory, credentials) VALUES ('d', $1)", &[&credentials]);
     plc.fail(Fault::BeforeAccepting);
     pds.cli(&["keys", "rotate-signing", &bob.did]).fails("has not confirmed");
     for column in &COLUMNS {
@@ -78,7 +81,7 @@ fn a_rewrap_covers_every_secret_resumes_and_frees_the_old_key() {
     rotate(&mut pds, "ATOLL_KEY_ENCRYPTION_KEY", "ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS");
     alice.create(post("under the old key")).ok();
     let status = pds.cli(&["keys", "status"]).ok();
-    assert_eq!((&status["sealed"], &status["unreadable"]), (&json!({ text(&status["previous"][0]): 217 }), &json!({})));
+    assert_eq!((&status["sealed"], &status["unreadable"]), (&json!({ text(&status["previous"][0]): 219 }), &json!({})));
 
     // Killed when it comes to the last two columns.
     sql.execute("BEGIN; LOCK second_factors");
@@ -91,7 +94,7 @@ fn a_rewrap_covers_every_secret_resumes_and_frees_the_old_key() {
     assert_eq!(pds.cli(&["keys", "rewrap"]).ok(), json!({ "rewrapped": 2, "remaining": 0, "unreadable": {} }));
 
     pds.unset("ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS").restart();
-    assert_eq!(pds.cli(&["keys", "status"]).ok()["sealed"], json!({ text(&status["active"]): 217 }));
+    assert_eq!(pds.cli(&["keys", "status"]).ok()["sealed"], json!({ text(&status["active"]): 219 }));
     alice.create(post("under the new key")).ok();
     assert_eq!(alice.export().records.len(), 3);
     plc.fail(Fault::None);

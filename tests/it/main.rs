@@ -5,6 +5,7 @@ pub mod harness;
 mod accounts;
 mod backups;
 mod blobs;
+mod certificates;
 mod crypto;
 mod deployment;
 mod dev;

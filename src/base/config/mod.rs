@@ -7,6 +7,7 @@ mod units;
 mod values;
 
 pub mod accounts;
+pub mod acme;
 pub mod blobs;
 pub mod env_file;
 pub mod firehose;
@@ -58,6 +59,7 @@ macro_rules! groups {
 groups! {
     server: server::ServerSettings,
     tls: tls::TlsSettings,
+    acme: acme::AcmeSettings,
     database: server::DatabaseSettings,
     keys: server::KeySettings,
     accounts: accounts::AccountSettings,

@@ -52,6 +52,6 @@ fn suggest(variable: &str, meant: &str) -> String {
     format!("{variable} is not a setting; did you mean {meant}?")
 }
 
-fn is_setting(name: &str) -> bool {
+pub fn is_setting(name: &str) -> bool {
     rows().any(|row| row.name == name)
 }

@@ -37,6 +37,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0015_upkeep",
     "0016_blob_store_owners",
     "0017_newest_first",
+    "0018_certificates",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

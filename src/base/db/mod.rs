@@ -61,6 +61,7 @@ pub(crate) use delete_expired;
 pub enum AdvisoryLock {
     Migrations = 0x6174_6f6c_6c01,
     BlobStores = 0x6174_6f6c_6c05,
+    CertificateOrders = 0x6174_6f6c_6c15,
     /// Plus the id of the repository.
     Import = 0x6174_7000 << 32,
 }

@@ -154,6 +154,10 @@ families! {
         relay_host_status: IntGaugeVec [relay = LATER, status = LATER];
         /// 0 if `atoll relays status` would name a problem with a relay, by its place in ATOLL_RELAY_URLS.
         relay_healthy: IntGaugeVec [relay = LATER];
+        /// Unix time at which the first certificate of a kind expires; 0 if there is none.
+        certificate_expiry_time_seconds: IntGaugeVec [kind = &["host", "wildcard", "handle", "file"]];
+        /// Names that are waiting for their first certificate.
+        certificates_missing: IntGauge;
     }
 }
 

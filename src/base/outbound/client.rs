@@ -52,11 +52,15 @@ pub struct Request {
 
 impl Request {
     pub fn get(url: Url) -> Self {
+        Self::new(Method::GET, url, Bytes::new())
+    }
+
+    pub fn new(method: Method, url: Url, body: Bytes) -> Self {
         Self {
-            method: Method::GET,
+            method,
             url,
             headers: HeaderMap::from_iter([(header::USER_AGENT, HeaderValue::from_static(USER_AGENT))]),
-            body: Bytes::new(),
+            body,
             trust: Trust::Stranger,
             max_bytes: 256 * 1024,
             timeout: Duration::from_secs(5),
@@ -66,8 +70,7 @@ impl Request {
 
     pub fn post_json(url: Url, body: &impl Serialize) -> Self {
         let body = serde_json::to_vec(body).expect("request bodies are plain data").into();
-        Self { method: Method::POST, body, ..Self::get(url) }
-            .header(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))
+        Self::new(Method::POST, url, body).header(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))
     }
 
     /// The operator configured this destination.

@@ -5,14 +5,15 @@ mod dns;
 mod guard;
 pub mod tls;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use client::Client;
 pub use client::{Request, USER_AGENT};
 use dns::Dns;
 pub use guard::{Policy, Trust};
-use http::Response;
+use http::{Response, header};
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use rustls::ClientConfig;
 use url::{Host, Url};
 
@@ -76,4 +77,13 @@ impl Outbound {
             Trust::Operator => self.operator.send(request).await,
         }
     }
+}
+
+/// A reply's `Retry-After`, which holds either seconds or a date.
+pub fn retry_after(reply: &Response<Bytes>) -> Option<Duration> {
+    let text = reply.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
+    let until_date =
+        || Some(DateTimeParser::new().parse_timestamp(text).ok()?.as_second() - Timestamp::now().as_second());
+    let seconds: i64 = text.parse().ok().or_else(until_date)?;
+    Some(Duration::from_secs(seconds.max(1) as u64))
 }

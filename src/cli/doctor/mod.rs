@@ -1,5 +1,6 @@
 //! `atoll doctor`: tries each thing that a host depends on, and says how to mend what fails.
 
+mod certificates;
 mod database;
 mod network;
 mod storage;
@@ -103,6 +104,7 @@ async fn examine(app: &'static App) -> Vec<Check> {
         attempt("rate_limits", with_database(Box::pin(rate_limits(app)))),
         attempt("mail", Box::pin(network::mail(app))),
         attempt("dns", Box::pin(network::dns(app))),
+        attempt("certificates", with_database(Box::pin(certificates::check(app)))),
         attempt("public_url", Box::pin(network::public_url(app))),
         attempt("relays", with_database(Box::pin(network::relays(app)))),
     ]);

@@ -7,8 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use codec::{Cid, Did};
 use failure::{Failure, Outage};
-use http::{Method, Response, StatusCode, header};
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use http::{Method, Response, StatusCode};
 use protocol::plc::{Data, Operation};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
@@ -130,15 +129,6 @@ fn message(reply: &Response<Bytes>) -> Option<String> {
 
 fn outage(reply: &Response<Bytes>) -> Outage {
     let status = reply.status();
-    let retry_after = retry_after(reply).or((status == StatusCode::TOO_MANY_REQUESTS).then_some(USUAL_WAIT));
+    let retry_after = outbound::retry_after(reply).or((status == StatusCode::TOO_MANY_REQUESTS).then_some(USUAL_WAIT));
     Outage { why: format!("the PLC directory answered {status}"), retry_after }
-}
-
-/// The header holds either seconds or a date.
-fn retry_after(reply: &Response<Bytes>) -> Option<Duration> {
-    let text = reply.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
-    let until_date =
-        || Some(DateTimeParser::new().parse_timestamp(text).ok()?.as_second() - Timestamp::now().as_second());
-    let seconds: i64 = text.parse().ok().or_else(until_date)?;
-    Some(Duration::from_secs(seconds.max(1) as u64))
 }

@@ -1,5 +1,6 @@
 //! XRPC handlers and the host's other machine-facing routes. They only translate; the domain does the work.
 
+mod acme;
 mod admin;
 mod blob;
 mod firehose;
@@ -18,6 +19,7 @@ use crate::serve::xrpc::Endpoint;
 pub fn endpoints() -> Vec<Endpoint> {
     let areas = [
         host::endpoints(),
+        acme::endpoints(),
         metrics::endpoints(),
         server::endpoints(),
         identity::endpoints(),

@@ -4,6 +4,7 @@ mod accounts;
 mod audit;
 mod blob_stores;
 mod blobs;
+mod certificates;
 mod events;
 mod identity;
 mod mail;
@@ -26,6 +27,7 @@ pub fn start(app: &'static App) {
         audit::workers,
         blob_stores::workers,
         blobs::workers,
+        certificates::workers,
         events::workers,
         identity::workers,
         mail::workers,

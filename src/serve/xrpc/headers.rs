@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Where a certificate authority checks, over plain HTTP, that a name leads here.
-pub(super) const CHALLENGES: &str = "/.well-known/acme-challenge/";
+pub const CHALLENGES: &str = "/.well-known/acme-challenge/";
 
 const EXPOSED: &str = "DPoP-Nonce, WWW-Authenticate, Retry-After, RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, \
     RateLimit-Policy, Atproto-Repo-Rev, Atproto-Content-Labelers, Atproto-Upstream-Lag, Content-Range, ETag";

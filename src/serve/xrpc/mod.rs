@@ -14,5 +14,6 @@ pub use call::Call;
 pub use dispatch::{Dispatcher, Router};
 pub use endpoint::{Anyone, Auth, Endpoint};
 pub use form::{Form, Params};
+pub use headers::CHALLENGES;
 pub use input::{Input, Json, JsonText, Limit};
 pub use output::{Output, json_response, page};

@@ -11,6 +11,9 @@ use rustls::{
 };
 use zeroize::Zeroizing;
 
+use super::leaf::Leaf;
+use crate::base::metrics;
+
 const READ_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) struct Files {
@@ -48,6 +51,8 @@ impl Files {
             rustls::Error::InvalidCertificate(_) => bad_chain(error.to_string()),
             _ => bad_key(error.to_string()),
         })?;
+        let expiry = Leaf::of(&pair.cert[0]).map_or(0, |leaf| leaf.expires_at.as_second());
+        metrics::gauges().certificate_expiry_time_seconds.with_label_values(&["file"]).set(expiry);
         let pair = Arc::new(pair);
         Ok(self.current.write().replace(pair.clone()).is_none_or(|old| old.cert != pair.cert))
     }

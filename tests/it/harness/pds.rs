@@ -53,6 +53,12 @@ impl Builder {
             .env("ATOLL_OUTBOUND_PUBLIC", false)
     }
 
+    /// For a port that another program has been told already.
+    pub fn port(mut self, port: u16) -> Self {
+        (self.0.port, self.0.client) = (port, Client::new(&format!("http://localhost:{port}")));
+        self.env("PORT", port)
+    }
+
     /// Puts a `Link` between the server and its database.
     pub fn linked(mut self) -> Self {
         let link = Link::to_socket(self.0.database().socket());

@@ -59,7 +59,8 @@ pub fn atoll() -> Command {
     let mut command = Command::new(std::env::var_os("ATOLL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_atoll").into()));
     let passed = ["PATH", "RUST_BACKTRACE", "LLVM_PROFILE_FILE", "ATOLL_IO_DRIVER"];
     command.env_clear().envs(passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    command.current_dir(root());
+    // No test may reach a real certificate authority.
+    command.env("ATOLL_ACME_DIRECTORY_URL", "").current_dir(root());
     command
 }
 

@@ -148,11 +148,13 @@ pub fn sign_up_with_key(pds: &Client, handle: &str) -> (crate::harness::Account,
 }
 
 type Zone = HashMap<String, Option<Vec<RData>>>;
+type Delegations = Arc<Mutex<Vec<(String, SocketAddr)>>>;
 
 /// Names that it has not been given do not exist.
 pub struct NameServer {
     pub address: SocketAddr,
     zone: Arc<Mutex<Zone>>,
+    delegations: Delegations,
     asked: Arc<Mutex<Vec<String>>>,
     task: JoinHandle<()>,
 }
@@ -161,8 +163,10 @@ impl NameServer {
     pub fn start() -> Self {
         let socket = RUNTIME.block_on(UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
         let (address, zone, asked) = (socket.local_addr().unwrap(), Arc::default(), Arc::default());
-        let task = RUNTIME.spawn(answer_queries(socket, Arc::clone(&zone), Arc::clone(&asked)));
-        Self { address, zone, asked, task }
+        let delegations = Delegations::default();
+        let task =
+            RUNTIME.spawn(answer_queries(socket, Arc::clone(&zone), Arc::clone(&delegations), Arc::clone(&asked)));
+        Self { address, zone, delegations, asked, task }
     }
 
     pub fn set_txt(&self, name: &str, texts: &[&str]) {
@@ -183,6 +187,11 @@ impl NameServer {
         self.set(name, None);
     }
 
+    /// Passes on the queries for a zone, as a resolver does when it meets an NS record.
+    pub fn delegate(&self, zone: &str, server: SocketAddr) {
+        self.delegations.lock().push((format!("{zone}."), server));
+    }
+
     pub fn asked(&self) -> Vec<String> {
         self.asked.lock().clone()
     }
@@ -198,12 +207,28 @@ impl Drop for NameServer {
     }
 }
 
-async fn answer_queries(socket: UdpSocket, zone: Arc<Mutex<Zone>>, asked: Arc<Mutex<Vec<String>>>) {
+async fn answer_queries(
+    socket: UdpSocket,
+    zone: Arc<Mutex<Zone>>,
+    delegations: Delegations,
+    asked: Arc<Mutex<Vec<String>>>,
+) {
     let mut packet = [0; 1500];
     while let Ok((length, peer)) = socket.recv_from(&mut packet).await {
         let request = Message::from_vec(&packet[..length]).unwrap();
         let query = request.queries[0].clone();
         let name = query.name().to_lowercase().to_string();
+        let delegate = delegations.lock().iter().find(|(zone, _)| name.ends_with(zone)).map(|(_, server)| *server);
+        if let Some(server) = delegate {
+            let onward = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
+            onward.send_to(&packet[..length], server).await.unwrap();
+            if let Ok(Ok(length)) =
+                tokio::time::timeout(std::time::Duration::from_secs(5), onward.recv(&mut packet)).await
+            {
+                socket.send_to(&packet[..length], peer).await.unwrap();
+            }
+            continue;
+        }
         let mut reply = Message::response(request.metadata.id, request.metadata.op_code);
         match zone.lock().get(&name) {
             Some(Some(records)) => {
