@@ -42,6 +42,8 @@ async fn request_crawl(app: &App, relays: &Relays) -> Result<()> {
     recorded.context("the requests were sent, but their outcome could not be recorded")?;
     match report.relays.len() - report.count(CrawlResult::Accepted) {
         0 => Ok(()),
-        refusals => Err(anyhow!("{refusals} of {} relays did not accept", report.relays.len())),
+        refusals => {
+            Err(anyhow!("{refusals} of {} relays did not accept; `atoll relays status` says why", report.relays.len()))
+        }
     }
 }

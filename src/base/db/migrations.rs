@@ -38,6 +38,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0016_blob_store_owners",
     "0017_newest_first",
     "0018_certificates",
+    "0019_relay_refusals",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

@@ -7,8 +7,8 @@ use crate::{
     service::relay::{Relays, crawl, lost, owed, status},
 };
 
-/// Ten crawl requests in turn and one round of status queries take 55 seconds at most.
-const DEADLINE: Duration = Duration::from_secs(60);
+/// Ten crawl requests in turn and two rounds of status queries take 110 seconds at most.
+const DEADLINE: Duration = Duration::from_secs(115);
 
 pub fn workers(app: &'static App) -> Vec<Worker> {
     let settings = &app.config.relays;
@@ -37,10 +37,13 @@ async fn announce(app: &'static App) -> Result<Batch> {
             "a relay did not accept a crawl request"
         );
     }
+    if let Err(error) = report.keep_reasons(app.relaying.db).await {
+        tracing::warn!(%error, "cannot keep the reasons why relays refused");
+    }
     match status::report(app.relaying, &relays, None).await {
         Ok(status) => {
             status.publish();
-            lost::note(app.relaying.db, &status).await?;
+            lost::note(app.relaying.db, status.cursors()).await?;
         }
         Err(error) => tracing::warn!(%error, "cannot compare the relays' cursors with ours"),
     }

@@ -5,10 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::{
-    Relaying, Relays,
-    status::{self, Report},
-};
+use super::{Relaying, Relays, status};
 use crate::{
     base::{db::Db, error::Result},
     store::firehose::lineage,
@@ -17,9 +14,9 @@ use crate::{
 /// Subscribers can make a node ask the relays no more often than this.
 const ASKING_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Starts the repair if a relay in `report` holds a number that this database never committed.
-pub async fn note(db: &Db, report: &Report) -> Result<()> {
-    for (relay, cursor) in report.cursors() {
+/// Starts the repair if one of these relays holds a number that this database never committed.
+pub async fn note(db: &Db, cursors: Vec<(&str, i64)>) -> Result<()> {
+    for (relay, cursor) in cursors {
         if lineage::note_relay_cursor(db, cursor).await? {
             tracing::warn!(relay, cursor, "a relay has seen commits that were lost, so all repositories are announced");
         }
@@ -52,5 +49,5 @@ pub async fn ask_before_serving(relaying: &Relaying, cursor: i64) -> Result<()> 
 }
 
 async fn ask(relaying: &Relaying, relays: &Relays) -> Result<()> {
-    note(relaying.db, &status::report(relaying, relays, None).await?).await
+    note(relaying.db, status::ask_cursors(relaying, relays).await).await
 }

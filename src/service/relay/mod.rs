@@ -5,6 +5,7 @@ mod announcement;
 pub mod crawl;
 pub mod lost;
 pub mod owed;
+mod refusal;
 pub mod status;
 
 use std::ops::Deref;
@@ -18,7 +19,7 @@ use url::Url;
 use crate::{
     base::{
         config::{Config, Origin, relays::https_hostname},
-        outbound::{Outbound, Request},
+        outbound::{self, Outbound, Request},
     },
     resolve::domain::is_unusable_name,
     store::Stores,
@@ -58,20 +59,28 @@ fn url_of(relay: &Origin, method: &str) -> Url {
     url
 }
 
-/// `None` if the relay gives no answer within five seconds, or too long a one. Only the log says which.
-async fn ask(outbound: &Outbound, relay: &Origin, request: Request) -> Option<Response<Bytes>> {
+/// Fails if the relay gives no answer in time, or too long a one.
+async fn ask(outbound: &Outbound, relay: &Origin, request: Request) -> Result<Response<Bytes>, outbound::Error> {
     let answer = outbound.send(request.trusted().max_bytes(ANSWER_MAX_BYTES)).await;
-    answer.inspect_err(|error| tracing::warn!(%relay, %error, "a relay is unavailable")).ok()
+    answer.inspect_err(|error| tracing::warn!(%relay, %error, "a relay is unavailable"))
+}
+
+#[derive(Default, Deserialize)]
+struct XrpcError {
+    error: Option<String>,
+    message: Option<String>,
+}
+
+impl XrpcError {
+    /// It is empty if the answer has another form.
+    fn of(answer: &Response<Bytes>) -> Self {
+        serde_json::from_slice(answer.body()).unwrap_or_default()
+    }
 }
 
 /// Whether `answer` is the XRPC error of that name.
 fn is_error(answer: &Response<Bytes>, name: &str) -> bool {
-    #[derive(Deserialize)]
-    struct Refusal {
-        error: String,
-    }
-
-    serde_json::from_slice::<Refusal>(answer.body()).is_ok_and(|refusal| refusal.error == name)
+    XrpcError::of(answer).error.as_deref() == Some(name)
 }
 
 /// The stores, and the way to ask relays what they make of them.

@@ -7,7 +7,13 @@ use futures_util::future::join_all;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Relaying, Relays, ask, is_error, url_of};
+use super::{
+    Relaying, Relays, ask,
+    crawl::CrawlResult,
+    is_error,
+    refusal::{self, Refusal},
+    url_of,
+};
 use crate::{
     base::{
         config::{Config, Origin},
@@ -25,6 +31,11 @@ use crate::{
 
 /// Relays report a cursor that they save only now and then, so a shorter wait is no sign of trouble.
 const CURSOR_GRACE: Duration = Duration::from_secs(300);
+
+/// How many accounts Indigo takes from a new host.
+const USUAL_ACCOUNT_LIMIT: i64 = 100;
+/// Each relay is asked about this many of the newest accounts, which are the first that its limit shuts out.
+const SAMPLED: usize = 5;
 
 const NOT_FOUND: &str = "not_found";
 const UNAVAILABLE: &str = "unavailable";
@@ -60,6 +71,8 @@ struct HostView {
     /// Sequence numbers by which the cursor trails; negative if it is in our future.
     lag: Option<i64>,
     account_count: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_refusal: Option<Refusal>,
     #[serde(flatten)]
     finding: Option<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,6 +103,9 @@ struct HostStatus {
     status: Option<String>,
     seq: Option<i64>,
     account_count: Option<i64>,
+    /// The relay does not say this of a host. We work it out.
+    #[serde(skip)]
+    drops_accounts: bool,
 }
 
 #[derive(Deserialize)]
@@ -105,14 +121,14 @@ pub async fn report(relaying: &Relaying, relays: &Relays, did: Option<&Did>) -> 
         Some(did) => Some(account::get(&relaying.db.conn().await?, did.as_str()).await?),
         None => None,
     };
+    let newest = account::newest_active(relaying.db, USUAL_ACCOUNT_LIMIT + 1).await?;
     let asking = relays.origins.iter().map(async |&relay| {
-        let repo = async {
-            Some(query(relaying.outbound, relay, "getRepoStatus", ("did", did?.as_str()), "RepoNotFound").await)
+        let host = async {
+            let host = host_status(relaying.outbound, relay, relays.hostname).await?;
+            let drops_accounts = drops_accounts(relaying.outbound, relay, &host, &newest).await;
+            Ok::<_, &str>(HostStatus { drops_accounts, ..host })
         };
-        tokio::join!(
-            query(relaying.outbound, relay, "getHostStatus", ("hostname", relays.hostname), "HostNotFound"),
-            repo
-        )
+        tokio::join!(host, async { Some(repo_status(relaying.outbound, relay, did?.as_str()).await) })
     });
     let answers = join_all(asking).await;
 
@@ -136,6 +152,34 @@ pub async fn report(relaying: &Relaying, relays: &Relays, did: Option<&Did>) -> 
     Ok(Report { hostname: relays.hostname, healthy, sequence: log.newest, account: hosted, relays: views })
 }
 
+/// Each relay that gives its cursor, with that cursor.
+pub(super) async fn ask_cursors(relaying: &Relaying, relays: &Relays) -> Vec<(&'static str, i64)> {
+    let asking = relays.origins.iter().map(async |&relay| {
+        let host = host_status(relaying.outbound, relay, relays.hostname).await.ok()?;
+        Some((relay.as_str(), host.seq.filter(|&seq| seq >= 0)?))
+    });
+    join_all(asking).await.into_iter().flatten().collect()
+}
+
+/// Indigo calls a host active however many of its accounts it throttles, so only the accounts can show that.
+async fn drops_accounts(outbound: &Outbound, relay: &Origin, host: &HostStatus, newest: &[String]) -> bool {
+    let answers = join_all(newest.iter().take(SAMPLED).map(|did| repo_status(outbound, relay, did))).await;
+    let is_full = host.account_count == Some(USUAL_ACCOUNT_LIMIT) && newest.len() as i64 > USUAL_ACCOUNT_LIMIT;
+    answers.iter().any(|answer| match answer {
+        Ok(repo) => matches!(repo.status.as_deref(), Some("throttled" | "host-throttled")),
+        // A relay may instead keep no record of the accounts beyond its limit.
+        Err(_) => is_full,
+    })
+}
+
+async fn host_status(outbound: &Outbound, relay: &Origin, hostname: &str) -> Result<HostStatus, &'static str> {
+    query(outbound, relay, "getHostStatus", ("hostname", hostname), "HostNotFound").await
+}
+
+async fn repo_status(outbound: &Outbound, relay: &Origin, did: &str) -> Result<RepoStatus, &'static str> {
+    query(outbound, relay, "getRepoStatus", ("did", did), "RepoNotFound").await
+}
+
 /// Fails with the state that stands for the failure.
 async fn query<T: DeserializeOwned>(
     outbound: &Outbound,
@@ -147,8 +191,8 @@ async fn query<T: DeserializeOwned>(
     let mut url = url_of(relay, method);
     url.query_pairs_mut().append_pair(name, value);
     match ask(outbound, relay, Request::get(url)).await {
-        Some(answer) if answer.status().is_success() => serde_json::from_slice(answer.body()).map_err(|_| UNAVAILABLE),
-        Some(answer) if is_error(&answer, unknown) => Err(NOT_FOUND),
+        Ok(answer) if answer.status().is_success() => serde_json::from_slice(answer.body()).map_err(|_| UNAVAILABLE),
+        Ok(answer) if is_error(&answer, unknown) => Err(NOT_FOUND),
         _ => Err(UNAVAILABLE),
     }
 }
@@ -166,7 +210,12 @@ impl HostView {
         log: Position,
     ) -> Result<Self> {
         let status = answer.as_ref().map_or_else(|state| *state, |host| listed(&HOST_STATES, host.status.as_deref()));
-        let HostStatus { seq, account_count, .. } = answer.unwrap_or_default();
+        let HostStatus { seq, account_count, drops_accounts, .. } = answer.unwrap_or_default();
+        let last_refusal = refusal::last(conn, relay.as_str()).await?;
+        let refused = last_refusal.as_ref().map(|refusal| refusal.outcome.as_str());
+        let is_unread = matches!(status, NOT_FOUND | "idle" | "offline");
+        let is_banned = status == "banned" || (is_unread && refused == Some(CrawlResult::HostBanned.as_str()));
+        let saw_nothing = log.stored > 0 && seq.map_or(account_count == Some(0), |seq| seq <= 0);
         let cursor = seq.filter(|&seq| seq >= 0);
         let lag = cursor.map(|cursor| cursor.clamp(log.stored, log.newest) - cursor);
         let waited = match cursor {
@@ -176,7 +225,7 @@ impl HostView {
         let lost = cursor.is_some_and(|cursor| cursor < log.floor) || waited > relaying.config.firehose.replay;
         let finding = match (status, cursor.filter(|&cursor| cursor > log.newest)) {
             (UNAVAILABLE, _) => finding("The relay gave no usable answer.", "Check its URL, and ask again later."),
-            ("banned", _) => finding("The relay has banned this host.", "Ask the relay's operator to lift the ban."),
+            _ if is_banned => finding("The relay has banned this host.", "Ask the relay's operator to lift the ban."),
             (_, Some(ahead)) if ahead <= ADVANCE_MAX => finding(
                 "The relay's cursor is past this host's sequence, as after a restore, so it takes no events.",
                 format!(
@@ -185,6 +234,10 @@ impl HostView {
                 ),
             ),
             (_, Some(_)) => finding("The relay's cursor is impossibly high.", "Ask the relay's operator to reset it."),
+            _ if is_unread && refused.is_some() => finding(
+                "The relay is not reading from this host, and did not accept the last crawl request.",
+                "Mend what `lastRefusal` in `atoll relays status` names, and run `atoll relays request-crawl`.",
+            ),
             (NOT_FOUND, _) => finding("The relay does not know this host.", "Run `atoll relays request-crawl`."),
             ("throttled", _) => {
                 finding("The relay is throttling this host.", "Ask the relay's operator for higher limits.")
@@ -196,6 +249,15 @@ impl HostView {
             ("idle" | "offline", _) => {
                 finding("The relay is not reading from this host.", "Run `atoll relays request-crawl`.")
             }
+            _ if drops_accounts => finding(
+                "The relay drops the events of accounts beyond its limit for this host, usually 100 at first.",
+                "Ask the relay's operator for a higher account limit, then run `atoll repos announce --all`.",
+            ),
+            _ if saw_nothing => finding(
+                "The relay has seen none of this host's events.",
+                "Run `atoll repos announce --all`, as a relay starts with the events that follow its first connection. \
+                 If nothing shows within five minutes, check that any reverse proxy passes WebSockets.",
+            ),
             _ if waited > CURSOR_GRACE => finding(
                 "The relay is more than five minutes behind.",
                 "Run `atoll relays request-crawl`, and check that the reverse proxy passes WebSockets. \
@@ -203,7 +265,7 @@ impl HostView {
             ),
             _ => None,
         };
-        Ok(Self { relay: relay.as_str(), status, cursor, lag, account_count, finding, account: None })
+        Ok(Self { relay: relay.as_str(), status, cursor, lag, account_count, last_refusal, finding, account: None })
     }
 }
 
@@ -248,8 +310,8 @@ impl Report {
     }
 
     /// Each relay that gave its cursor, with that cursor.
-    pub(super) fn cursors(&self) -> impl Iterator<Item = (&str, i64)> {
-        self.relays.iter().filter_map(|view| Some((view.relay, view.cursor?)))
+    pub fn cursors(&self) -> Vec<(&'static str, i64)> {
+        self.relays.iter().filter_map(|view| Some((view.relay, view.cursor?))).collect()
     }
 
     /// Sets the gauges, and logs each problem.

@@ -149,6 +149,12 @@ pub async fn next_after(db: &Db, did: &str) -> Result<Option<Account>> {
     db.query_opt(sql, &[&did]).await?.map(|row| Account::from_row(&row)).transpose()
 }
 
+/// The DIDs of the active accounts that were made last, the newest first.
+pub async fn newest_active(db: &Db, count: i64) -> Result<Vec<String>> {
+    let sql = "SELECT did FROM accounts WHERE status = 'active' ORDER BY id DESC LIMIT $1";
+    Ok(db.query(sql, &[&count]).await?.iter().map(|row| row.get("did")).collect())
+}
+
 pub async fn set_handle(lock: Lock<'_>, handle: &Handle) -> Result<()> {
     let updated =
         lock.tx().execute("UPDATE accounts SET handle = $2 WHERE id = $1", &[&lock.id(), &handle.as_str()]).await;

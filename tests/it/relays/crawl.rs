@@ -222,7 +222,7 @@ fn ten_silent_relays_fit_in_a_round_and_a_stalled_database_then_ends_it_at_its_d
         (announcing(with_relays(&relays)).linked().start(), relays, result, stalls)
     });
     for (pds, relays, _, stalls) in &rounds {
-        relays[9].next_request();
+        relays.iter().for_each(|relay| drop(relay.next_request()));
         if *stalls {
             pds.link().stall();
         }

@@ -82,3 +82,67 @@ fn status_compares_one_account() {
     assert!(view(200, json!({ "active": false, "status": "deactivated" }))["repair"].is_null());
     pds.cli(&["relays", "status", "--did", "did:web:nobody.example.com"]).fails("not found");
 }
+
+#[test]
+fn status_shows_why_the_last_crawl_request_was_refused_until_one_is_accepted() {
+    let relay = Mock::start(|_| Reply::status(500));
+    let pds = with_relays([&relay]).start();
+    let after = |crawl: fn() -> Reply| {
+        let unknown = || Reply::json(404, json!({ "error": "HostNotFound" }));
+        relay.answer(move |request| if request.method == "POST" { crawl() } else { unknown() });
+        let asked = pds.cli(&["relays", "request-crawl"]);
+        assert!(!asked.stdout.contains("own words") && !asked.stderr.contains("own words"));
+        (asked.json()["relays"][0]["outcome"].take(), pds.cli(&["relays", "status"]).ok()["relays"][0].take())
+    };
+    let (outcome, view) = after(|| Reply::json(401, json!({ "error": "DomainBan", "message": "its own words" })));
+    assert_eq!([&outcome, &view["lastRefusal"]["outcome"]], ["host_banned"; 2]);
+    assert_eq!(view["lastRefusal"]["reason"], "401 Unauthorized: DomainBan: its own words");
+    assert!(text(&view["repair"]).contains("lift the ban"), "{view}");
+
+    // Indigo answers so once its own probe has timed out.
+    let (outcome, view) = after(|| {
+        let message = format!("own words \u{1b}[2J\0\u{202e}\n{}", "é".repeat(1000));
+        let body = json!({ "error": "HostNotFound", "message": message }).to_string();
+        Reply::status(400).chunk(std::time::Duration::from_millis(5200), body)
+    });
+    let reason = text(&view["lastRefusal"]["reason"]);
+    assert!(reason.contains(r"own words \u{1b}[2J\0\u{202e}\néé") && reason.chars().count() < 400, "{reason}");
+    assert!(outcome == "rejected" && text(&view["repair"]).contains("lastRefusal"), "{view}");
+    assert_eq!(after(|| Reply::bytes(502, "text/html", "<html>")).1["lastRefusal"]["reason"], "502 Bad Gateway");
+    assert_eq!(pds.sql().count("audit_log WHERE details::text LIKE '%own words%'"), 0);
+    assert_eq!(after(|| Reply::status(200)).1["lastRefusal"], Value::Null);
+}
+
+#[test]
+fn a_relay_that_has_seen_nothing_or_drops_accounts_is_not_healthy() {
+    let relay = Mock::start(|_| Reply::status(500));
+    let pds = with_relays([&relay]).start();
+    let repair = |host: Value, status: u16, repo: Value| {
+        relay.answer(move |request| match request.param("did") {
+            Some(_) => Reply::json(status, repo.clone()),
+            None => Reply::json(200, host.clone()),
+        });
+        let report = pds.cli(&["relays", "status"]).ok();
+        assert_eq!(report["healthy"], report["relays"][0]["repair"].is_null());
+        report["relays"][0]["repair"].as_str().unwrap_or_default().to_owned()
+    };
+    let unknown = || json!({ "error": "RepoNotFound" });
+    let fresh = || json!({ "status": "active", "seq": -1 });
+    assert_eq!(repair(fresh(), 404, unknown()), "", "there is nothing to see yet");
+    pds.sign_up("alice.test");
+    for host in [fresh(), json!({ "status": "active", "seq": 0 }), json!({ "status": "active", "accountCount": 0 })] {
+        assert!(repair(host, 404, unknown()).starts_with("Run `atoll repos announce --all`"));
+    }
+
+    let level = || json!({ "status": "active", "seq": 1, "accountCount": 100 });
+    for status in ["throttled", "host-throttled"] {
+        assert!(repair(level(), 200, json!({ "active": false, "status": status })).contains("account limit"));
+    }
+    assert_eq!(repair(level(), 404, unknown()), "");
+    pds.sql().execute(
+        "INSERT INTO accounts (did, handle, email, password_hash, signing_key)
+         SELECT 'did:web:' || name, name, name, '', '' FROM generate_series(1, 100) n, concat('n', n, '.test') name",
+    );
+    assert!(repair(level(), 404, unknown()).contains("account limit"));
+    assert_eq!(repair(level(), 200, json!({ "active": true })), "");
+}
