@@ -61,7 +61,7 @@ impl Directory {
         let unknown = || (StatusCode::NOT_FOUND, format!("DID not registered: {did}"));
         let log = self.logs.get(did).ok_or_else(unknown)?;
         let last = &log.in_force().next_back().ok_or_else(unknown)?.operation;
-        let data = last.data.as_ref().ok_or_else(|| (StatusCode::GONE, format!("DID not available: {did}")));
+        let data = last.data.as_ref().ok_or_else(|| (StatusCode::NOT_FOUND, format!("DID not available: {did}")));
         match route {
             "" => Ok(data?.to_document(did)),
             "data" => {

@@ -1,5 +1,6 @@
 //! The `did:plc` method: its operations, and the rules for a history of them.
 
+mod limits;
 mod log;
 pub mod operation;
 

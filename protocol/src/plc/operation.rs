@@ -7,14 +7,11 @@ use data_encoding::{BASE32_NOPAD, BASE64URL_NOPAD};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::limits::{self, BYTES_MAX, ENTRIES_MAX};
 use crate::{
     crypto::{PublicKey, SigningKey},
     document::{self, Service},
 };
-
-/// The directory's limits, for an operation as DAG-CBOR and for its rotation keys.
-const BYTES_MAX: usize = 7500;
-const ROTATION_KEYS_MAX: usize = 10;
 
 /// Why a directory refuses an operation.
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +20,7 @@ pub enum Invalid {
     Shape(String),
     #[error("Invalid operation: larger than {BYTES_MAX} bytes")]
     TooLarge,
-    #[error("Invalid operation: it needs 1 to {ROTATION_KEYS_MAX} rotation keys, each a k256 or P-256 did:key")]
+    #[error("Invalid operation: it needs 1 to {ENTRIES_MAX} rotation keys, each a k256 or P-256 did:key")]
     RotationKeys,
     #[error("Invalid signature: no rotation key with enough authority signed the operation")]
     Signature,
@@ -59,10 +56,13 @@ impl Data {
     /// Replaces the handle, and keeps any other names.
     pub fn set_handle(&mut self, handle: &str) {
         let name = format!("at://{handle}");
-        match self.also_known_as.iter_mut().find(|name| name.starts_with("at://")) {
-            Some(old) => *old = name,
-            None => self.also_known_as.insert(0, name),
+        let place = self.also_known_as.iter().position(|name| name.starts_with("at://"));
+        if let Some(place) = place {
+            self.also_known_as.remove(place);
         }
+        // The directory refuses a name that is listed twice.
+        self.also_known_as.retain(|other| *other != name);
+        self.also_known_as.insert(place.unwrap_or(0), name);
     }
 
     pub fn pds(&self) -> Option<&str> {
@@ -126,14 +126,7 @@ impl Operation {
         if self.length > BYTES_MAX {
             return Err(Invalid::TooLarge);
         }
-        let usable = |keys: &[String]| {
-            (1..=ROTATION_KEYS_MAX).contains(&keys.len()) && keys.iter().all(|key| key.parse::<PublicKey>().is_ok())
-        };
-        if self.data.as_ref().is_none_or(|data| usable(&data.rotation_keys)) {
-            Ok(())
-        } else {
-            Err(Invalid::RotationKeys)
-        }
+        self.data.as_ref().map_or(Ok(()), limits::check)
     }
 
     /// The position in `rotation_keys` of the key that signed.

@@ -65,7 +65,8 @@ async fn call(
 pub async fn document(resolver: &Resolver, did: &Did) -> Result<Bytes, Unresolved> {
     let reply = call(resolver, did, "", None).await?;
     match reply.status() {
-        StatusCode::OK | StatusCode::NOT_FOUND | StatusCode::GONE => document_body(reply),
+        _ if is_tombstoned(&reply) => Err(Unresolved::Deactivated),
+        StatusCode::OK | StatusCode::NOT_FOUND => document_body(reply),
         _ => Err(Unresolved::Unavailable(outage(&reply).why)),
     }
 }
@@ -78,9 +79,9 @@ async fn read<T: DeserializeOwned>(resolver: &Resolver, did: &Did, route: &str) 
     match reply.status() {
         StatusCode::OK => serde_json::from_slice(reply.body())
             .map_err(|_| Failure::Unreadable(Outage::new("the PLC directory's reply is malformed"))),
+        _ if is_tombstoned(&reply) => Err(Failure::Deactivated),
         // A reverse proxy that has lost the directory may answer 404 too, but not in the directory's form.
         StatusCode::NOT_FOUND if message(&reply).is_some() => Err(Failure::Unregistered),
-        StatusCode::GONE => Err(Failure::Deactivated),
         _ => Err(Failure::Unreadable(outage(&reply))),
     }
 }
@@ -114,6 +115,14 @@ pub async fn submit(resolver: &Resolver, did: &Did, operation: &Operation) -> Re
         Reply::Refused(message(&reply).unwrap_or_else(|| status.to_string()))
     } else {
         Reply::Unclear(outage(&reply))
+    }
+}
+
+/// The directory's API says 410. Its server sends 404, and only the message tells that from an unknown DID.
+fn is_tombstoned(reply: &Response<Bytes>) -> bool {
+    match reply.status() {
+        StatusCode::NOT_FOUND => message(reply).is_some_and(|message| message.starts_with("DID not available")),
+        status => status == StatusCode::GONE,
     }
 }
 

@@ -50,6 +50,25 @@ fn a_code_is_spent_only_by_a_signature() {
     ] {
         sign(changes).fails(400, "InvalidRequest");
     }
+    let service = |kind: usize, endpoint: usize| json!({"type": "t".repeat(kind), "endpoint": "e".repeat(endpoint)});
+    let many = |count: usize, value: Value| Value::from_iter((0..count).map(|n| (n.to_string(), value.clone())));
+    let key = json!(new_key().public());
+    for (field, value, words) in [
+        ("services", many(8, service(1, 500)), "4000 bytes"),
+        ("services", many(11, service(1, 1)), "10 entries"),
+        ("services", many(1, service(257, 1)), "256 characters"),
+        ("services", many(1, service(1, 513)), "512 characters"),
+        ("services", json!({"i".repeat(33): service(1, 1)}), "32 characters"),
+        ("alsoKnownAs", (0..11).map(|n| format!("at://n{n}.test")).collect(), "10 entries"),
+        ("alsoKnownAs", json!(["🌊".repeat(130)]), "258 characters"),
+        ("alsoKnownAs", json!(["at://alice.test", "at://alice.test"]), "twice"),
+        ("verificationMethods", many(11, key.clone()), "10 entries"),
+        ("verificationMethods", json!({"i".repeat(33): key}), "32 characters"),
+        ("verificationMethods", many(1, json!(format!("did:key:{}", "z".repeat(249)))), "256 characters"),
+        ("verificationMethods", many(1, json!("did:key:z0")), "not a did:key"),
+    ] {
+        sign(json!({field: value})).fails(400, "InvalidRequest").mentions(words);
+    }
     plc.fail(Fault::Down);
     sign(json!({})).fails(502, "UpstreamFailure");
     plc.fail(Fault::None);
@@ -62,6 +81,39 @@ fn a_code_is_spent_only_by_a_signature() {
         submit(&alice, &operation).bytes();
     }
     assert_eq!(plc.read(&alice.did, "/log/last"), operation);
+}
+
+#[test]
+fn an_operation_at_the_limits_is_taken_and_a_tombstone_deactivates_the_did() {
+    let plc = Plc::start();
+    let pds = plc.pds().env("ATOLL_DID_CACHE_TTL_SECONDS", 0).start();
+    let (alice, recovery) = sign_up_with_key(&pds, "alice.test");
+    plc.update(&alice.did, &recovery, |data| {
+        data.also_known_as.extend(["at://alicia.test".to_owned(), "é".repeat(258)]);
+        let service = protocol::document::Service { kind: "t".repeat(256), endpoint: "e".repeat(512) };
+        data.services.insert("i".repeat(32), service);
+        data.verification_methods.extend((1..10).map(|n| (n.to_string(), format!("did:key:z6Mk{n}"))));
+    });
+    update_handle(&alice, "alicia.test").bytes();
+    let last = plc.read(&alice.did, "/log/last");
+    assert_eq!(last["alsoKnownAs"], json!(["at://alicia.test", "é".repeat(258)]));
+
+    let mut tombstone = json!({"type": "plc_tombstone", "prev": Operation::try_from(last).unwrap().cid});
+    let signature = recovery.sign(&serde_ipld_dagcbor::to_vec(&tombstone).unwrap());
+    tombstone["sig"] = json!(data_encoding::BASE64URL_NOPAD.encode(&signature));
+    plc.submit(&alice.did, &tombstone);
+    let resolve = || pds.query("com.atproto.identity.resolveDid", &[("did", &alice.did)]);
+    resolve().fails(400, "DidDeactivated");
+    update_handle(&alice, "alice.test").fails(400, "DidDeactivated");
+    for (status, message, error) in [
+        (404, "DID not available", "DidDeactivated"),
+        (410, "DID not available", "DidDeactivated"),
+        (404, "DID not registered", "DidNotFound"),
+    ] {
+        let body = json!({"message": format!("{message}: {}", alice.did)});
+        plc.mock.answer(move |_| Reply::json(status, body.clone()));
+        resolve().fails(400, error);
+    }
 }
 
 #[test]
