@@ -163,6 +163,37 @@ fn a_connection_that_redis_closed_for_idleness_refuses_nobody() {
     assert_eq!(remaining(&pds.get(DESCRIBE).send().expect(200)), before - 1);
 }
 
+#[test]
+#[ignore = "needs redis-server"]
+fn a_redis_cluster_is_followed_to_the_node_that_has_the_keys() {
+    let [(_first, mut first, builder, _, _a), (_second, mut second, _, bus, _b)] = [(); 2].map(|()| {
+        let (folder, bus) = (scratch(), free_port());
+        let options = format!("--cluster-enabled yes --cluster-port {bus} --repl-diskless-sync-delay 0 --dir");
+        let options: Vec<_> = options.split(' ').chain(folder.path().to_str()).collect();
+        let (server, client, builder) = with_redis(&options);
+        (server, client, builder, bus, folder)
+    });
+    let cluster = |node: &mut redis::Client, words: &str| {
+        redis::cmd("CLUSTER").arg(words.split(' ').collect::<Vec<_>>()).query::<String>(node).unwrap()
+    };
+    let address = second.get_connection_info().addr().to_string().replace(':', " ");
+    cluster(&mut second, "ADDSLOTSRANGE 0 16383");
+    cluster(&mut first, &format!("MEET {address} {bus}"));
+    for node in [&mut first, &mut second] {
+        eventually("the cluster", || cluster(node, "INFO").contains("cluster_state:ok"));
+    }
+    let pds = builder.start();
+    assert_eq!([(); 2].map(|()| remaining(&pds.get(DESCRIBE).send().expect(200))), [29_999, 29_998]);
+
+    // The keys move while the connection is open.
+    let (owner, key) = (cluster(&mut second, "MYID"), "atoll:{atoll:limits}:used");
+    cluster(&mut first, &format!("REPLICATE {owner}"));
+    eventually("the copy", || redis::cmd("KEYS").arg(key).query::<Vec<String>>(&mut first).unwrap().len() == 1);
+    cluster(&mut first, "FAILOVER TAKEOVER");
+    eventually("the failover", || cluster(&mut second, "NODES").contains("myself,slave"));
+    assert_eq!(remaining(&pds.get(DESCRIBE).send().expect(200)), 29_997);
+}
+
 /// With room for 12 buckets, one address asks about 14 made-up names.
 fn made_up_names_shut_nobody_out(builder: Builder) {
     let pds = builder.env("ATOLL_RATE_LIMIT_MAX_BUCKETS", 12).env("ATOLL_SIGN_IN_RATE_LIMIT", 2).start();
