@@ -3,5 +3,5 @@
 mod first_use;
 mod renewal;
 mod responder;
-mod stage;
+pub mod stage;
 mod wildcards;

@@ -2,6 +2,7 @@
 
 pub mod caddy;
 mod doctor;
+mod https;
 
 use std::{fs, os::unix::fs::MetadataExt, path::Path, process::Command};
 
