@@ -20,7 +20,8 @@ fuzz_target!(init: fuzz::sow("json", seeds()), |text: &[u8]| check(&String::from
 fn seeds() -> impl Iterator<Item = String> {
     let spellings =
         r#" { "\u0061\/" : [1.0e3, -0, 10E-1, 9007199254740991], "\ud83d\ude00" : { "$bytes" : "AQ==" } } "#;
-    sample_objects().map(|object| object.to_string()).into_iter().chain([spellings.into()])
+    let forgiven = r#"{"a":1.5,"a":"\ud83c","b":{"$bytes":7,"$bytes":""}}"#;
+    sample_objects().map(|object| object.to_string()).into_iter().chain([spellings.into(), forgiven.into()])
 }
 
 fn check(text: &str) {
@@ -36,14 +37,17 @@ fn check(text: &str) {
         Err(Error::Syntax(_)) => assert!(serde_json::from_str::<IgnoredAny>(text).is_err()),
         Err(_) => {}
     }
-    let Ok(value) = serde_json::from_str::<Value>(text) else { return };
-    if has_long_link(&value) {
+    // `serde_json` takes no lone surrogate, so it reads those from the normal form.
+    let Ok(normal) = json::normalize(text.as_bytes()) else { return assert!(ours.is_err()) };
+    let Ok(value) = serde_json::from_str::<Value>(text).or_else(|_| serde_json::from_str(&normal)) else { return };
+    if has_long_link(&value) || text.starts_with('\u{feff}') {
         return;
     }
+    assert_eq!(json::to_cbor(&normal).ok(), ours.clone().ok());
     let object = convert(&value).filter(|value| matches!(value, Ipld::Map(_)));
     let theirs = object.map(|object| serde_ipld_dagcbor::to_vec(&object).unwrap());
-    // `serde_json` forgives repeated keys and rounds numbers, so only its own spelling has to be accepted.
-    assert!(ours.is_err() || ours.ok() == theirs);
+    // `serde_json` may round a long number otherwise than JavaScript does, so only its own spelling has to be accepted.
+    assert!(ours.is_err() || theirs.is_none() || ours.ok() == theirs);
     assert_eq!(json::to_cbor(&value.to_string()).ok(), theirs);
 }
 

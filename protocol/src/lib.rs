@@ -5,6 +5,7 @@ pub mod client_address;
 pub mod commit;
 pub mod crypto;
 pub mod document;
+pub mod json;
 pub mod lexicon;
 pub mod media;
 pub mod plc;

@@ -37,7 +37,7 @@ macro_rules! kinds {
 kinds! {
     400: InvalidRequest, NotFound;
     400: InvalidToken, ExpiredToken, TokenRequired, BadExpiration;
-    400: AccountNotFound, InvalidEmail, InvalidPassword, InvalidInviteCode;
+    400: AccountNotFound, AlreadyExists, InvalidEmail, InvalidPassword, InvalidInviteCode;
     400: InvalidHandle, UnsupportedDomain, HandleNotAvailable, HandleNotFound;
     400: DidNotFound, DidDeactivated;
     400: RepoNotFound, RepoTakendown, RepoDeactivated, RepoQuotaExceeded, RecordNotFound, InvalidSwap;
@@ -45,7 +45,7 @@ kinds! {
     400: UnknownFeed;
     401: AuthMissing, AuthenticationRequired, AuthFactorTokenRequired, AccountTakedown, AccountDeactivated;
     401: BadJwt, BadJwtType, JwtExpired, BadJwtAudience, BadJwtLexiconMethod, BadJwtIss, UntrustedIss, BadJwtSignature;
-    403: Forbidden, ScopeMissing as "ScopeMissingError";
+    403: Forbidden, NoSuchAuthor as "AccountNotFound", ScopeMissing as "ScopeMissingError";
     404: NoSuchPage as "NotFound";
     405: MethodNotAllowed;
     408: RequestTimeout;
@@ -133,6 +133,11 @@ impl Error {
 
     pub fn retry_after(self, seconds: u64) -> Self {
         self.with_header(header::RETRY_AFTER, seconds.into())
+    }
+
+    /// Turns an error of this `kind` into `InvalidRequest`, for a method at which the reference gives it no name.
+    pub fn plain_if(self, kind: Kind) -> Self {
+        if self.kind() == kind { Self::invalid(self.message().to_owned()) } else { self }
     }
 
     pub fn kind(&self) -> Kind {

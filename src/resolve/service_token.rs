@@ -18,6 +18,11 @@ const LABELER_SERVICE: &str = "atproto_labeler";
 const LABEL_KEY: &str = "atproto_label";
 
 #[derive(Deserialize)]
+struct Header {
+    kid: Option<String>,
+}
+
+#[derive(Deserialize)]
 struct Claims {
     iss: String,
     aud: String,
@@ -42,7 +47,8 @@ pub async fn verify_service_token(
     }
     let claims: Claims = token.claims().map_err(malformed)?;
     check_purpose(resolver.config, &claims, lxm)?;
-    let (did, key_id) = issuer(&claims.iss, issuers)?;
+    let Header { kid } = token.header().map_err(malformed)?;
+    let (did, key_id) = issuer(&claims.iss, kid.as_deref(), issuers)?;
 
     // The second look-up finds a key that was rotated since the first was cached.
     for freshness in [Freshness::Cached, Freshness::Fresh] {
@@ -76,12 +82,18 @@ fn check_purpose(config: &Config, claims: &Claims, lxm: &str) -> Result<()> {
 }
 
 /// The issuer's DID, and the key of its document that must have signed.
-fn issuer(iss: &str, trusted: Option<&[&str]>) -> Result<(Did, &'static str)> {
+///
+/// `kid` names the key, with or without `#`. Older labelers name their service in `iss` instead.
+fn issuer(iss: &str, kid: Option<&str>, trusted: Option<&[&str]>) -> Result<(Did, &'static str)> {
     let (did, service) = iss.split_once('#').map_or((iss, None), |(did, service)| (did, Some(service)));
+    let key = match (kid.and_then(|kid| kid.rsplit('#').next()), service) {
+        (Some(document::SIGNING_KEY), _) => document::SIGNING_KEY,
+        (Some(LABEL_KEY), _) | (_, Some(LABELER_SERVICE)) => LABEL_KEY,
+        _ => document::SIGNING_KEY,
+    };
     let did: Did = did.parse().map_err(|_| Kind::BadJwtIss.because("jwt iss is not a valid did"))?;
-    match (trusted.map(|trusted| trusted.contains(&did.as_str())), service) {
-        (None | Some(true), None) => Ok((did, document::SIGNING_KEY)),
-        (Some(true), Some(LABELER_SERVICE)) => Ok((did, LABEL_KEY)),
+    match (trusted.map(|trusted| trusted.contains(&did.as_str())), service, key) {
+        (None, None, document::SIGNING_KEY) | (Some(true), None | Some(LABELER_SERVICE), _) => Ok((did, key)),
         _ => Err(Kind::UntrustedIss.because("Untrusted issuer")),
     }
 }

@@ -11,7 +11,8 @@ use crate::{
     base::{
         config::Config,
         db::AccountId,
-        error::{Error, Result},
+        error::{Error, Kind, Result},
+        ratelimit::Meter,
     },
     service::identity::{self, Identities, handle::Reserved, journal, publish::Genesis},
     store::{
@@ -40,8 +41,14 @@ pub struct NewAccount<'a> {
 
 /// An operator needs no invite, may use a reserved handle, and is not stopped by closed sign-up.
 pub async fn create(identities: &'static Identities, new: NewAccount<'_>, by: Requester<'_>) -> Result<SignedIn> {
+    // A tool that starts a move again goes on when it hears this, so it comes before the handle or invite is refused.
+    if let Some(arrival) = &new.did
+        && account::find(&identities.db.conn().await?, arrival.did.as_str()).await?.is_some()
+    {
+        return Err(Kind::AlreadyExists.because("This DID already has an account here"));
+    }
     let invite_code = match by {
-        Requester::Owner => required_invite(identities.config, &new)?,
+        Requester::Owner => invite_to_spend(identities.config, &new)?,
         Requester::Operator(_) => None,
     };
     let email = email::parse(new.email)?;
@@ -57,15 +64,40 @@ pub async fn create(identities: &'static Identities, new: NewAccount<'_>, by: Re
     Ok(SignedIn { account, app_password: None, password_hash })
 }
 
-/// The code that this sign-up must spend, if any.
-fn required_invite(config: &Config, new: &NewAccount) -> Result<Option<String>> {
+/// Like `create`, but signs in if the account is there already with this handle, address and password. A worker may
+/// have finished a sign-up whose request failed. So the caller must go on as it does after any password.
+pub async fn create_or_sign_in(
+    identities: &'static Identities,
+    meter: &Meter,
+    new: NewAccount<'_>,
+) -> Result<SignedIn> {
+    let (handle, email, password, is_move) = (new.handle.clone(), new.email, new.password, new.did.is_some());
+    let refusal = match create(identities, new, Requester::Owner).await {
+        Err(refusal) if !is_move && refusal.kind().status() == http::StatusCode::BAD_REQUEST => refusal,
+        outcome => return outcome,
+    };
+    if account::find(&identities.db.conn().await?, handle.as_str()).await?.is_none() {
+        return Err(refusal);
+    }
+    // The address is compared last, or the time taken would tell whose it is.
+    let checked = password::check_metered(identities.accounts, meter, handle.as_str(), password).await;
+    match checked.and_then(SignedIn::require_main) {
+        Ok(signed_in) if email::parse(email).is_ok_and(|email| email == signed_in.account.email) => Ok(signed_in),
+        Err(error) if error.kind() != Kind::AuthenticationRequired => Err(error),
+        _ => Err(refusal),
+    }
+}
+
+/// A code that is given counts even where none is required.
+fn invite_to_spend(config: &Config, new: &NewAccount) -> Result<Option<String>> {
     let settings = &config.accounts;
     if !settings.signup_enabled && new.did.is_none() {
         return Err(Error::invalid("This server does not take new sign-ups"));
     }
     // A closed server is not open to everyone who has a DID.
     let required = settings.invite_required || !settings.signup_enabled;
-    required.then(|| invite::parse(new.invite_code)).transpose()
+    let given = new.invite_code.is_some_and(|code| !code.trim().is_empty());
+    (required || given).then(|| invite::parse(new.invite_code)).transpose()
 }
 
 /// The id and password hash of a pending account that this same request made before.
@@ -114,7 +146,7 @@ async fn store(
         invite_code,
         pending: genesis.is_some(),
     };
-    let id = row.insert(&tx).await?;
+    let id = row.insert(&tx).await.map_err(taken)?;
     if let Some(code) = invite_code {
         invite::spend(&tx, code, &did).await?;
     }
@@ -122,13 +154,18 @@ async fn store(
         arrival.spend(&tx).await?;
     }
     if let Some(genesis) = genesis {
-        genesis.store(&tx, id).await?;
+        genesis.store(&tx, id).await.map_err(taken)?;
     } else {
-        identity::journal::ensure_unclaimed(&tx, &new.handle).await?;
+        identity::journal::ensure_unclaimed(&tx, &new.handle).await.map_err(taken)?;
         // Nothing is announced while the DID points elsewhere.
         repo::create(identities.repos, &tx, id, &did, &key).await?;
     }
     by.audit(&tx, "atoll.accounts.create", &did, json!({ "handle": new.handle })).await?;
     tx.commit().await?;
     Ok((id, password_hash))
+}
+
+/// At sign-up the reference gives a taken handle no error name of its own, and clients match on its wording.
+fn taken(error: Error) -> Error {
+    error.plain_if(Kind::HandleNotAvailable)
 }

@@ -6,6 +6,7 @@ mod accounts;
 mod backups;
 mod blobs;
 mod certificates;
+mod clients;
 mod crypto;
 mod deployment;
 mod dev;

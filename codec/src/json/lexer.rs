@@ -50,35 +50,32 @@ impl<'a> Lexer<'a> {
         Ok(string)
     }
 
-    /// Reads a number whose value is a safe integer, however it is spelled: `1000`, `1000.0` or `1e3`.
+    /// Reads a number that JavaScript takes for a safe integer, however it is spelled: `1000`, `1000.0` or `1e3`.
     pub(super) fn integer(&mut self) -> Result<i64, Error> {
+        safe_integer(self.number()?)
+    }
+
+    /// Reads any number, as it is written.
+    pub(super) fn number(&mut self) -> Result<&'a str, Error> {
         let start = self.at;
         self.eat_adjacent("-");
-        let whole = if self.eat_adjacent("0") { "0" } else { self.digits()? };
-        let fraction = if self.eat_adjacent(".") { self.digits()? } else { "" };
-        let exponent = self.exponent()?;
-
-        let point = whole.len().saturating_add_signed(exponent);
-        if whole.bytes().chain(fraction.bytes()).skip(point).any(|digit| digit != b'0') {
-            return Err(Error::Float);
+        if !self.eat_adjacent("0") {
+            self.digits()?;
         }
-        // A safe integer converts exactly, and no other integer rounds to one.
-        let number: f64 = self.text[start..self.at].parse().map_err(|_| self.malformed())?;
-        if number.abs() <= MAX_SAFE_INTEGER as f64 { Ok(number as i64) } else { Err(Error::UnsafeInteger) }
+        if self.eat_adjacent(".") {
+            self.digits()?;
+        }
+        if self.eat_adjacent("e") || self.eat_adjacent("E") {
+            if !self.eat_adjacent("+") {
+                self.eat_adjacent("-");
+            }
+            self.digits()?;
+        }
+        Ok(&self.text[start..self.at])
     }
 
-    fn exponent(&mut self) -> Result<isize, Error> {
-        if !self.eat_adjacent("e") && !self.eat_adjacent("E") {
-            return Ok(0);
-        }
-        let negative = !self.eat_adjacent("+") && self.eat_adjacent("-");
-        let magnitude = self.digits()?.parse().unwrap_or(isize::MAX);
-        Ok(if negative { -magnitude } else { magnitude })
-    }
-
-    fn digits(&mut self) -> Result<&'a str, Error> {
-        let len = self.run(|byte| byte.is_ascii_digit());
-        if len == 0 { Err(self.malformed()) } else { Ok(&self.text[self.at - len..self.at]) }
+    fn digits(&mut self) -> Result<(), Error> {
+        if self.run(|byte| byte.is_ascii_digit()) == 0 { Err(self.malformed()) } else { Ok(()) }
     }
 
     #[inline]
@@ -103,10 +100,16 @@ impl<'a> Lexer<'a> {
         Ok(character)
     }
 
+    /// Half of a surrogate pair, which is what cutting a JavaScript string can leave, becomes U+FFFD.
     fn unicode_escape(&mut self) -> Result<char, Error> {
         let first = self.code_unit().ok_or_else(|| self.malformed())?;
+        let after_first = self.at;
         let second = if (0xd800..0xdc00).contains(&first) { self.code_unit() } else { None };
-        char::decode_utf16([first].into_iter().chain(second)).next().and_then(Result::ok).ok_or(Error::LoneSurrogate)
+        if let Some(Ok(character)) = char::decode_utf16([first].into_iter().chain(second)).next() {
+            return Ok(character);
+        }
+        self.at = after_first;
+        Ok(char::REPLACEMENT_CHARACTER)
     }
 
     /// Reads `\uXXXX` if it is next.
@@ -142,5 +145,14 @@ impl<'a> Lexer<'a> {
 
     fn malformed(&self) -> Error {
         Error::Syntax(self.at)
+    }
+}
+
+/// The value of what `Lexer::number` has read.
+pub(super) fn safe_integer(number: &str) -> Result<i64, Error> {
+    match number.parse::<f64>() {
+        Ok(number) if number.abs() > MAX_SAFE_INTEGER as f64 => Err(Error::UnsafeInteger),
+        Ok(number) if number.fract() == 0.0 => Ok(number as i64),
+        _ => Err(Error::Float),
     }
 }

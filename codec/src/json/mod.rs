@@ -2,12 +2,14 @@
 
 mod from_cbor;
 mod lexer;
+mod normalize;
 mod to_cbor;
 
 use std::sync::LazyLock;
 
 use data_encoding::{BASE64_NOPAD, Encoding};
 pub use from_cbor::{write_from_cbor, write_string};
+pub use normalize::normalize;
 pub use to_cbor::{record_to_cbor, to_cbor};
 
 use crate::cbor::MAX_DEPTH;
@@ -39,10 +41,9 @@ pub enum Error {
     Float,
     #[error("integers must be between -{MAX_SAFE_INTEGER} and {MAX_SAFE_INTEGER}")]
     UnsafeInteger,
-    #[error("a string holds a lone surrogate, which is not valid Unicode")]
-    LoneSurrogate,
-    #[error("an object has a duplicate key: {0:.64}")]
-    DuplicateKey(String),
+    /// Only the encoder's first attempt ends in this, so no caller sees it.
+    #[error("an object has a repeated key")]
+    RepeatedKey,
     #[error("$link must be the only key of its object, and hold a CID")]
     Link,
     #[error("$bytes must be the only key of its object, and hold base64")]

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Error, decode_bytes, lexer::Lexer};
+use super::{Error, decode_bytes, lexer::Lexer, normalize};
 use crate::{
     Nsid,
     blob::BlobRef,
@@ -18,12 +18,21 @@ use crate::{
 
 /// Encodes a JSON object.
 pub fn to_cbor(json: &str) -> Result<Vec<u8>, Error> {
-    Encoder::new(json).document(None)
+    encode(json, None)
 }
 
 /// Encodes a record of `collection`. Its `$type` must name that collection, and is filled in if it is absent.
 pub fn record_to_cbor(json: &str, collection: &Nsid) -> Result<Vec<u8>, Error> {
-    Encoder::new(json).document(Some(collection.as_str()))
+    encode(json, Some(collection.as_str()))
+}
+
+/// The last of a repeated key wins. That is rare, and any other fault may lie in a value that a later one replaces, so
+/// the text is rid of repeats only after it has failed.
+fn encode(json: &str, record_type: Option<&str>) -> Result<Vec<u8>, Error> {
+    match Encoder::new(json).document(record_type) {
+        outcome @ (Ok(_) | Err(Error::Syntax(_) | Error::NotAnObject)) => outcome,
+        Err(_) => Encoder::new(&normalize(json.as_bytes())?).document(record_type),
+    }
 }
 
 /// A run of the scratch buffer, and the piece that follows it in the output.
@@ -174,8 +183,8 @@ impl<'a> Encoder<'a> {
         let name = |entry: &Entry| &self.scratch[entry.name.clone()];
         let entries = &mut self.entries[base..];
         entries.sort_unstable_by(|left, right| key_order(name(left), name(right)));
-        if let Some(pair) = entries.windows(2).find(|pair| name(&pair[0]) == name(&pair[1])) {
-            return Err(Error::DuplicateKey(String::from_utf8_lossy(name(&pair[0])).into()));
+        if entries.windows(2).any(|pair| name(&pair[0]) == name(&pair[1])) {
+            return Err(Error::RepeatedKey);
         }
         let len = entries.len();
         let mut map = self.write(|cbor| cbor.map(len));

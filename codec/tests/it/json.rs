@@ -15,6 +15,12 @@ fn round_trip(value: &str) -> Result<String, Error> {
 fn values_are_kept_however_they_are_spelled() {
     for (given, kept) in [
         ("[1.0, 1e3, 120E-1, 0.05e+2, -0, 0e999999999999999999999]", "[1,1000,12,5,0,0]"),
+        ("[1e-400, 1.00000000000000000001]", "[0,1]"),
+        (r#"["\ud800", "\udc00\ud800", "\ud800\u0041"]"#, "[\"\u{fffd}\",\"\u{fffd}\u{fffd}\",\"\u{fffd}A\"]"),
+        (r#""\ud83c\ud83c\udf0a""#, "\"\u{fffd}🌊\""),
+        (r#"{"a":1,"b":2,"\u0061":3}"#, r#"{"a":3,"b":2}"#),
+        (r#"{"a":1.5,"a":{"$link":7},"a":[{"b":1,"b":2}]}"#, r#"{"a":[{"b":2}]}"#),
+        (r#"{"$bytes":"AA","$bytes":"AQ"}"#, r#"{"$bytes":"AQ"}"#),
         ("-9007199254740991", "-9007199254740991"),
         (r#""\u0000\ud83c\udf0a\u00e9\/\b\f""#, r#""\u0000🌊é/\u0008\u000c""#),
         (r#"{"$bytes": "AAE="}"#, r#"{"$bytes":"AAE"}"#),
@@ -30,14 +36,9 @@ fn values_are_kept_however_they_are_spelled() {
 fn values_outside_the_data_model_are_refused_by_name() {
     for (given, error) in [
         ("1.5", Error::Float),
-        ("1e-400", Error::Float),
-        ("1.00000000000000000001", Error::Float),
         ("9007199254740992", Error::UnsafeInteger),
         ("-1e400", Error::UnsafeInteger),
-        (r#""\ud800""#, Error::LoneSurrogate),
-        (r#""\udc00\ud800""#, Error::LoneSurrogate),
-        (r#""\ud800\u0041""#, Error::LoneSurrogate),
-        (r#"{"a":1,"b":2,"\u0061":3}"#, Error::DuplicateKey("a".into())),
+        (r#"{"a":1,"a":1.5}"#, Error::Float),
         (r#"{"$link":"bafkqaaaa"}"#, Error::Link),
         (r#"{"$bytes":"!"}"#, Error::Bytes),
         (r#"{"$type":"blob"}"#, Error::Blob),
@@ -87,5 +88,15 @@ fn a_link_that_other_libraries_cannot_read_is_refused() {
     // A padded codec, hash and digest length, and a codec that never ends.
     for cid in ["bahkqaaaa", "bafkyaaaa", "bafkqbaaa", "bah77777777777777aaaa"] {
         assert_eq!(link(cid), Err(Error::Link), "{cid}");
+    }
+}
+
+#[test]
+fn normal_text_is_what_javascript_would_read() {
+    let given = [&b"\xef\xbb\xbf"[..], br#"{"a":0,"b":[1e3, 0.5, 1e30, null],"a":"\udc00"#, b"\xff\"}"].concat();
+    let normal = "{      \"b\":[1000,0.5,1e30,null],\"a\":\"\u{fffd}\u{fffd}\"}";
+    assert_eq!(json::normalize(&given).as_deref(), Ok(normal));
+    for malformed in ["", "[1,]", "[,1]", r#"{"a":1,}"#, "{", "[1 2]", "{} {}", "1.", "-"] {
+        assert!(matches!(json::normalize(malformed.as_bytes()), Err(Error::Syntax(_))), "{malformed}");
     }
 }

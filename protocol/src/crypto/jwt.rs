@@ -1,13 +1,14 @@
 //! Compact JWTs. This module checks form and signature; the caller checks the claims.
 
-use std::iter;
+use std::{iter, sync::LazyLock};
 
 use aws_lc_rs::hmac;
-use data_encoding::BASE64URL_NOPAD;
+use data_encoding::{BASE64URL_NOPAD, Encoding};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use smallvec::SmallVec;
 
 use super::{Curve, Error, PublicKey, SigningKey};
+use crate::json::Lenient;
 
 pub const TOKEN_MAX: usize = 16 * 1024;
 
@@ -19,9 +20,28 @@ pub enum Algorithm {
     HS256,
     ES256,
     ES256K,
+    ES384,
+    ES512,
+    RS256,
+    RS384,
+    RS512,
+    PS256,
+    PS384,
+    PS512,
+    EdDSA,
+    /// The newer name of `EdDSA` with an Ed25519 key.
+    Ed25519,
     #[serde(other)]
     Other,
 }
+
+/// Base64 as any JOSE library writes it: in either alphabet, with or without padding and line breaks.
+pub(super) static ANY_BASE64: LazyLock<Encoding> = LazyLock::new(|| {
+    let mut rules = BASE64URL_NOPAD.specification();
+    (rules.translate.from, rules.translate.to) = ("+/".into(), "-_".into());
+    (rules.ignore, rules.check_trailing_bits) = ("= \t\r\n".into(), false);
+    rules.encoding().expect("the rules are those of base64")
+});
 
 impl From<Curve> for Algorithm {
     fn from(curve: Curve) -> Self {
@@ -68,36 +88,59 @@ pub struct Token<'a> {
     parts: Buffer,
     header_end: usize,
     claims_end: usize,
+    header_json: Lenient,
+    claims_json: Lenient,
 }
 
 impl<'a> Token<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Error> {
+        Self::decode(text, &BASE64URL_NOPAD)
+    }
+
+    /// For an OAuth client's token, whose parts may be in any spelling of base64.
+    pub fn parse_loosely(text: &'a str) -> Result<Self, Error> {
+        Self::parse(text).or_else(|_| Self::decode(text, &ANY_BASE64))
+    }
+
+    fn decode(text: &'a str, base64: &Encoding) -> Result<Self, Error> {
         let (signed, signature) =
             text.rsplit_once('.').filter(|_| text.len() <= TOKEN_MAX).ok_or(Error::MalformedToken)?;
         let (header, claims) = signed.split_once('.').ok_or(Error::MalformedToken)?;
         let mut parts = Buffer::from_elem(0, text.len() / 4 * 3 + 9);
         let mut decode = |part: &str, start: usize| {
-            let end = start + BASE64URL_NOPAD.decode_len(part.len()).map_err(|_| Error::MalformedToken)?;
-            BASE64URL_NOPAD.decode_mut(part.as_bytes(), &mut parts[start..end]).map_err(|_| Error::MalformedToken)?;
-            Ok(end)
+            let most = start + base64.decode_len(part.len()).map_err(|_| Error::MalformedToken)?;
+            let written = base64.decode_mut(part.as_bytes(), &mut parts[start..most]);
+            written.map(|len| start + len).map_err(|_| Error::MalformedToken)
         };
         let header_end = decode(header, 0)?;
         let claims_end = decode(claims, header_end)?;
         let end = decode(signature, claims_end)?;
         parts.truncate(end);
-        let Header { typ, alg: algorithm, crit: None } = object(&parts[..header_end])? else {
+        let (header_json, claims_json) = <(Lenient, Lenient)>::default();
+        let Ok(Header { typ, alg: algorithm, crit: None }) = header_json.object(&parts[..header_end]) else {
             return Err(Error::MalformedToken);
         };
-        Ok(Self { algorithm, typ, signed, parts, header_end, claims_end })
+        Ok(Self { algorithm, typ, signed, parts, header_end, claims_end, header_json, claims_json })
     }
 
     /// For the rest of the header, such as `kid` or `jwk`.
     pub fn header<'t, T: Deserialize<'t>>(&'t self) -> Result<T, Error> {
-        object(&self.parts[..self.header_end])
+        self.header_json.object(&self.parts[..self.header_end]).map_err(|_| Error::MalformedToken)
     }
 
     pub fn claims<'t, T: Deserialize<'t>>(&'t self) -> Result<T, Error> {
-        object(&self.parts[self.header_end..self.claims_end])
+        self.claims_json.object(&self.parts[self.header_end..self.claims_end]).map_err(|_| Error::MalformedToken)
+    }
+
+    /// Whether `typ` says that this is a DPoP proof. It is a media type, so it has other spellings (RFC 7515).
+    pub fn is_dpop(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Typed {
+            typ: String,
+        }
+
+        let names_it = |Typed { typ }| matches!(&*typ.to_ascii_lowercase(), "dpop+jwt" | "application/dpop+jwt");
+        self.typ == Type::Dpop || self.header().is_ok_and(names_it)
     }
 
     /// Checks an ES256 or ES256K signature. The key decides which, never the header.
@@ -116,14 +159,6 @@ impl<'a> Token<'a> {
     pub fn signature(&self) -> &[u8] {
         &self.parts[self.claims_end..]
     }
-}
-
-/// Serde would also fill a struct from an array.
-fn object<'t, T: Deserialize<'t>>(json: &'t [u8]) -> Result<T, Error> {
-    if !json.trim_ascii_start().starts_with(b"{") {
-        return Err(Error::MalformedToken);
-    }
-    serde_json::from_slice(json).map_err(|_| Error::MalformedToken)
 }
 
 /// Signs with ES256K or ES256, as the key's curve has it.

@@ -15,6 +15,17 @@ impl Catalog {
         self.0.extend(document.definitions);
     }
 
+    /// Takes only the definitions whose names are new.
+    pub(super) fn supplement(&mut self, document: Document) {
+        for (name, schema) in document.definitions {
+            self.0.entry(name).or_insert(schema);
+        }
+    }
+
+    pub(super) fn documents(&self) -> BTreeSet<&str> {
+        self.0.keys().map(|name| document_of(name)).collect()
+    }
+
     pub(super) fn get(&self, name: &str) -> Option<&Schema> {
         self.0.get(name)
     }

@@ -57,6 +57,16 @@ impl Lexicons {
         self.catalog.add(document);
     }
 
+    /// Adds the definitions that an earlier document of the same name lacks, and changes none that it has.
+    pub fn supplement(&mut self, document: Document) {
+        self.catalog.supplement(document);
+    }
+
+    /// The name of every document.
+    pub fn documents(&self) -> BTreeSet<String> {
+        self.catalog.documents().into_iter().map(str::to_owned).collect()
+    }
+
     /// Each record type with each definition that it refers to and that is missing.
     pub fn dangling_references(&self) -> impl Iterator<Item = (&str, &str)> {
         let scope = Scope { own: &self.catalog, extra: None };

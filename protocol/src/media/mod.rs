@@ -24,6 +24,7 @@ pub enum Error {
 type Result<T> = std::result::Result<T, Error>;
 
 const UNKNOWN: &str = "application/octet-stream";
+const CITED_MAX_BYTES: usize = 255;
 
 /// The lower-case media type of a request, given without its parameters. It may be a wildcard.
 pub fn declared_type(content_type: Option<&str>) -> Result<String> {
@@ -52,13 +53,26 @@ pub fn sniff(head: &[u8]) -> Option<&'static str> {
         "audio/opus" => "audio/ogg",
         "audio/x-flac" => "audio/flac",
         "audio/x-wav" => "audio/wav",
+        "application/font-woff" if head.starts_with(b"wOF2") => "font/woff2",
+        "application/font-woff" => "font/woff",
+        "application/font-sfnt" if head.starts_with(b"OTTO") => "font/otf",
+        "application/font-sfnt" => "font/ttf",
         "image/heif" => "image/heic",
         other => other,
     })
 }
 
-pub fn stored_type<'a>(declared: &'a str, sniffed: Option<&'static str>) -> &'a str {
-    sniffed.unwrap_or(if declared.contains('*') { UNKNOWN } else { declared })
+/// `cited` is the type that a record gave the blob before it arrived, as after a move.
+pub fn stored_type<'a>(cited: Option<&'a str>, declared: &'a str, sniffed: Option<&'static str>) -> &'a str {
+    let cited = cited.filter(|cited| is_believable(cited, sniffed));
+    cited.or(sniffed).unwrap_or(if declared.contains('*') { UNKNOWN } else { declared })
+}
+
+/// An imported record may say anything. Its type has to fit in a header, and must not pass other bytes off as an image.
+fn is_believable(cited: &str, sniffed: Option<&str>) -> bool {
+    let fits = cited.len() <= CITED_MAX_BYTES && cited.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    let bare = declared_type(cited.split(';').next().map(str::trim_end));
+    fits && bare.is_ok_and(|bare| !bare.contains('*') && format_to_check(&bare, sniffed).is_ok())
 }
 
 /// The image format whose structure an upload must have, if any.

@@ -53,7 +53,7 @@ impl LexiconResolver {
             config,
             outbound: resolver.outbound,
             resolver,
-            known: load(config.lexicons.directory.as_deref())?,
+            known: load(config.lexicons.directory.as_deref(), &config.lexicons.overrides)?,
             schemas: Lookups::new("lexicon", ttl, CACHE_BYTES, Bytes::len),
             catalogs: Lookups::new("record_type", ttl, CACHE_BYTES, |(_, bytes)| *bytes),
         })
@@ -61,12 +61,14 @@ impl LexiconResolver {
 }
 
 /// The bundled types, and those in the operator's `folder`. The error names every file at fault.
-pub fn load(folder: Option<&Path>) -> Result<Lexicons> {
+pub fn load(folder: Option<&Path>, overrides: &[String]) -> Result<Lexicons> {
     let mut lexicons = Lexicons::bundled();
     if let Some(folder) = folder {
-        directory::add(&mut lexicons, folder).map_err(|problems| {
+        directory::add(&mut lexicons, folder, overrides).map_err(|problems| {
             Error::invalid(format!("ATOLL_LEXICON_DIRECTORY cannot be used:\n  {}", problems.join("\n  ")))
         })?;
+    } else if !overrides.is_empty() {
+        return Err(Error::invalid("ATOLL_LEXICON_OVERRIDES needs ATOLL_LEXICON_DIRECTORY"));
     }
     Ok(lexicons)
 }

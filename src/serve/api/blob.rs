@@ -16,7 +16,7 @@ use crate::{
     serve::{
         http::{Body, RequestBody, Response, respond},
         xrpc::{
-            Call, Endpoint, Json, Limit, Params,
+            Call, Cursor, Endpoint, Json, Limit, Params,
             auth::{Caller, Oauth, Reader, Uploader, User, Viewer},
             page,
         },
@@ -56,7 +56,7 @@ struct ListMissing {
     #[serde(default)]
     limit: Limit<500, 1000>,
     #[serde(default)]
-    cursor: String,
+    cursor: Cursor,
 }
 
 async fn list_missing(
@@ -64,7 +64,7 @@ async fn list_missing(
     Caller { account, .. }: Caller,
     Params(params): Params<ListMissing>,
 ) -> Result<Json<Value>> {
-    let missing = blob::list_missing(call.app.blobs.db, account.id, &params.cursor, params.limit.0).await?;
+    let missing = blob::list_missing(call.app.blobs.db, account.id, &params.cursor.0, params.limit.0).await?;
     let view =
         |blob: &blob::Missing| json!({ "cid": blob.cid, "recordUri": format!("at://{}/{}", account.did, blob.path) });
     Ok(Json(page("blobs", &Vec::from_iter(missing.iter().map(view)), params.limit.0, |last| last["cid"].clone())))
@@ -77,12 +77,12 @@ struct List {
     #[serde(default)]
     limit: Limit<500, 1000>,
     #[serde(default)]
-    cursor: String,
+    cursor: Cursor,
 }
 
 async fn list(call: &Call, viewer: Viewer, Params(params): Params<List>) -> Result<Json<Value>> {
     let repo = read::head(call.core.reads, &params.did, viewer.may_see_inactive(&params.did)).await?;
-    let cids = blob::list(call.app.blobs.db, repo.id, params.since, &params.cursor, params.limit.0).await?;
+    let cids = blob::list(call.app.blobs.db, repo.id, params.since, &params.cursor.0, params.limit.0).await?;
     Ok(Json(page("cids", &cids, params.limit.0, |last| json!(last))))
 }
 

@@ -27,12 +27,13 @@ pub fn endpoints() -> Vec<Endpoint> {
 
 #[derive(Deserialize)]
 struct Subscribe {
-    cursor: Option<u64>,
+    cursor: Option<i64>,
 }
 
 async fn subscribe_repos(call: &Call, (): (), Params(input): Params<Subscribe>) -> Result<Response> {
     let handshake = Handshake::parse(&call.head)?;
-    let cursor = input.cursor.map(|cursor| cursor.try_into().unwrap_or(i64::MAX));
+    // Some consumers store -1 until they have seen an event.
+    let cursor = input.cursor.map(|cursor| cursor.max(0));
     if let Some(cursor) = cursor {
         Box::pin(relay::lost::ask_before_serving(call.app.relaying, cursor)).await?;
     }

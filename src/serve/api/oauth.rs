@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use http::{HeaderName, HeaderValue, StatusCode, header};
+use protocol::crypto::jwk::ALGORITHMS;
 use protocol::scope::Scope;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
@@ -23,7 +24,6 @@ use crate::{
 };
 
 const BODY_MAX: u64 = 48 * 1024;
-const ALGORITHMS: [&str; 2] = ["ES256", "ES256K"];
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
@@ -156,7 +156,7 @@ impl Fields {
     async fn read(call: &Call, body: RequestBody) -> Result<Self> {
         let body = Bytes::read(call, body).await?;
         let mut fields: Map<_, _> = match call.content_type().map(str::to_ascii_lowercase).as_deref() {
-            Some("application/json") => JsonText(body).parse()?,
+            Some("application/json") => JsonText::from(body).parse()?,
             Some("application/x-www-form-urlencoded") => Form::parse(&body).into_object()?,
             _ => return Err(Error::invalid("The body must be a form or JSON, and say so in its Content-Type")),
         };

@@ -87,7 +87,7 @@ async fn put(call: &Call, caller: Unchecked<Caller>, body: RequestBody) -> Resul
         return proxy::forward(call, caller, body).await;
     }
     let (account_id, personal) = permit(call, caller)?;
-    let text = JsonText::read(call, body).await?;
+    let text = JsonText::read(call, body).await?.normalized();
     preferences::put(call.app.accounts.db, account_id, &text.parse::<Put>()?.preferences, personal).await?;
     Ok(Response::default())
 }

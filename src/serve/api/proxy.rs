@@ -140,7 +140,7 @@ async fn get_feed(call: &Call, Admitted { caller, service }: Admitted, (): ()) -
     }
 
     caller.require(Permission::Rpc { lxm: GET_FEED_SKELETON, aud: service.as_str() })?;
-    let Query { feed } = Params::of(call).map_err(|error| Kind::UnknownFeed.because(error.message().to_owned()))?;
+    let Query { feed } = Params::of(call)?;
     let generator = proxy::feed_generator(call.core.proxy, &service, &feed).await?;
     let generator = generator.ok_or_else(|| Kind::UnknownFeed.because("could not resolve feed did"))?;
     let request = Request::like(call.core.proxy.config, &call.head).signed(

@@ -57,10 +57,10 @@ impl<T: DeserializeOwned> Params<T> {
 
 /// Clients send `cursor=` for a first page, and the reference takes any empty parameter as absent.
 fn without_empty_values(query: &str) -> std::borrow::Cow<'_, str> {
-    if !query.ends_with('=') && !query.contains("=&") {
+    let has_value = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty());
+    if query.split('&').all(|pair| has_value(&pair)) {
         return query.into();
     }
-    let has_value = |pair: &&str| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty());
     query.split('&').filter(has_value).collect::<Vec<_>>().join("&").into()
 }
 

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
+use protocol::json::Lenient;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 use super::Call;
@@ -46,21 +47,32 @@ impl Call {
 }
 
 /// A JSON body, not yet parsed, for a handler that borrows from it.
-pub struct JsonText(pub Bytes);
+pub struct JsonText(pub Bytes, Lenient);
+
+impl From<Bytes> for JsonText {
+    fn from(text: Bytes) -> Self {
+        Self(text, Lenient::default())
+    }
+}
 
 impl JsonText {
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         // An endpoint whose fields are all optional may be called without a body.
         let text = if self.0.is_empty() { &b"{}"[..] } else { &self.0 };
-        // Serde would fill a struct from an array too.
-        if text.trim_ascii_start().first() != Some(&b'{') {
-            return Err(Error::invalid("The request body must be a JSON object"));
-        }
-        serde_json::from_slice(text).map_err(|error| {
+        self.1.object(text).map_err(|error| {
+            let text = self.1.text(text);
+            if text.trim_ascii_start().first() != Some(&b'{') {
+                return Error::invalid("The request body must be a JSON object");
+            }
             let located =
                 serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(text)).err();
             refusal("Invalid request body", located.map_or_else(|| error.to_string(), |error| error.to_string()))
         })
+    }
+
+    /// For a handler that keeps parts of the text as they are, which any client's parser must then be able to read.
+    pub fn normalized(self) -> Self {
+        codec::json::normalize(&self.0).map_or(self, |normal| Bytes::from(normal).into())
     }
 }
 
@@ -70,7 +82,7 @@ impl Input for JsonText {
         if !is_json && body.length() != Some(0) {
             return Err(Error::invalid("The request's Content-Type must be application/json"));
         }
-        Bytes::read(call, body).await.map(Self)
+        Bytes::read(call, body).await.map(Self::from)
     }
 }
 
@@ -102,5 +114,17 @@ impl<'de, const DEFAULT: i64, const MAX: i64> Deserialize<'de> for Limit<DEFAULT
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let limit = i64::deserialize(input).ok().filter(|limit| (1..=MAX).contains(limit));
         limit.map(Self).ok_or_else(|| serde::de::Error::custom(format!("must be a whole number from 1 to {MAX}")))
+    }
+}
+
+/// A `cursor` that marks a place among keys. Any text will do, as it does at the reference.
+#[derive(Default, Deserialize)]
+#[serde(from = "String")]
+pub struct Cursor(pub String);
+
+impl From<String> for Cursor {
+    fn from(text: String) -> Self {
+        // PostgreSQL's text cannot hold NUL. No key holds the next character either, so that sorts the same.
+        Self(if text.contains('\0') { text.replace('\0', "\u{1}") } else { text })
     }
 }

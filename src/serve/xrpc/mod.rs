@@ -15,5 +15,5 @@ pub use dispatch::{Dispatcher, Router};
 pub use endpoint::{Anyone, Auth, Endpoint};
 pub use form::{Form, Params};
 pub use headers::CHALLENGES;
-pub use input::{Input, Json, JsonText, Limit};
+pub use input::{Cursor, Input, Json, JsonText, Limit};
 pub use output::{Output, json_response, page};

@@ -28,9 +28,9 @@ pub enum Reserved {
     Allow,
 }
 
-/// A handle that an account asks for.
+/// A handle that an account asks for. `InvalidHandle` is for one that is well-formed, as at the reference.
 pub fn parse(text: &str) -> Result<Handle> {
-    text.parse::<Handle>().map_err(|error| Kind::InvalidHandle.because(error.to_string()))
+    text.parse::<Handle>().map_err(|error| Error::invalid(format!("Input/handle must be a valid handle: {error}")))
 }
 
 /// Refuses a handle that `owner` may not have, taken or not. Without a DID yet, only hosted handles will do.

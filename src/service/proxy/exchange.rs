@@ -10,7 +10,7 @@ use super::{
     connection::Connection,
     headers,
     pool::{IDLE_MAX, Slot},
-    upstream_failure,
+    refusal, upstream_failure,
 };
 use crate::{
     base::{
@@ -134,6 +134,9 @@ async fn accept(
     };
     let mut response = Response::new(Reply::begin(&config.proxy, body, connection, slot).await?);
     (*response.status_mut(), *response.headers_mut()) = (status, headers::homeward(method, &head.headers));
+    if status.as_u16() >= 400 && method != Method::HEAD {
+        Box::pin(refusal::make_xrpc(&mut response)).await?;
+    }
     Ok(response)
 }
 

@@ -3,11 +3,13 @@
 //! A request stays on its core and in its task from the client to the service and back. Dropping it cancels it.
 
 mod connection;
+mod encoding;
 mod exchange;
 mod headers;
 mod lookup;
 mod pool;
 pub mod read_after_write;
+mod refusal;
 mod reply;
 mod request;
 mod token;

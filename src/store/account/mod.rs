@@ -175,7 +175,7 @@ pub async fn delete(tx: &Tx, id: AccountId) -> Result<()> {
 }
 
 pub fn handle_taken(handle: &Handle) -> Error {
-    Error::invalid(format!("Handle already taken: {handle}"))
+    Kind::HandleNotAvailable.because(format!("Handle already taken: {handle}"))
 }
 
 pub fn not_found() -> Error {

@@ -44,15 +44,19 @@ pub async fn upload(
         let check = move || Ok(format.check(staged.contents()?, settings.media_max_pixels).map(|()| staged)?);
         staged = blobs.writes.run(check).await?;
     }
-    let mime_type = media::stored_type(declared, sniffed);
     let [length, max_count, max_bytes] = [size, settings.max_account_count, settings.max_account_bytes].map(bigint);
 
     // Asked again under the lock. Asking now keeps an account that is full from filling the store.
-    let sql = "SELECT refusal, CASE WHEN refusal IS NULL THEN lease_blob($2, $6) END AS lease
+    let sql = "SELECT refusal, CASE WHEN refusal IS NULL THEN lease_blob($2, $6) END AS lease,
+                   (SELECT block FROM records WHERE repo_id = $1 AND path = (
+                       SELECT path FROM blob_refs WHERE account_id = $1 AND cid = $2 COLLATE \"C\" LIMIT 1)) AS citing
                FROM blob_refusal($1, $2, $3, $4, $5) refusal";
     let (name, backend) = (cid.to_string(), settings.storage.as_str());
     let early = blobs.db.query_one(sql, &[&account_id, &name, &length, &max_count, &max_bytes, &backend]).await?;
     refuse(early.get("refusal"), settings)?;
+    let citations = early.get::<_, Option<&[u8]>>("citing").and_then(|record| codec::blob::find(record).ok());
+    let cited = citations.into_iter().flatten().find(|blob| blob.cid == cid).map(|blob| blob.mime_type);
+    let mime_type = media::stored_type(cited, declared, sniffed);
     let lease = match early.get("lease") {
         Some(token) => store.put_under(lease::Lease { cid: name, token }, staged).await?,
         // A tombstone has to be waited out.

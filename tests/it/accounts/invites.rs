@@ -23,7 +23,7 @@ fn a_code_admits_exactly_as_many_accounts_as_it_has_uses() {
     let alice = founder(&pds);
 
     let code = text(&pds.cli(&["invites", "create", "--uses", "2", "--for-account", "alice.test"]).ok()["code"]);
-    join(&pds, "alice.test", &code).fails(400, "InvalidRequest");
+    join(&pds, "alice.test", &code).with("password", "somebody else's").fails(400, "InvalidRequest");
     take_down(&pds, &alice, true);
     join(&pds, "bob.test", &code).fails(400, "InvalidInviteCode");
     take_down(&pds, &alice, false);

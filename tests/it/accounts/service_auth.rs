@@ -54,7 +54,7 @@ fn no_token_manages_the_account_and_chat_takes_a_privileged_password() {
         "chat.bsky.convo.SENDMessage",
         "com.atproto.server.createAccount",
     ] {
-        token(&plain, method).fails(400, "InvalidToken");
+        token(&plain, method).fails(400, "InvalidRequest");
         token(&privileged, method).ok();
     }
 }

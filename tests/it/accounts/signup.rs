@@ -21,7 +21,7 @@ fn a_refused_sign_up_names_its_cause_and_stores_nothing() {
     pds.sign_up("alice.test");
     let long = "x".repeat(257);
     for (field, value, error, words) in [
-        ("handle", "no spaces.test", "InvalidHandle", ""),
+        ("handle", "no spaces.test", "InvalidRequest", "valid handle"),
         ("handle", "admin.test", "HandleNotAvailable", "Reserved"),
         ("handle", "bob.example.org", "UnsupportedDomain", "domain"),
         ("handle", "ALICE.test", "InvalidRequest", "Handle already taken"),

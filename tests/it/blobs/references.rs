@@ -62,7 +62,7 @@ fn listing_pages_in_order_and_since_a_revision() {
     alice.put("c", note(&newer)).ok();
     assert_eq!(listed(&alice, None), sorted(&blobs[..19]));
     assert_eq!(listed(&alice, Some(&rev)), sorted(&blobs[15..19]));
-    for (name, value) in [("cursor", "\0"), ("limit", "1001"), ("since", "yesterday")] {
+    for (name, value) in [("limit", "1001"), ("since", "yesterday")] {
         pds.query("com.atproto.sync.listBlobs", &[("did", &alice.did), (name, value)]).fails(400, "InvalidRequest");
     }
     pds.query("com.atproto.sync.listBlobs", &[("did", "did:web:nobody.example.com")]).fails(400, "RepoNotFound");

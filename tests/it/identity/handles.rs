@@ -41,10 +41,10 @@ fn hosted_handles_follow_the_rules_of_their_domain() {
         ("nineteen-characters.test", "InvalidHandle"),
         ("two.labels.test", "InvalidHandle"),
         ("alice.onion", "InvalidHandle"),
-        ("no spaces.test", "InvalidHandle"),
-        ("nul\0.test", "InvalidHandle"),
+        ("no spaces.test", "InvalidRequest"),
+        ("nul\0.test", "InvalidRequest"),
         ("chief.test", "HandleNotAvailable"),
-        ("BOB.test", "InvalidRequest"),
+        ("BOB.test", "HandleNotAvailable"),
     ] {
         update_handle(&alice, handle).fails(400, error);
     }

@@ -8,7 +8,7 @@ use super::{
 use crate::harness::{PASSWORD, Pds, eventually, json};
 
 /// Skips the pause before the next attempt, and waits until nothing is left to settle.
-fn wait_until_settled(pds: &Pds) {
+pub fn wait_until_settled(pds: &Pds) {
     let sql = pds.sql();
     eventually("the journal to empty", || {
         sql.execute("UPDATE plc_operations SET due_at = now()");
@@ -58,7 +58,7 @@ fn a_handle_change_of_unknown_outcome_completes_by_itself_and_keeps_its_handle_m
         update_handle(&alice, "third.test").fails(502, "UpstreamFailure").mentions("earlier change");
         pds.sign_up_request(handle).fails(400, "InvalidRequest").mentions("taken");
         if fault == Fault::BeforeAccepting {
-            update_handle(&bob, handle).fails(400, "InvalidRequest").mentions("taken");
+            update_handle(&bob, handle).fails(400, "HandleNotAvailable").mentions("taken");
         }
         assert_eq!(handle_of(&alice), before);
 

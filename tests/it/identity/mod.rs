@@ -1,6 +1,6 @@
 mod directory;
 mod handles;
-mod journal;
+pub mod journal;
 mod operations;
 mod outbound;
 mod refresh;

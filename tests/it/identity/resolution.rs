@@ -38,9 +38,9 @@ fn an_identity_is_valid_when_handle_and_did_point_to_each_other() {
     let (impostor, _) = plc.stranger("alice.test");
     assert_eq!(resolve_identity(&pds, &impostor).ok()["handle"], "handle.invalid");
     dns.set_txt("_atproto.torn.test", &[&format!("did={alice}"), &format!("did={impostor}")]);
-    resolve_handle(&pds, "torn.test").fails(400, "HandleNotFound");
+    resolve_handle(&pds, "torn.test").fails(400, "InvalidRequest");
     dns.set_handle("secret.internal", &alice);
-    resolve_handle(&pds, "secret.internal").fails(400, "HandleNotFound");
+    resolve_handle(&pds, "secret.internal").fails(400, "InvalidRequest");
 
     // The caches hide a change until somebody who is signed in asks for a refresh.
     plc.update(&alice, &key, |data| data.set_handle("alicia.test"));
@@ -172,7 +172,7 @@ fn a_handle_without_a_dns_record_resolves_over_https() {
     for (handle, did) in [("alice.test", ALICE), ("moved.test", ALICE), ("both.test", "did:web:dns.test")] {
         assert_eq!(resolve_handle(&pds, handle).ok()["did"], did);
     }
-    resolve_handle(&pds, "page.test").fails(400, "HandleNotFound");
+    resolve_handle(&pds, "page.test").fails(400, "InvalidRequest");
     forwarder.abort();
 }
 
@@ -192,5 +192,5 @@ fn the_appview_is_asked_while_it_works_and_never_about_a_hosted_handle() {
     assert_eq!(resolve_handle(&pds, "dns.test").ok()["did"], "did:web:known.test");
     appview.answer(|_| Reply::status(500));
     assert_eq!(resolve_handle(&pds, "dns.test").ok()["did"], did);
-    resolve_handle(&pds, "silent.test").fails(400, "HandleNotFound");
+    resolve_handle(&pds, "silent.test").fails(400, "InvalidRequest");
 }

@@ -1,6 +1,7 @@
 //! Service tokens, as `createAccount` checks them for an arriving DID.
 
 use atoll::base::runtime::unix_seconds;
+use data_encoding::BASE64URL_NOPAD;
 use protocol::crypto::{Curve, SigningKey, jwt};
 
 use super::stage::{Plc, new_key, service_token};
@@ -73,6 +74,21 @@ fn only_a_trusted_labeler_may_sign_with_its_label_key() {
     ask(&format!("{labeler}#atproto_labeler"), &label_key).ok();
     ask(&labeler, &label_key).fails(401, "BadJwtSignature");
     ask(&format!("{labeler}#atproto_labeler"), &key).fails(401, "BadJwtSignature");
+    let signed_as = |kid: &str, key: &SigningKey, lxm: &str| {
+        let claims = json!({"iss": labeler, "aud": "did:web:pds.test", "lxm": lxm, "exp": unix_seconds() + 600});
+        let parts = [json!({ "alg": jwt::Algorithm::from(key.curve()), "kid": kid }), claims];
+        let signed = parts.map(|part| BASE64URL_NOPAD.encode(part.to_string().as_bytes())).join(".");
+        format!("{signed}.{}", BASE64URL_NOPAD.encode(&key.sign(signed.as_bytes())))
+    };
+    let ask_as = |kid, key| pds.query(lxm, &[("did", &alice.did)]).bearer(&signed_as(kid, key, lxm));
+    for kid in ["#atproto_label", "atproto_label"] {
+        ask_as(kid, &label_key).ok();
+        ask_as(kid, &key).fails(401, "BadJwtSignature");
+    }
+    ask_as("#atproto", &key).ok();
+    ask_as("#atproto", &label_key).fails(401, "BadJwtSignature");
+    let moving_in = signed_as("#atproto_label", &label_key, "com.atproto.server.createAccount");
+    pds.sign_up_request("labeler.test").with("did", &labeler).bearer(&moving_in).fails(401, "UntrustedIss");
     ask(&other, &other_key).fails(401, "UntrustedIss");
     assert_eq!(plc.lookups(&other), 0);
 }

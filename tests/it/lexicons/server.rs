@@ -35,13 +35,9 @@ fn the_validate_flag_has_three_modes_and_none_lifts_the_data_model() {
     alice.create(broken).fails(400, "InvalidRequest").mentions("record.text must be a string");
     alice.put("first", post("keyed")).fails(400, "InvalidRequest").mentions("must be a TID");
     let deep = "[".repeat(100_000) + &"]".repeat(100_000);
-    for (value, cause) in [
-        ("1.5", "floats"),
-        ("9007199254740992", "integers must be between"),
-        (r#""\ud800""#, "lone surrogate"),
-        (r#"{"a":1,"a":2}"#, "duplicate key"),
-        (&deep, "nested more than"),
-    ] {
+    for (value, cause) in
+        [("1.5", "floats"), ("9007199254740992", "integers must be between"), (&deep, "nested more than")]
+    {
         let input =
             format!(r#"{{"repo":"{}","collection":"{RECIPE}","validate":false,"record":{{"v":{value}}}}}"#, alice.did);
         let request = alice.post("/xrpc/com.atproto.repo.createRecord").body("application/json", input);
@@ -58,7 +54,8 @@ fn the_operators_files_are_read_as_they_were_saved() {
     save(folder.path(), "post.json", &record_lexicon(POST, json!({})));
     save(folder.path(), "README.md", "Not a lexicon");
     save(folder.path(), ".backup/post.json", "{");
-    let pds = Pds::builder().env("ATOLL_LEXICON_DIRECTORY", folder.path().display()).start();
+    let pds = Pds::builder().env("ATOLL_LEXICON_DIRECTORY", folder.path().display());
+    let pds = pds.env("ATOLL_LEXICON_OVERRIDES", POST).start();
     let alice = pds.sign_up("alice.test");
 
     for collection in [RECIPE, POST] {
@@ -90,4 +87,32 @@ fn a_faulty_folder_stops_start_up_and_every_fault_is_named() {
     for fault in ["c.json: trailing comma at line 3", "d.json: definition `main`: unknown variant `float`"] {
         assert!(message.contains(fault), "{message}");
     }
+}
+
+#[test]
+fn a_published_tree_loads_as_it_is_and_replaces_no_bundled_type() {
+    let folder = scratch();
+    let copy = |id: &str, defs: Value| json!({ "lexicon": 1, "id": id, "defs": defs }).to_string();
+    let strict = json!({ "type": "object", "required": ["gone"], "properties": { "gone": { "type": "string" } } });
+    let recipe = record_lexicon(RECIPE, json!({ "mark": { "type": "ref", "ref": "com.atproto.label.defs#newer" } }));
+    for (name, text) in [
+        ("manifest.json", json!({ "version": 1, "lexicons": [RECIPE] }).to_string()),
+        ("index.json", json!([RECIPE]).to_string()),
+        ("recipe.json", recipe),
+        ("labels.json", copy("com.atproto.label.defs", json!({ "newer": { "type": "integer" } }))),
+        ("images.json", copy("app.bsky.embed.images", json!({ "main": strict }))),
+        ("vendor/images.json", copy("app.bsky.embed.images", json!({ "main": { "type": "float" } }))),
+    ] {
+        save(folder.path(), name, &text);
+    }
+    let mut pds = Pds::builder().env("ATOLL_LEXICON_DIRECTORY", folder.path().display()).start();
+    let alice = pds.sign_up("alice.test");
+    let mut pictured = post("look");
+    pictured["embed"] = json!({ "$type": "app.bsky.embed.images", "images": [] });
+    assert_eq!(alice.create(pictured).ok()["validationStatus"], "valid");
+    let marked = json!({ "$type": RECIPE, "title": "Soup", "mark": "high" });
+    alice.create(marked).fails(400, "InvalidRequest").mentions("record.mark");
+
+    pds.stop();
+    pds.set("ATOLL_LEXICON_OVERRIDES", POST).refuses_to_start("names app.bsky.feed.post, which no file defines");
 }

@@ -48,7 +48,7 @@ fn documents_follow_the_vectors() {
             assert_eq!(case["lexicon"].to_string().parse::<Document>().is_ok(), valid, "{}", case["name"]);
         }
     }
-    let catalog = atoll::resolve::lexicon::load(Some(&path("lexicon/catalog"))).unwrap();
+    let catalog = atoll::resolve::lexicon::load(Some(&path("lexicon/catalog")), &[]).unwrap();
     assert!(catalog.knows(&"example.lexicon.record".parse().unwrap()));
 }
 

@@ -89,7 +89,7 @@ fn every_change_to_an_account_is_audited_without_secrets_and_outlives_it() {
     call("sendEmail", json!({ "recipientDid": alice.did, "senderDid": alice.did, "content": "A private warning." }));
     pds.wait_for_log("A private warning.");
     call("deleteAccount", json!({}));
-    post(&admin, "deleteAccount", json!({ "did": alice.did })).fails(400, "AccountNotFound");
+    post(&admin, "deleteAccount", json!({ "did": alice.did })).fails(400, "InvalidRequest").mentions("not found");
     assert_eq!(pds.cli(&["blobs", "collect"]).ok()["deleted"], 1);
     assert_eq!(pds.sql().count("blob_chunks"), 0);
 

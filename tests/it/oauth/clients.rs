@@ -5,7 +5,7 @@ use atoll::base::runtime::unix_seconds;
 use super::{stage::*, surfer::Surfer};
 use crate::harness::*;
 
-fn site() -> Mock {
+pub(super) fn site() -> Mock {
     Mock::tls(|_| Reply::status(404))
 }
 

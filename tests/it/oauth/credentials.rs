@@ -93,7 +93,9 @@ fn audience(pds: &Pds) -> String {
 fn is_refusal(response: &Response) -> bool {
     assert!(response.status < 500, "{response:?}");
     let names = ["InvalidToken", "AccountNotFound"].map(|name| format!(r#""error":"{name}""#));
-    [401, 403].contains(&response.status) || names.iter().any(|name| response.text().contains(name))
+    // `getServiceAuth` has no error name for a plain app password.
+    let lacks_privilege = response.text().contains("needs a privileged app password");
+    [401, 403].contains(&response.status) || lacks_privilege || names.iter().any(|name| response.text().contains(name))
 }
 
 #[test]

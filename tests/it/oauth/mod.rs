@@ -6,6 +6,7 @@ mod chromium;
 mod clients;
 mod credentials;
 pub mod factors;
+mod keys;
 mod permission_sets;
 mod proofs;
 mod scopes;

@@ -22,8 +22,9 @@ fn a_feed_gets_a_token_for_its_generator() {
 
     pds.query(GET_FEED, &[("feed", &format!("{feed}cats"))]).fails(401, "AuthMissing");
     pds.query(GET_FEED, &[]).fails(401, "AuthMissing");
-    alice.query(GET_FEED, &[]).fails(400, "UnknownFeed");
-    for malformed in ["", "cats", &format!("at://{STRANGER}"), &format!("at://{STRANGER}/{POST}/cats")] {
+    alice.query(GET_FEED, &[]).fails(400, "InvalidRequest");
+    alice.query(GET_FEED, &[("feed", "cats")]).fails(400, "InvalidRequest");
+    for malformed in [&format!("at://{STRANGER}"), &format!("at://{STRANGER}/{POST}/cats")] {
         alice.query(GET_FEED, &[("feed", malformed)]).fails(400, "UnknownFeed");
     }
     assert!(appview.requests().is_empty());

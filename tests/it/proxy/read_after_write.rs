@@ -333,3 +333,43 @@ fn a_current_appviews_reply_is_not_held_back() {
     assert_eq!(client.status(), 200);
     client.until("feed");
 }
+
+#[test]
+fn a_quote_shows_what_the_appview_has_and_looks_deleted_only_if_it_is() {
+    let net = Lagging::start(Pds::builder());
+    let (alice, page, rev, indexed) = (&net.alice, net.page(), net.rev.clone(), net.indexed.clone());
+    net.appview.answer(move |request| match (&request.path["/xrpc/".len()..], request.param("uris")) {
+        (_, Some(uri)) if uri == indexed["uri"] => Reply::json(200, json!({ "posts": [indexed] })),
+        (_, Some(uri)) if uri.ends_with("gone") => Reply::json(200, json!({ "posts": [] })),
+        (_, Some(_)) => Reply::status(503),
+        ("app.bsky.feed.getFeedGenerator", _) => Reply::json(200, json!({ "view": { "uri": request.param("feed") } })),
+        ("app.bsky.graph.getList", _) => Reply::json(200, json!({ "list": { "uri": request.param("list") } })),
+        _ => Reply::json(200, page.clone()).header("atproto-repo-rev", &rev),
+    });
+    let quote = |uri: &str| {
+        let embed = json!({ "$type": "app.bsky.embed.record", "record": { "uri": uri, "cid": net.indexed["cid"] } });
+        alice.create(with(post("quoting"), "embed", embed)).ok();
+        alice.query(TIMELINE, &[]).ok()["feed"][0]["post"].take()
+    };
+
+    let first = quote(&text(&net.indexed["uri"]));
+    let shown = &first["embed"]["record"];
+    assert_eq!(shown["$type"], "app.bsky.embed.record#viewRecord");
+    assert_eq!((&shown["value"], &shown["author"]), (&net.indexed["record"], &net.indexed["author"]));
+    net.appview.expect_call(alice, TIMELINE);
+    net.appview.expect_call(alice, "app.bsky.feed.getPosts");
+
+    let of_unindexed = quote(&text(&first["uri"]))["embed"]["record"].take();
+    assert_eq!((&of_unindexed["value"], &of_unindexed["embeds"][0]), (&first["record"], &first["embed"]));
+    for (path, kind) in [
+        ("app.bsky.feed.generator/cats", "app.bsky.feed.defs#generatorView"),
+        ("app.bsky.graph.list/cats", "app.bsky.graph.defs#listView"),
+        ("app.bsky.feed.post/gone", "app.bsky.embed.record#viewNotFound"),
+    ] {
+        let uri = format!("at://{STRANGER}/{path}");
+        let shown = quote(&uri)["embed"]["record"].take();
+        assert_eq!((text(&shown["$type"]), text(&shown["uri"])), (kind.to_owned(), uri));
+    }
+    let in_outage = quote(&format!("at://{STRANGER}/{POST}/down"));
+    assert_eq!((&in_outage["record"]["text"], in_outage.get("embed")), (&json!("quoting"), None));
+}

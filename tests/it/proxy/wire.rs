@@ -104,3 +104,24 @@ impl Wire {
         String::from_utf8_lossy(&rest).into()
     }
 }
+
+#[test]
+fn a_refusal_that_is_no_xrpc_error_becomes_one() {
+    let (_pds, appview, alice) = with_appview(Pds::builder());
+    for (sent, kind, body, status, error) in [
+        (502, "text/html", "<h1>Bad Gateway</h1>", 502, "UpstreamFailure"),
+        (503, "text/html", "<h1>Back soon</h1>", 503, "NotEnoughResources"),
+        (504, "text/plain", "", 504, "UpstreamTimeout"),
+        (500, "application/json", "<html>", 502, "UpstreamFailure"),
+        (429, "application/json", r#"{"message":"Slow down"}"#, 429, "RateLimitExceeded"),
+        (404, "text/plain", "404 page not found", 404, "XRPCNotSupported"),
+        (400, "application/json", r#"{"error":"BlockedActor"}"#, 400, "BlockedActor"),
+    ] {
+        appview.answer(move |_| Reply::bytes(sent, kind, body).header("retry-after", 7));
+        let response = alice.query(QUERY, &[]).fails(status, error);
+        assert!(response.header("content-type").unwrap().starts_with("application/json"));
+        assert_eq!(response.header("retry-after"), Some("7"));
+    }
+    appview.answer(|_| Reply::bytes(502, "text/html", gzip(b"<html>")).header("content-encoding", "gzip"));
+    assert_eq!(alice.procedure(PROCEDURE, json!({})).fails(502, "UpstreamFailure").header("content-encoding"), None);
+}

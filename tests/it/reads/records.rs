@@ -34,7 +34,6 @@ fn a_record_is_read_as_it_was_written_and_a_missing_one_as_clients_expect() {
         (get_record(&pds, "alice\0.test", "key"), "repo"),
         (get_record(&pds, &alice.did, "a/b"), "rkey"),
         (get_record(&pds, &alice.did, "key").param("cid", "bafy"), "cid"),
-        (list_records(&pds, &alice.did).param("cursor", "\0"), "cursor"),
         (list_records(&pds, &alice.did).param("limit", 101), "limit"),
         (list_records(&pds, &alice.did).param("reverse", "maybe"), "reverse"),
     ] {

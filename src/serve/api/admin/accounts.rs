@@ -34,7 +34,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 }
 
 async fn named(call: &Call, identifier: &str) -> Result<Account> {
-    account::get(&call.app.db.conn().await?, identifier).await
+    account::get(&call.app.db.conn().await?, identifier).await.map_err(|error| error.plain_if(Kind::AccountNotFound))
 }
 
 #[derive(Deserialize)]

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     base::{
-        error::{Error, Result},
+        error::{Error, Kind, Result},
         ratelimit::Bucket,
     },
     resolve::{cache::Freshness, did, domain},
@@ -92,7 +92,10 @@ async fn resolve_handle(call: &Call, (): (), Params(input): Params<ByHandle<Hand
         Ok(known) if core.config.proxy.appview.is_some() => known,
         _ => domain::ask_domain(core.resolver, &input.handle, Freshness::Cached).await.ok(),
     };
-    let did = lookup::resolve_handle(core.identities, core.reads, &input.handle, elsewhere).await?;
+    let did = lookup::resolve_handle(core.identities, core.reads, &input.handle, elsewhere).await;
+    // The reference says `HandleNotFound` only where it knows, which is under its own domains.
+    let is_hosted = || handle::is_hosted(core.config, input.handle.as_str());
+    let did = did.map_err(|error| if is_hosted() { error } else { error.plain_if(Kind::HandleNotFound) })?;
     Ok(Json(json!({ "did": did })))
 }
 
@@ -139,7 +142,10 @@ struct SignOperation {
 }
 
 async fn sign_operation(call: &Call, caller: Caller, Json(input): Json<SignOperation>) -> Result<Json<Value>> {
-    let code = input.token.ok_or_else(|| Error::invalid("email confirmation token required to sign PLC operations"))?;
+    let code = input
+        .token
+        .filter(|code| !code.is_empty())
+        .ok_or_else(|| Error::invalid("email confirmation token required to sign PLC operations"))?;
     let operation = publish::sign_operation(call.app.identities, &caller.account, &code, input.changes).await?;
     code::refund(&call.meter, &caller.account, Purpose::PlcOperation).await;
     Ok(Json(json!({"operation": operation})))

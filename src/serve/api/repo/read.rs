@@ -2,7 +2,8 @@
 
 use codec::{AtIdentifier, AtUri, Cid, Did, Nsid, RecordKey};
 use http::StatusCode;
-use serde::Deserialize;
+use protocol::lexicon::Format;
+use serde::{Deserialize, Deserializer, de};
 use serde_json::{Value, json};
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     serve::{
         api::proxy,
         http::Response,
-        xrpc::{Anyone, Auth, Call, Endpoint, Json, Limit, Params, auth::Reader, json_response},
+        xrpc::{Anyone, Auth, Call, Cursor, Endpoint, Json, Limit, Params, auth::Reader, json_response},
     },
     store::{
         account,
@@ -35,7 +36,15 @@ struct GetRecord {
     repo: AtIdentifier,
     collection: Nsid,
     rkey: RecordKey,
+    #[serde(default, deserialize_with = "any_cid")]
     cid: Option<Cid>,
+}
+
+/// A CID of a kind that no record has is not malformed. It gets a stand-in that no record has either.
+fn any_cid<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Cid>, D::Error> {
+    let text = String::deserialize(input)?;
+    let cid = text.parse().ok().or_else(|| Format::Cid.allows(&text).then(|| Cid::of_raw(&[])));
+    cid.map(Some).ok_or_else(|| de::Error::custom("must be a CID"))
 }
 
 async fn get_record(call: &Call, (): (), Params(input): Params<GetRecord>) -> Result<Response> {
@@ -67,14 +76,19 @@ struct ListRecords {
     collection: Nsid,
     #[serde(default)]
     limit: Limit<50, 100>,
-    cursor: Option<RecordKey>,
+    cursor: Option<Cursor>,
     #[serde(default)]
     reverse: bool,
 }
 
 async fn list_records(call: &Call, (): (), Params(input): Params<ListRecords>) -> Result<Response> {
     let ListRecords { repo, collection, limit: Limit(limit), cursor, reverse } = input;
-    let listing = Listing { collection: &collection, cursor: cursor.as_ref(), ascending: reverse, limit };
+    let listing = Listing {
+        collection: &collection,
+        cursor: cursor.as_ref().map(|cursor| &*cursor.0),
+        ascending: reverse,
+        limit,
+    };
     let json = read::list_records(call.app.repos, call.core.reads, &repo, listing).await?;
     Ok(json_response(StatusCode::OK, json.ok_or_else(|| Error::invalid(format!("Could not find repo: {repo}")))?))
 }

@@ -104,7 +104,8 @@ async fn put_record(call: &Call, caller: Unchecked<Author>, body: JsonText) -> R
 
 /// Rewrites the legacy references that an old profile's images may still have, which clients send back unchanged.
 async fn upgrade_profile(call: &Call, did: &Did, profile: &RawValue) -> Result<String> {
-    let mut profile: Value = serde_json::from_str(profile.get()).map_err(|error| Error::invalid(error.to_string()))?;
+    let text = JsonText::from(bytes::Bytes::from(profile.get().to_owned()));
+    let mut profile: Value = text.parse()?;
     let conn = call.app.db.conn().await?;
     let account = account::get(&conn, did.as_str()).await?;
     for field in ["avatar", "banner"] {
@@ -255,7 +256,9 @@ fn points(action: RepoAction) -> u32 {
 async fn require_own(call: &Call, author: &Author, repo: &AtIdentifier) -> Result<()> {
     if repo.as_str() != author.did.as_str() {
         let named = Box::pin(async { account::find(&call.app.db.conn().await?, repo.as_str()).await }).await?;
-        if named.ok_or_else(|| Error::invalid(format!("Could not find repo: {repo}")))?.did != author.did {
+        let named = named.ok_or_else(|| Kind::NoSuchAuthor.because(format!("Could not find repo: {repo}")))?;
+        if named.did != author.did {
+            named.status.require_active()?;
             return Err(Kind::AuthenticationRequired.because("Only its owner can write to a repository"));
         }
     }

@@ -42,6 +42,9 @@ struct CreateMany {
 }
 
 async fn create_many(call: &Call, actor: Actor, Json(input): Json<CreateMany>) -> Result<Json<Value>> {
+    if input.for_accounts.as_ref().is_some_and(Vec::is_empty) {
+        return Ok(Json(json!({ "codes": [] })));
+    }
     let owners = input.for_accounts.unwrap_or_default();
     let count = input.code_count.unwrap_or(1);
     Ok(Json(json!({ "codes": invite::create(call.app.accounts, &owners, count, input.use_count, &actor).await? })))

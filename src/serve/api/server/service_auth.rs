@@ -10,6 +10,7 @@ use crate::{
         ratelimit::Bucket,
         runtime,
     },
+    resolve::did,
     serve::xrpc::{
         Call, Endpoint, Json, Params,
         auth::{Caller, Scoped, Unchecked},
@@ -30,7 +31,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 struct Wanted {
     aud: String,
     lxm: Option<Nsid>,
-    /// Some clients send a fraction of a second.
+    /// Some clients send a fraction of a second, and some send 0 for none.
     exp: Option<f64>,
 }
 
@@ -40,19 +41,31 @@ async fn get_service_auth(
     Params(wanted): Params<Wanted>,
 ) -> Result<Json<Value>> {
     let (aud, method) = (&*wanted.aud, wanted.lxm.as_ref().map(Nsid::as_str));
-    if Did::check(aud).is_err() && ServiceRef::parse(aud).is_err() {
+    if !is_audience(aud) {
         return Err(Error::invalid("aud must be a valid atproto DID or did#serviceId reference"));
     }
-    let Caller { account, access, .. } = caller.require(Permission::Rpc { lxm: method.unwrap_or("*"), aud })?;
+    let caller = caller.require(Permission::Rpc { lxm: method.unwrap_or("*"), aud });
+    let Caller { account, access, .. } = caller.map_err(|error| error.plain_if(Kind::InvalidToken))?;
     if (matches!(access, Access::Takendown) || account.status == Status::Takendown) && method != Some(MOVE_OUT) {
         return Err(bad_scope());
     }
     if let Some(method) = method.filter(|method| account::is_protected(method)) {
         return Err(Error::invalid(format!("cannot request a service auth token for the protected method {method}")));
     }
-    let expires = wanted.exp.map(|exp| check_expiry(exp as u64, method.is_some())).transpose()?;
+    let expires =
+        wanted.exp.filter(|&exp| exp != 0.0).map(|exp| check_expiry(exp as u64, method.is_some())).transpose()?;
     let token = proxy::service_token(&account.signing_key(call.app.vault)?, &account.did, aud, method, expires);
     Ok(Json(json!({ "token": token })))
+}
+
+/// A DID that this network can resolve, with or without a service.
+fn is_audience(aud: &str) -> bool {
+    let did = aud.parse::<Did>().ok().or_else(|| Some(ServiceRef::parse(aud).ok()?.did().clone()));
+    did.is_some_and(|did| match did.as_str().strip_prefix("did:plc:") {
+        Some(id) => id.len() == 24 && id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'2'..=b'7')),
+        // Only `localhost` may have a port.
+        None => did::web_url(&did).is_some_and(|url| url.port().is_none() || url.domain() == Some("localhost")),
+    })
 }
 
 fn check_expiry(expires: u64, names_method: bool) -> Result<u64> {

@@ -85,8 +85,13 @@ async fn create_session(call: &Call, (): (), Json(input): Json<CreateSession>) -
     if input.allow_takendown != Some(true) {
         signed_in.account.status.refuse_takedown()?;
     }
-    mailed_codes::require(call.app, &call.meter, &signed_in, input.auth_factor_token.as_deref()).await?;
-    Ok(Json(sign_in::start(call.app.accounts, &signed_in).await?.into()))
+    open(call, &signed_in, input.auth_factor_token.as_deref()).await
+}
+
+/// Starts a session, if `code` satisfies the account's second factor or it has none.
+pub(super) async fn open(call: &Call, signed_in: &password::SignedIn, code: Option<&str>) -> Result<Json<Opened>> {
+    mailed_codes::require(call.app, &call.meter, signed_in, code).await?;
+    Ok(Json(sign_in::start(call.app.accounts, signed_in).await?.into()))
 }
 
 async fn get_session(_: &Call, caller: Caller, (): ()) -> Result<Json<Session>> {

@@ -3,7 +3,7 @@ use protocol::crypto::PublicKey;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
-use super::sessions::Opened;
+use super::sessions::{self, Opened};
 use crate::{
     base::{
         error::{Error, Kind, Result},
@@ -17,7 +17,7 @@ use crate::{
         identity::handle,
         signup::{self, NewAccount},
     },
-    store::account::{Requester, arrival::Arrival, reserved_key, sign_in},
+    store::account::{arrival::Arrival, reserved_key},
 };
 
 pub fn endpoints() -> Vec<Endpoint> {
@@ -80,8 +80,9 @@ async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<C
         did: arrival,
     };
     call.meter.charge_address(Bucket::SignUp).await?;
-    let signed_in = signup::create(call.app.identities, new, Requester::Owner).await?;
-    Ok(Json(sign_in::start(call.app.accounts, &signed_in).await?.into()))
+    let signed_in = signup::create_or_sign_in(call.app.identities, &call.meter, new).await?;
+    signed_in.account.status.refuse_takedown()?;
+    sessions::open(call, &signed_in, None).await
 }
 
 #[derive(Deserialize)]

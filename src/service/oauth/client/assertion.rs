@@ -62,30 +62,33 @@ impl Credentials {
             self.client_assertion.as_deref().filter(|_| self.client_assertion_type.as_deref() == Some(ASSERTION_TYPE));
         let assertion =
             assertion.ok_or_else(|| refuse("This client must send a client_assertion of type jwt-bearer"))?;
-        let token = Token::parse(assertion).map_err(|_| refuse("The client assertion is not a JWT"))?;
+        let token = Token::parse_loosely(assertion).map_err(|_| refuse("The client assertion is not a JWT"))?;
         let Header { kid } = token.header().map_err(|_| refuse("The client assertion needs a kid"))?;
         let claims: Claims =
             token.claims().map_err(|_| refuse("The client assertion needs iss, sub, aud, jti and iat"))?;
         claims.check(id, oauth.config.server.public_url.as_str())?;
 
-        if client.key_named(&kid).is_none() {
+        if client.keys_named(&kid).next().is_none() {
             client = Client::no_older_than(oauth, id, REFETCH_AFTER).await?;
         }
-        let jwk = client.key_named(&kid).filter(|jwk| jwk.key().is_some_and(|key| token.verify(&key).is_ok()));
-        let jwk = jwk.ok_or_else(|| refuse("The client assertion is not signed by a key that the client publishes"))?;
+        let signer =
+            client.keys_named(&kid).find_map(|jwk| Some((jwk, jwk.key().filter(|key| key.verify(&token).is_ok())?)));
+        let (jwk, key) =
+            signer.ok_or_else(|| refuse("The client assertion is not signed by a key that the client publishes"))?;
         if proof.is_some_and(|proof| proof.jkt == jwk.thumbprint()) {
             return Err(refuse("The DPoP key must not be the key that authenticates the client"));
         }
         if !once::spend(&oauth.db.conn().await?, &format!("assertion {id} {}", claims.jti), REMEMBERED_FOR).await? {
             return Err(refuse("The client assertion was used before"));
         }
-        Ok(Authenticated { key: Some(jwk.pin()), client })
+        Ok(Authenticated { key: Some(key.pin()), client })
     }
 }
 
 impl Client {
-    fn key_named(&self, kid: &str) -> Option<&Jwk> {
-        self.keys.iter().find(|key| key.kid.as_deref() == Some(kid))
+    /// Keys of different kinds may share a name (RFC 7517). Each costs a check, so only the first few count.
+    fn keys_named(&self, kid: &str) -> impl Iterator<Item = &Jwk> {
+        self.keys.iter().filter(move |key| key.kid.as_deref() == Some(kid)).take(4)
     }
 }
 

@@ -11,7 +11,7 @@ use std::{
 pub use assertion::{Authenticated, Credentials};
 use http::{HeaderValue, StatusCode, header};
 use metadata::{KeySet, Metadata, Source, invalid};
-use protocol::crypto::jwk::Jwk;
+use protocol::{crypto::jwk::Jwk, json::Lenient};
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -99,7 +99,7 @@ impl Client {
 
     /// Whether the key with this pin may still sign for the client.
     pub(super) fn publishes(&self, pin: &str) -> bool {
-        self.metadata.is_confidential() && self.keys.iter().any(|key| key.pin() == pin)
+        self.metadata.is_confidential() && self.keys.iter().filter_map(Jwk::key).any(|key| key.pin() == pin)
     }
 
     /// Whether the operator vouches for it.
@@ -127,7 +127,7 @@ async fn fetch_json<T: DeserializeOwned>(outbound: &Outbound, url: Url) -> Resul
     if kind != "application/json" && !kind.ends_with("+json") {
         return Err(invalid("it is not served as application/json"));
     }
-    let document = serde_json::from_slice(reply.body());
+    let document = Lenient::default().object(reply.body());
     Ok((
         document.map_err(|error| invalid(format!("it has the wrong shape at line {}", error.line())))?,
         reply.body().len(),

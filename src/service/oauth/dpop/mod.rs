@@ -9,7 +9,7 @@ use http::{Method, request::Parts};
 pub use nonce::{Nonces, Window};
 use protocol::crypto::{
     jwk::{self, Jwk},
-    jwt::{Token, Type},
+    jwt::Token,
 };
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -58,15 +58,16 @@ impl Proof {
         let mut values = request.headers.get_all("dpop").iter();
         let Some(value) = values.next() else { return Ok(None) };
         let text = value.to_str().ok().filter(|text| text.len() <= PROOF_MAX_BYTES && values.next().is_none());
-        let token = text.and_then(|text| Token::parse(text).ok()).filter(|token| token.typ == Type::Dpop);
+        let token = text.and_then(|text| Token::parse_loosely(text).ok()).filter(Token::is_dpop);
         let token = token.ok_or_else(|| refuse("The DPoP header must be one JWT of type dpop+jwt"))?;
         let claims: Claims = token.claims().map_err(|_| refuse("The DPoP proof needs jti, htm, htu and iat"))?;
         claims.check(oauth.config, request, access_token)?;
         let window = oauth.nonces()?.check(claims.nonce.as_deref())?;
 
         let jwk = token.header::<Header>().map(|header| header.jwk).unwrap_or_default();
-        let key = jwk.key().ok_or_else(|| refuse("The DPoP proof needs a public P-256 or secp256k1 key as its jwk"))?;
-        token.verify(&key).map_err(|_| refuse("The DPoP proof's signature does not verify"))?;
+        let key =
+            jwk.key().ok_or_else(|| refuse(format!("The DPoP proof's jwk must be a public key: {}", jwk::KINDS)))?;
+        key.verify(&token).map_err(|_| refuse("The DPoP proof's signature does not verify"))?;
         let jkt = jwk.thumbprint();
         let hash: [u8; 32] = Sha256::new().chain_update(&jkt).chain_update(&*claims.jti).finalize().into();
         Ok(Some(Self { jkt, window, marker: i64::from_le_bytes(std::array::from_fn(|index| hash[index])) }))
@@ -102,7 +103,7 @@ impl Claims<'_> {
     }
 }
 
-pub(super) fn refuse(message: &'static str) -> Error {
+pub(super) fn refuse(message: impl Into<Cow<'static, str>>) -> Error {
     OauthCode::BadDpopProof.because(message)
 }
 

@@ -1,20 +1,20 @@
 //! What an account has written that the AppView has not seen.
 
+use std::collections::BTreeSet;
+
 use codec::{Did, Tid};
 use jiff::Timestamp;
 use serde_json::{Value, value::RawValue};
 
 use super::{
+    Read,
     json::Node,
+    quotes,
     views::{Profile, Views},
 };
 use crate::{
     base::error::{Error, Result},
-    service::proxy::Proxy,
-    store::{
-        account::Account,
-        repo::recent::{self, PROFILE_PATH, Record},
-    },
+    store::repo::recent::{self, PROFILE_PATH, Record},
 };
 
 pub(super) struct Local {
@@ -35,7 +35,8 @@ pub(super) struct Post {
 
 impl Local {
     /// `None` if there is nothing after `indexed`, or if that is no revision of this repository's time here.
-    pub async fn since(proxy: &'static Proxy, account: &Account, indexed: Tid) -> Result<Option<Self>> {
+    pub async fn since(read: &Read<'_>, indexed: Tid) -> Result<Option<Self>> {
+        let Read { proxy, account, .. } = *read;
         let records = recent::posts_and_profile(proxy.reads, account.id, indexed).await?;
         let Some(oldest) = records.iter().map(|record| record.rev).filter(|&rev| rev > indexed).min() else {
             return Ok(None);
@@ -46,13 +47,20 @@ impl Local {
         posts.sort_unstable_by(|a, b| (a.rev, &a.path).cmp(&(b.rev, &b.path)));
         let edited = profile.iter().any(|record| record.rev > indexed);
         let profile = views.profile(&profile.first().map(value_of).transpose()?.unwrap_or_default());
-        let post = |stored: &Record| {
-            let uri = format!("at://{}/{}", account.did, stored.path);
-            let (record, written) = (value_of(stored)?, time_of(stored.rev));
-            let view = views.post(&uri, stored.cid, &record, written, &profile);
-            Ok(Post { view: serde_json::value::to_raw_value(&view).map_err(Error::internal)?, uri, written, record })
+        let uri_of = |stored: &Record| format!("at://{}/{}", account.did, stored.path);
+        let records = posts.iter().map(value_of).collect::<Result<Vec<_>>>()?;
+        let mut quoted: BTreeSet<_> = records.iter().filter_map(quotes::quoted_by).collect();
+        // The AppView has yet to see the account's new posts, so a quote of one is filled in from here.
+        quoted.retain(|&uri| read.view.shows_new_posts() && posts.iter().all(|stored| uri_of(stored) != uri));
+        let mut quotes = quotes::fetch(read, quoted.into_iter()).await;
+        let post = |(stored, record): (&Record, Value)| {
+            let (uri, written) = (uri_of(stored), time_of(stored.rev));
+            let shown = views.post(&uri, stored.cid, &record, written, &profile, &quotes);
+            let view = serde_json::value::to_raw_value(&shown).map_err(Error::internal)?;
+            quotes.extend(quotes::of_post(shown).map(|quote| (uri.clone(), quote)));
+            Ok(Post { view, uri, written, record })
         };
-        let posts = posts.iter().map(post).collect::<Result<_>>()?;
+        let posts = posts.iter().zip(records).map(post).collect::<Result<_>>()?;
         let edited_profile = edited.then_some(profile);
         Ok(Some(Self { did: account.did.clone(), posts, edited_profile, oldest: time_of(oldest) }))
     }

@@ -1,18 +1,19 @@
 //! Shows an account its own latest posts and profile while the AppView has yet to index them.
 
-mod encoding;
 mod feed;
 mod json;
 mod local;
+mod quotes;
 mod thread;
 mod views;
 
+use bytes::Bytes;
 use codec::Tid;
 use http::{HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
 use json::Node;
 use local::Local;
 
-use super::{Proxy, Request, Response, headers::REPO_REV};
+use super::{Proxy, Request, Response, encoding, headers::REPO_REV};
 use crate::{
     base::{config::proxy::ServiceRef, error::Result, log},
     store::account::Account,
@@ -48,13 +49,13 @@ impl View {
         }
     }
 
+    fn shows_new_posts(self) -> bool {
+        matches!(self, Self::Timeline | Self::AuthorFeed | Self::Thread)
+    }
+
     fn could_show(self, local: &Local) -> bool {
-        let (posts, profile) = (!local.posts.is_empty(), local.edited_profile.is_some());
-        match self {
-            Self::Timeline | Self::Thread => posts,
-            Self::AuthorFeed => posts || profile,
-            Self::Likes | Self::Profile | Self::Profiles => profile,
-        }
+        let shows_profile = !matches!(self, Self::Timeline | Self::Thread);
+        (self.shows_new_posts() && !local.posts.is_empty()) || (shows_profile && local.edited_profile.is_some())
     }
 }
 
@@ -71,7 +72,7 @@ pub struct Read<'a> {
 
 impl Read<'_> {
     pub async fn send(&self) -> Result<Response> {
-        let mut request = self.signed(Request::like(self.proxy.config, self.client))?;
+        let mut request = self.signed(Request::like(self.proxy.config, self.client), self.view.nsid())?;
         encoding::accept_only_readable(&mut request.headers);
         let mut response = super::send(self.proxy, self.service, request).await?;
         let indexed = response.headers().get(REPO_REV).and_then(|rev| rev.to_str().ok()?.parse::<Tid>().ok());
@@ -91,7 +92,7 @@ impl Read<'_> {
 
     /// Fails only if the service's own reply does. After any other trouble, `response` is as it was.
     async fn catch_up(&self, response: &mut Response, indexed: Tid) -> Result<()> {
-        let local = Local::since(self.proxy, self.account, indexed).await;
+        let local = Local::since(self, indexed).await;
         let local = local.inspect_err(|error| log::sparingly("read-after-write", error));
         let Some(local) = local.ok().flatten().filter(|local| self.view.could_show(local)) else { return Ok(()) };
         let body = response.body_mut().peek(PATCHED_MAX_BYTES).await?;
@@ -126,8 +127,15 @@ impl Read<'_> {
         changed.then(|| root.to_vec(body.len()))?
     }
 
-    fn signed(&self, request: Request) -> Result<Request> {
-        request.signed(self.proxy.vault, self.account, self.service.did(), self.view.nsid())
+    fn signed(&self, request: Request, nsid: &str) -> Result<Request> {
+        request.signed(self.proxy.vault, self.account, self.service.did(), nsid)
+    }
+
+    /// Asks the same service something else, in the account's name. `None` if no whole reply comes.
+    async fn ask(&self, nsid: &str, params: &[(&str, &str)]) -> Option<(StatusCode, Bytes)> {
+        let request = Request::query(self.proxy.config, nsid, params, &self.client.headers).ok()?;
+        let mut response = super::send(self.proxy, self.service, self.signed(request, nsid).ok()?).await.ok()?;
+        Some((response.status(), response.body_mut().peek(PATCHED_MAX_BYTES).await.ok()??))
     }
 
     fn param(&self, name: &str) -> Option<String> {

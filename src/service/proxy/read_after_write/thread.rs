@@ -4,11 +4,10 @@ use bytes::Bytes;
 use codec::AtUri;
 
 use super::{
-    PATCHED_MAX_BYTES, Read,
+    Read,
     json::Node,
     local::{Local, Post},
 };
-use crate::service::proxy::{Request, send};
 
 /// Each level that is opened is scanned once more.
 const DEPTH_MAX: usize = 16;
@@ -73,9 +72,8 @@ pub(super) async fn serve_unindexed(read: &Read<'_>, refusal: &[u8], local: &Loc
 /// The thread above an unindexed reply. If the AppView fails here, the reply is shown without it.
 async fn ask_for_parents(read: &Read<'_>, parent: &str, height: usize) -> Option<Bytes> {
     let params = [("uri", parent), ("depth", "0"), ("parentHeight", &height.to_string())];
-    let request = Request::query(read.proxy.config, read.view.nsid(), &params, &read.client.headers).ok()?;
-    let mut response = send(read.proxy, read.service, read.signed(request).ok()?).await.ok()?;
-    response.body_mut().peek(PATCHED_MAX_BYTES).await.ok()?.filter(|_| response.status().is_success())
+    let (status, body) = read.ask(read.view.nsid(), &params).await?;
+    status.is_success().then_some(body)
 }
 
 fn node_of(post: &Post) -> Node<'_> {

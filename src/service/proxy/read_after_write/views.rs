@@ -4,6 +4,7 @@ use codec::Cid;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::quotes::Quotes;
 use crate::{
     base::{config::Config, runtime},
     store::account::Account,
@@ -43,24 +44,32 @@ impl Views<'_> {
         }
     }
 
-    pub fn post(&self, uri: &str, cid: Cid, record: &Value, written: Timestamp, profile: &Profile) -> Value {
+    pub fn post(
+        &self,
+        uri: &str,
+        cid: Cid,
+        record: &Value,
+        written: Timestamp,
+        profile: &Profile,
+        quotes: &Quotes,
+    ) -> Value {
         let author = without_nulls(json!({
             "did": self.account.did, "handle": self.account.handle,
             "displayName": profile.display_name, "avatar": profile.avatar,
         }));
         without_nulls(json!({
-            "uri": uri, "cid": cid, "author": author, "record": record, "embed": self.embed(&record["embed"]),
+            "uri": uri, "cid": cid, "author": author, "record": record, "embed": self.embed(&record["embed"], quotes),
             "likeCount": 0, "replyCount": 0, "repostCount": 0, "quoteCount": 0,
             "indexedAt": runtime::datetime(written),
         }))
     }
 
-    fn embed(&self, embed: &Value) -> Option<Value> {
+    fn embed(&self, embed: &Value, quotes: &Quotes) -> Option<Value> {
         match embed["$type"].as_str()? {
-            "app.bsky.embed.record" => quote(embed),
+            "app.bsky.embed.record" => quote(embed, quotes),
             "app.bsky.embed.recordWithMedia" => Some(json!({
                 "$type": "app.bsky.embed.recordWithMedia#view",
-                "record": quote(&embed["record"])?, "media": self.media(&embed["media"])?,
+                "record": quote(&embed["record"], quotes)?, "media": self.media(&embed["media"])?,
             })),
             _ => self.media(embed),
         }
@@ -103,10 +112,8 @@ impl Views<'_> {
     }
 }
 
-/// Only the AppView knows the quoted record.
-fn quote(embed: &Value) -> Option<Value> {
-    let uri = embed["record"]["uri"].as_str()?;
-    let record = json!({ "$type": "app.bsky.embed.record#viewNotFound", "uri": uri, "notFound": true });
+fn quote(embed: &Value, quotes: &Quotes) -> Option<Value> {
+    let record = quotes.get(embed["record"]["uri"].as_str()?)?;
     Some(json!({ "$type": "app.bsky.embed.record#view", "record": record }))
 }
 

@@ -124,7 +124,7 @@ fn write_record(out: &mut Vec<u8>, uri_parts: &[&str], cid: &Cid, block: &[u8]) 
 pub struct Listing<'a> {
     pub collection: &'a Nsid,
     /// The last key of the page before.
-    pub cursor: Option<&'a RecordKey>,
+    pub cursor: Option<&'a str>,
     pub ascending: bool,
     pub limit: i64,
 }
@@ -132,7 +132,7 @@ pub struct Listing<'a> {
 impl Listing<'_> {
     /// The paths on either side of the page.
     fn bounds(&self) -> (String, String) {
-        let cursor = self.cursor.map(|rkey| path(self.collection, rkey));
+        let cursor = self.cursor.map(|rkey| [self.collection.as_str(), "/", rkey].concat());
         // `0` is the character after `/`.
         let edge = |mark| [self.collection.as_str(), mark].concat();
         if self.ascending {

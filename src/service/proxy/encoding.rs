@@ -1,4 +1,4 @@
-//! The content codings in which a reply can still be patched.
+//! The content codings in which this server can read a reply.
 
 use std::io::Read;
 
