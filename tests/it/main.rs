@@ -10,6 +10,7 @@ mod clients;
 mod crypto;
 mod deployment;
 mod dev;
+mod differential;
 mod fairness;
 mod faults;
 mod firehose;

@@ -1,7 +1,7 @@
 //! `atoll import reference`.
 
 mod faults;
-mod reference;
+pub mod reference;
 mod settings;
 mod whole;
 
