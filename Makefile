@@ -10,6 +10,12 @@ MODULES := $(patsubst %/package.json,%/node_modules/.installed,$(wildcard tests/
 # Vectors need their folder, and one test listens on port 443.
 SKIP := $(if $(ATOLL_TEST_VECTORS),,--skip vectors) $(if $(filter 0,$(shell id -u)),,--skip resolves_over_https)
 
+# The newest PostgreSQL. Root runs it as another user, who cannot enter root's home. Tests take the newest on PATH.
+NEWEST := $(if $(filter 0,$(shell id -u)),/var/cache/atoll,$(CACHE)/tools)/postgresql
+ON_NEWEST := export PATH="$(NEWEST)/bin:$$PATH" && $(TEST)
+BY_VERSION := postgres:: server::database server::functions server::statements backups:: upgrades:: repos::writes \
+	repos::faults reads::exports accounts::scale faults::snapshot
+
 # For `make bench`: another binary to measure, and the reference PDS's folder. Empty leaves that server out.
 BUILT := $(CARGO_TARGET_DIR)/release/atoll
 ATOLL ?= $(BUILT)
@@ -25,7 +31,7 @@ FUZZ_SECONDS ?= 180
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
 FUZZ := --dev --sanitizer none --target-dir "$(CARGO_TARGET_DIR)/fuzz"
 
-.PHONY: run test test-all soak lint fuzz docs bench bench-large node
+.PHONY: run test test-all test-newest-postgres soak lint fuzz docs bench bench-large node
 .NOTPARALLEL:
 
 run:
@@ -38,11 +44,17 @@ test:
 
 test-all: test $(MODULES) $(REFERENCE)/start.mjs
 	@$(INSTALL) node redis chromium nghttp2 caddy pebble promtool systemd seaweedfs plpgsql-check
+	@$(INSTALL) pgbouncer newest-postgres=$(NEWEST)
 	$(if $(findstring https,$(SKIP)),@echo "Not run: the test of handles over HTTPS needs root for port 443.")
 	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ON_RELEASE:%=--skip %) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
+	$(ON_NEWEST) --test it -- $(or $(ARGS),$(BY_VERSION))
 	cargo build --locked --release
 	$(LOADED) --ignored $(ON_RELEASE)
+
+test-newest-postgres:
+	@$(INSTALL) rust postgres newest-postgres=$(NEWEST)
+	$(ON_NEWEST) -- $(ARGS)
 
 soak:
 	@$(INSTALL) rust postgres redis

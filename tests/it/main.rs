@@ -22,6 +22,7 @@ mod limits;
 mod metrics;
 mod moderation;
 mod oauth;
+mod postgres;
 mod proxy;
 mod reads;
 mod relays;

@@ -38,13 +38,13 @@ settings! {
         grace: Duration = "ATOLL_BLOB_GRACE_SECONDS", default "86400", in 3600..=31_536_000;
         /// How long bytes stay in their store after their last owner is gone. Set it to your backup window.
         delete_delay: Duration = "ATOLL_BLOB_DELETE_DELAY_SECONDS", default "7d", in 0..=31_536_000;
-        /// The address of the S3 service. The `s3` backend needs it, the bucket and both keys.
+        /// The address of the S3 service. The `s3` backend needs it and the bucket.
         s3_endpoint: Option<Url> = "ATOLL_S3_ENDPOINT";
         /// The bucket, in which Atoll uses the prefix `blobs/`. Give each Atoll database its own.
         s3_bucket: Option<String> = "ATOLL_S3_BUCKET";
         /// The region that requests are signed for.
         s3_region: String = "ATOLL_S3_REGION", default "us-east-1";
-        /// The access key's name.
+        /// The access key's name. Without it and its secret, keys come from the AWS SDK's credential chain.
         s3_access_key_id: Option<String> = "ATOLL_S3_ACCESS_KEY_ID";
         /// The access key's secret.
         s3_secret_access_key: Option<String> = "ATOLL_S3_SECRET_ACCESS_KEY";
@@ -57,14 +57,15 @@ settings! {
 }
 
 fn check(blobs: &BlobSettings, reader: &mut Reader) {
-    let s3 = [
-        ("ATOLL_S3_ENDPOINT", blobs.s3_endpoint.is_some()),
-        ("ATOLL_S3_BUCKET", blobs.s3_bucket.is_some()),
+    let place = [("ATOLL_S3_ENDPOINT", blobs.s3_endpoint.is_some()), ("ATOLL_S3_BUCKET", blobs.s3_bucket.is_some())];
+    let keys = [
         ("ATOLL_S3_ACCESS_KEY_ID", blobs.s3_access_key_id.is_some()),
         ("ATOLL_S3_SECRET_ACCESS_KEY", blobs.s3_secret_access_key.is_some()),
     ];
-    if blobs.storage == Backend::S3 || s3.iter().any(|&(_, given)| given) {
-        s3.iter().filter(|(_, given)| !given).for_each(|(name, _)| reader.refuse(name, "is needed for the s3 backend"));
+    if blobs.storage == Backend::S3 || place.iter().chain(&keys).any(|&(_, given)| given) {
+        let has_keys = keys.iter().any(|&(_, given)| given) || blobs.s3_session_token.is_some();
+        let needed = place.iter().chain(keys.iter().filter(|_| has_keys));
+        needed.filter(|(_, given)| !given).for_each(|(name, _)| reader.refuse(name, "is needed for the s3 backend"));
     }
     let plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
     if blobs.s3_endpoint.as_ref().is_some_and(|url| !matches!(url.scheme(), "http" | "https") || !plain(url)) {

@@ -27,7 +27,7 @@ pub mod upkeep;
 
 use std::{collections::HashMap, fmt::Write};
 
-pub use database_url::DatabaseUrl;
+pub use database_url::{DatabaseUrl, Verification};
 pub use names::misspelt;
 pub use table::{Reader, Row, Section};
 pub use units::Unit;

@@ -61,8 +61,8 @@ settings! {
     /// Database
     pub struct DatabaseSettings {
         /// PostgreSQL 15 or later: `postgres://user:password@host/name`, or `postgres:///name?host=/socket/folder`.
-        /// Other machines are reached over verified TLS (`sslrootcert=FILE` names a private authority) unless the
-        /// URL has `sslmode=disable`. With several hosts, the primary is used.
+        /// It is read [as `psql` reads it](postgresql.md), but other machines are reached over verified TLS unless it
+        /// says otherwise. With several hosts, the primary is used.
         url: DatabaseUrl = "DATABASE_URL";
         /// Pooled connections per node. Each thread holds a few more of its own.
         pool_size: usize = "POOL_SIZE", default "10", in 2..=1000;

@@ -3,32 +3,34 @@
 use std::{
     future::Future,
     io,
-    path::Path,
+    net::IpAddr,
     pin::Pin,
     task::{Context, Poll},
     time::Duration,
 };
 
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 use send_wrapper::SendWrapper;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio_postgres::{Client, config::Host, tls::MakeTlsConnect};
+use tokio_postgres::{
+    Client,
+    config::{Host, TargetSessionAttrs},
+    tls::MakeTlsConnect,
+};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{
     Functions,
     errors::{down, silent},
+    tls,
 };
 use crate::base::{
     config::DatabaseUrl,
     error::{Error, Kind, Result},
-    outbound::tls,
     runtime,
 };
 
+/// For the statements that start a session.
 pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-/// How long a peer may leave data or a keep-alive probe unacknowledged.
-const TCP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// No session waits without bound, and none acknowledges a commit that is not flushed.
 const SESSION: &str = "
@@ -38,10 +40,11 @@ const SESSION: &str = "
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';";
 
 /// A standby is refused: were it promoted later, this session could write before the lineage was noted.
+/// The `note_lineage` of 0.1.0, which has no `current_timeline` beside it, fails on servers that hide their timeline.
 const WRITER_SESSION: &str = "
     DO $$ BEGIN
         IF pg_is_in_recovery() THEN RAISE 'the server is a standby' USING ERRCODE = 'cannot_connect_now'; END IF;
-        IF to_regproc('note_lineage') IS NOT NULL AND to_regclass('schema_migrations') IS NOT NULL THEN
+        IF to_regproc('current_timeline') IS NOT NULL AND to_regclass('schema_migrations') IS NOT NULL THEN
             PERFORM note_lineage();
         END IF;
     END $$;";
@@ -54,32 +57,28 @@ pub(super) struct Target {
     pub tls: MakeRustlsConnect,
     /// The statements that start a session.
     pub session: &'static str,
+    /// For each host.
+    connect_timeout: Duration,
 }
 
 impl Target {
     pub fn new(url: &DatabaseUrl, read_only: bool, functions: &Functions) -> Result<Self> {
-        let mut config = url.connection.clone();
-        config.connect_timeout(CONNECT_TIMEOUT).tcp_user_timeout(TCP_TIMEOUT).keepalives_idle(TCP_TIMEOUT);
-        if config.get_application_name().is_none() {
-            config.application_name("atoll");
-        }
-        let tls = match &url.root_certificates {
-            Some(file) => tls::trusting(certificates(file)?),
-            None if config.get_ssl_mode() == tokio_postgres::config::SslMode::Disable => tls::trusting([]),
-            None => tls::client_config().as_ref().clone(),
-        };
+        let tls = MakeRustlsConnect::new(tls::client_config(url)?);
         let session = [SESSION, &functions.choose(), if read_only { "" } else { WRITER_SESSION }].concat().leak();
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls), session })
+        Ok(Self { config: url.connection.clone(), tls, session, connect_timeout: url.connect_timeout })
+    }
+
+    /// How long it may take to try every host.
+    pub fn patience(&self) -> Duration {
+        self.connect_timeout * self.config.get_hosts().len() as u32
     }
 
     /// Connects from the current core to the first host that will do. The caller must run the driver.
     pub async fn connect_on_core(&self) -> Result<(Client, Driver)> {
-        let hosts = self.config.get_hosts();
-        let ports = self.config.get_ports();
         let mut failure = down();
-        for (index, host) in hosts.iter().enumerate() {
-            let port = ports.get(index).or(ports.first()).copied().unwrap_or(5432);
-            match runtime::timeout(CONNECT_TIMEOUT, self.connect_to(host, port)).await {
+        for (index, (host, &port)) in self.config.get_hosts().iter().zip(self.config.get_ports()).enumerate() {
+            let address = self.config.get_hostaddrs().get(index).copied();
+            match runtime::timeout(self.connect_timeout, self.connect_to(host, address, port)).await {
                 Ok(Ok(connected)) => return Ok(connected),
                 Ok(Err(error)) if error.kind() == Kind::ServiceUnavailable => failure = error,
                 Ok(Err(error)) => failure = down().caused_by(error),
@@ -89,21 +88,33 @@ impl Target {
         Err(failure)
     }
 
-    async fn connect_to(&self, host: &Host, port: u16) -> Result<(Client, Driver)> {
+    async fn connect_to(&self, host: &Host, address: Option<IpAddr>, port: u16) -> Result<(Client, Driver)> {
         match host {
             Host::Unix(folder) => {
                 let socket = tokio::net::UnixStream::connect(folder.join(format!(".s.PGSQL.{port}"))).await?;
                 self.handshake(runtime::adopt_unix(socket.into_std()?)?, "localhost").await
             }
             Host::Tcp(name) => {
-                let socket = tokio::net::TcpStream::connect((name.as_str(), port)).await?.into_std()?;
-                let options = socket2::SockRef::from(&socket);
-                options.set_tcp_nodelay(true)?;
-                options.set_tcp_user_timeout(Some(TCP_TIMEOUT))?;
-                options.set_tcp_keepalive(&socket2::TcpKeepalive::new().with_time(TCP_TIMEOUT))?;
+                let place = address.map_or_else(|| name.clone(), |address| address.to_string());
+                let socket = tokio::net::TcpStream::connect((place, port)).await?.into_std()?;
+                self.tune(&socket2::SockRef::from(&socket))?;
                 self.handshake(runtime::adopt_tcp(socket)?, name).await
             }
         }
+    }
+
+    /// Sets what the pool's connections get from the driver.
+    fn tune(&self, socket: &socket2::Socket) -> io::Result<()> {
+        socket.set_tcp_nodelay(true)?;
+        socket.set_tcp_user_timeout(self.config.get_tcp_user_timeout().copied())?;
+        let mut probes = socket2::TcpKeepalive::new().with_time(self.config.get_keepalives_idle());
+        if let Some(interval) = self.config.get_keepalives_interval() {
+            probes = probes.with_interval(interval);
+        }
+        if let Some(count) = self.config.get_keepalives_retries() {
+            probes = probes.with_retries(count);
+        }
+        if self.config.get_keepalives() { socket.set_tcp_keepalive(&probes) } else { Ok(()) }
     }
 
     async fn handshake<S>(&self, socket: S, name: &str) -> Result<(Client, Driver)>
@@ -113,17 +124,16 @@ impl Target {
         let tls =
             MakeTlsConnect::<OnCore<S>>::make_tls_connect(&mut self.tls.clone(), name).map_err(Error::internal)?;
         let (client, connection) = self.config.connect_raw(OnCore(SendWrapper::new(socket)), tls).await?;
-        // A standby accepts connections too; with several hosts, only the primary will do.
-        if self.config.get_hosts().len() > 1 && connection.parameter("in_hot_standby") == Some("on") {
-            return Err(Error::internal("the server is a standby"));
+        let is_on = |name: &str| connection.parameter(name) == Some("on");
+        match (
+            self.config.get_target_session_attrs(),
+            is_on("in_hot_standby") || is_on("default_transaction_read_only"),
+        ) {
+            (TargetSessionAttrs::ReadWrite, true) => Err(Error::internal("the server is a standby")),
+            (TargetSessionAttrs::ReadOnly, false) => Err(Error::internal("the server is not a standby")),
+            _ => Ok((client, Box::pin(async move { drop(connection.await) }))),
         }
-        Ok((client, Box::pin(async move { drop(connection.await) })))
     }
-}
-
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let certificates = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
-    certificates.map_err(|error| Error::invalid(format!("cannot read sslrootcert {}: {error}", file.display())))
 }
 
 /// The TLS connector asks for a `Send` socket, though this one never leaves its core.

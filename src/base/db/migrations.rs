@@ -61,7 +61,8 @@ pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
     .await?;
     let mut applied = Vec::new();
     for (version, &(name, sql)) in (1..=LATEST).zip(MIGRATIONS).skip(history(&tx).await?.version as usize) {
-        tx.batch(sql).await.map_err(|error| anyhow!(error).context(format!("migration {name} failed")))?;
+        let runnable = adapt(&tx, sql).await?;
+        tx.batch(&runnable).await.map_err(|error| anyhow!(error).context(format!("migration {name} failed")))?;
         let record = "INSERT INTO schema_migrations (version, name, contracts) VALUES ($1, $2, $3)";
         tx.execute(record, &[&version, &name, &sql.starts_with(CONTRACTS)]).await?;
         applied.push(name);
@@ -72,6 +73,17 @@ pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
     db.functions.install(&tx, &history(&tx).await?).await?;
     tx.commit().await?;
     Ok(applied)
+}
+
+/// Migration 4 asks for the timeline, and can no longer be edited. A server that hides it gets an empty lineage instead.
+async fn adapt(tx: &Conn, sql: &str) -> Result<String> {
+    const ASKS: &str = "DEFAULT current_lineage()";
+    if sql.contains(ASKS) && tx.batch("SAVEPOINT timeline; SELECT pg_walfile_name(pg_current_wal_lsn())").await.is_err()
+    {
+        tx.batch("ROLLBACK TO timeline").await?;
+        return Ok(sql.replace(ASKS, "DEFAULT ''"));
+    }
+    Ok(sql.to_owned())
 }
 
 /// Refuses a schema that this binary cannot run on.

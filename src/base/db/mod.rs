@@ -12,10 +12,12 @@ mod lookup;
 pub mod migrations;
 mod pipeline;
 mod pool;
+mod pooler;
 pub mod production;
 pub mod server;
 pub mod space;
 pub mod takeover;
+mod tls;
 pub mod upgrade;
 
 pub use functions::Functions;

@@ -16,6 +16,7 @@ use super::{
     Functions, Params,
     connect::{CONNECT_TIMEOUT, Target},
     errors::{down, silent},
+    pooler,
 };
 use crate::base::{
     config::server::DatabaseSettings,
@@ -35,6 +36,7 @@ pub struct Db {
     pub functions: Functions,
     pub(super) target: Target,
     pool: Pool,
+    has_own_sessions: tokio::sync::OnceCell<()>,
     /// One for each connection. Callers queue here, fairly, and so never in the pool.
     slots: &'static Resource,
 }
@@ -49,7 +51,7 @@ impl Db {
             .queue_mode(QueueMode::Lifo)
             .runtime(Runtime::Tokio1)
             .wait_timeout(Some(WAIT_MAX))
-            .create_timeout(Some(CONNECT_TIMEOUT * target.config.get_hosts().len() as u32))
+            .create_timeout(Some(target.patience()))
             .post_create(Hook::async_fn(move |client, _| {
                 Box::pin(async move {
                     let started = tokio::time::timeout(CONNECT_TIMEOUT, client.batch_execute(session)).await;
@@ -59,11 +61,12 @@ impl Db {
             .build()
             .map_err(Error::internal)?;
         let slots = forever(Resource::new("database requests", settings.pool_size as u64, WAITING_MAX, WAIT_MAX));
-        Ok(Self { functions, target, pool, slots })
+        Ok(Self { functions, target, pool, has_own_sessions: Default::default(), slots })
     }
 
     /// Never ask for a second connection while holding one: a full pool would wait for itself.
     pub async fn conn(&self) -> Result<Conn> {
+        self.has_own_sessions.get_or_try_init(|| Box::pin(pooler::refuse_shared_sessions(&self.target))).await?;
         let started = Instant::now();
         // It may well be the database that is slow, so no client is told that it is at fault.
         let slot = self.slots.take(1).await.map_err(|error| {

@@ -31,10 +31,12 @@ pub async fn major_version(conn: &Conn) -> Result<u32> {
     Ok(row.get::<_, i32>(0).unsigned_abs())
 }
 
-/// Those that are off, of the settings that a session cannot turn on for itself.
+/// Those that are off, of the settings that a session cannot turn on for itself. Neon needs neither of the
+/// first two, as its storage nodes flush each commit.
 pub async fn safeguards_off(db: &Db) -> Result<Vec<String>> {
     let sql =
-        "SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes', 'autovacuum') AND setting = 'off'";
+        "SELECT name FROM pg_settings WHERE name IN ('fsync', 'full_page_writes', 'autovacuum') AND setting = 'off'
+               AND (name = 'autovacuum' OR coalesce(current_setting('neon.timeline_id', true), '') = '')";
     Ok(db.query(sql, &[]).await?.iter().map(|row| row.get(0)).collect())
 }
 

@@ -3,21 +3,22 @@
 
 use std::{
     ffi::{OsStr, OsString},
+    fs::{self, File, Permissions},
     io::Write,
-    os::unix::ffi::OsStrExt,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
     process::Stdio,
 };
 
 use anyhow::{Result, anyhow};
 use data_encoding::BASE64_MIME;
-use tempfile::NamedTempFile;
+use tempfile::TempDir;
 use tokio::process::Command;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{ChannelBinding, Host, SslMode, SslNegotiation, TargetSessionAttrs};
 
 use super::versions::{Versions, loads_into};
 use crate::base::{
-    config::{Config, DatabaseUrl},
+    config::{Config, DatabaseUrl, Verification},
     db::{Conn, installed, server},
 };
 
@@ -37,7 +38,10 @@ pub struct Programs {
     /// The server's major version.
     pub server: u32,
     variables: Vec<(&'static str, OsString)>,
-    _authorities: Option<NamedTempFile>,
+    /// The settings that libpq has no variables for, as a URL.
+    socket_settings: String,
+    /// The programs' home folder, so that no `~/.postgresql` or `~/.pgpass` has a say.
+    _home: TempDir,
 }
 
 impl Programs {
@@ -49,29 +53,50 @@ impl Programs {
         let config = &url.connection;
         let hosts: Vec<_> = config.get_hosts().iter().map(host).collect();
         let ports: Vec<_> = config.get_ports().iter().map(u16::to_string).collect();
-        let mode = match config.get_ssl_mode() {
-            SslMode::Disable => "disable",
-            SslMode::Prefer => "prefer",
-            _ => "verify-full",
+        let addresses: Vec<_> = config.get_hostaddrs().iter().map(ToString::to_string).collect();
+        let mode = match url.verification {
+            Verification::Nothing if config.get_ssl_mode() == SslMode::Disable => "disable",
+            Verification::Nothing => "prefer",
+            Verification::Authority => "verify-ca",
+            Verification::AuthorityAndName => "verify-full",
         };
-        let authorities =
-            (mode == "verify-full" && url.root_certificates.is_none()).then(system_authorities).transpose()?;
-        let roots = url.root_certificates.as_deref().or(authorities.as_ref().map(NamedTempFile::path));
+        let home = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+        let roots = match &url.root_certificates {
+            _ if url.verification == Verification::Nothing => None,
+            Some(file) => Some(file.clone()),
+            None => Some(system_authorities(home.path())?),
+        };
+        let client = url.client_certificate.as_ref();
+        let key = client.map(|client| private_copy(&client.key, home.path())).transpose()?;
+        let binding = match config.get_channel_binding() {
+            ChannelBinding::Disable => "disable",
+            ChannelBinding::Require => "require",
+            _ => "prefer",
+        };
+        let wants_standby = config.get_target_session_attrs() == TargetSessionAttrs::ReadOnly;
         let variables = [
             ("PGHOST", Some(hosts.join(",").into())),
+            ("HOME", Some(home.path().into())),
+            ("PGHOSTADDR", (!addresses.is_empty()).then(|| addresses.join(",").into())),
             ("PGPORT", Some(ports.join(",").into())),
             ("PGUSER", config.get_user().map(OsString::from)),
             ("PGPASSWORD", config.get_password().map(|password| OsStr::from_bytes(password).to_owned())),
             ("PGDATABASE", config.get_dbname().map(OsString::from)),
             ("PGOPTIONS", config.get_options().map(OsString::from)),
-            ("PGAPPNAME", Some(config.get_application_name().unwrap_or("atoll").into())),
+            ("PGAPPNAME", config.get_application_name().map(OsString::from)),
             ("PGSSLMODE", Some(mode.into())),
             ("PGSSLROOTCERT", roots.map(OsString::from)),
-            ("PGTARGETSESSIONATTRS", Some("primary".into())),
-            ("PGCONNECT_TIMEOUT", Some("10".into())),
+            ("PGSSLCERT", client.map(|client| client.chain.clone().into())),
+            ("PGSSLKEY", key.map(OsString::from)),
+            ("PGSSLSNI", (!url.sends_name).then(|| "0".into())),
+            ("PGSSLNEGOTIATION", (config.get_ssl_negotiation() == SslNegotiation::Direct).then(|| "direct".into())),
+            ("PGCHANNELBINDING", Some(binding.into())),
+            ("PGGSSENCMODE", Some("disable".into())),
+            ("PGTARGETSESSIONATTRS", Some(if wants_standby { "read-only" } else { "primary" }.into())),
+            ("PGCONNECT_TIMEOUT", Some(url.connect_timeout.as_secs().max(10).to_string().into())),
         ];
         let variables = variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        Ok(Self { server, variables, _authorities: authorities })
+        Ok(Self { server, variables, socket_settings: socket_settings(config), _home: home })
     }
 
     /// A `pg_dump` that reads this server, and whose dump this server can load again.
@@ -105,7 +130,7 @@ impl Programs {
     }
 
     /// Dumps an exported snapshot. Blobs are copied apart, and what unlogged tables hold is meant to be lost.
-    pub(super) async fn dump(&self, dumper: &Program, schema: &str, snapshot: &str, to: std::fs::File) -> Result<()> {
+    pub(super) async fn dump(&self, dumper: &Program, schema: &str, snapshot: &str, to: File) -> Result<()> {
         let mut command = self.command(dumper);
         command.args(["--format=custom", "--compress=1", "--no-unlogged-table-data"]).stdout(to);
         command.args(["--exclude-table-data=blob_chunks", "--exclude-table-data=blob_leases"]);
@@ -115,8 +140,7 @@ impl Programs {
         run(command).await
     }
 
-    /// Definitions come in one transaction: a dump of 0.1.0 holds a function that every new connection calls, and that
-    /// needs its tables.
+    /// Definitions come in one transaction, so that no connection finds a function without its tables.
     pub(super) async fn restore(&self, loader: &Program, schema: &str, dump: &Path) -> Result<()> {
         let definitions = &["--section=pre-data", "--single-transaction"][..];
         for part in [definitions, &["--section=data", "--section=post-data", "--exit-on-error", RESTORE_JOBS]] {
@@ -136,8 +160,7 @@ impl Programs {
 
     fn command(&self, program: &Program) -> Command {
         let mut command = Command::from(self.with_connection(&program.path));
-        // An empty URL leaves everything to the environment.
-        command.args(["--dbname=postgresql://", "--no-password"]).args(PORTABLE);
+        command.arg(format!("--dbname={}", self.socket_settings)).arg("--no-password").args(PORTABLE);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).kill_on_drop(true);
         command
     }
@@ -163,11 +186,32 @@ fn host(host: &Host) -> String {
     }
 }
 
+/// It has no `tcp_user_timeout`, which would end a restore whose server is too busy to read.
+fn socket_settings(config: &tokio_postgres::Config) -> String {
+    let settings = [
+        ("keepalives", Some(config.get_keepalives().into())),
+        ("keepalives_idle", Some(config.get_keepalives_idle().as_secs())),
+        ("keepalives_interval", config.get_keepalives_interval().map(|interval| interval.as_secs())),
+        ("keepalives_count", config.get_keepalives_retries().map(u64::from)),
+    ];
+    let pairs: Vec<_> = settings.into_iter().filter_map(|(key, value)| Some(format!("{key}={}", value?))).collect();
+    format!("postgresql://?{}", pairs.join("&"))
+}
+
+/// libpq refuses a key that others can read, as is usual for a container's secrets.
+fn private_copy(key: &Path, home: &Path) -> Result<PathBuf> {
+    let copy = home.join("client.key");
+    fs::copy(key, &copy)?;
+    fs::set_permissions(&copy, Permissions::from_mode(0o600))?;
+    Ok(copy)
+}
+
 /// Before version 16, libpq trusts only a file that it is given.
-fn system_authorities() -> Result<NamedTempFile> {
-    let mut file = NamedTempFile::new()?;
+fn system_authorities(home: &Path) -> Result<PathBuf> {
+    let path = home.join("authorities.pem");
+    let mut file = File::create(&path)?;
     for certificate in rustls_native_certs::load_native_certs().certs {
         writeln!(file, "-----BEGIN CERTIFICATE-----\n{}-----END CERTIFICATE-----", BASE64_MIME.encode(&certificate))?;
     }
-    Ok(file)
+    Ok(path)
 }

@@ -32,7 +32,7 @@ impl SourceBlobs {
     pub fn open(pds: &Installation) -> anyhow::Result<Self> {
         if let Some(name) = pds.get("PDS_BLOBSTORE_S3_BUCKET") {
             let [permanent, temporary, quarantine] = ["blocks", "tmp", "quarantine"].map(PathBuf::from);
-            return Ok(Self { bucket: Some(bucket(pds, name)?), permanent, temporary, quarantine });
+            return Ok(Self { bucket: Some(bucket(pds, name)), permanent, temporary, quarantine });
         }
         let unset = || anyhow!("pds.env needs PDS_BLOBSTORE_DISK_LOCATION or PDS_BLOBSTORE_S3_BUCKET");
         let permanent = pds.path("PDS_BLOBSTORE_DISK_LOCATION").ok_or_else(unset)?;
@@ -71,19 +71,15 @@ impl SourceBlobs {
     }
 }
 
-fn bucket(pds: &Installation, name: &str) -> anyhow::Result<S3> {
+fn bucket(pds: &Installation, name: &str) -> S3 {
     let get = |name: &str| pds.get(&format!("PDS_BLOBSTORE_S3_{name}")).or(pds.get(&format!("AWS_{name}")));
-    let (key_id, secret_key) = get("ACCESS_KEY_ID").zip(get("SECRET_ACCESS_KEY")).ok_or_else(|| {
-        anyhow!("pds.env needs PDS_BLOBSTORE_S3_ACCESS_KEY_ID and PDS_BLOBSTORE_S3_SECRET_ACCESS_KEY")
-    })?;
     let region = get("REGION").unwrap_or("us-east-1");
-    Ok(S3::at(&Bucket {
+    S3::at(&Bucket {
         name,
         endpoint: &get("ENDPOINT").map_or_else(|| format!("https://s3.{region}.amazonaws.com"), str::to_owned),
         region,
         path_style: pds.flag("PDS_BLOBSTORE_S3_FORCE_PATH_STYLE") == Some(true),
-        key_id,
-        secret_key,
+        keys: get("ACCESS_KEY_ID").zip(get("SECRET_ACCESS_KEY")),
         session_token: get("SESSION_TOKEN"),
-    }))
+    })
 }

@@ -21,10 +21,7 @@ pub use index::{
 };
 pub use put::probe;
 use store::Disk;
-pub use store::{
-    Chunks,
-    s3::{Bucket, S3},
-};
+pub use store::{Chunks, s3::S3, s3_client::Bucket};
 pub use upload::{Uploaded, upload};
 
 pub use crate::base::config::blobs::Backend;

@@ -34,6 +34,7 @@ use crate::base::{
 pub const FUNCTIONS: &[&str] = &[
     include_str!("functions/kind_code.sql"),
     include_str!("functions/carries_content.sql"),
+    include_str!("functions/current_timeline.sql"),
     include_str!("functions/current_lineage.sql"),
     include_str!("functions/lock_event_sequence.sql"),
     include_str!("functions/append_events.sql"),

@@ -5,6 +5,7 @@ mod moving;
 mod ownership;
 mod references;
 pub mod s3;
+mod services;
 mod stores;
 mod video;
 

@@ -2,6 +2,10 @@
 
 use std::{fs, path::PathBuf, process::Command, sync::Arc};
 
+use aws_sdk_s3::{
+    config::{Credentials, Region},
+    types::{BucketVersioningStatus, VersioningConfiguration},
+};
 use http::{Request, Response};
 use hyper::{
     body::Incoming,
@@ -110,6 +114,29 @@ impl S3 {
             .env("ATOLL_S3_BUCKET", BUCKET)
             .env("ATOLL_S3_ACCESS_KEY_ID", ACCESS_KEY)
             .env("ATOLL_S3_SECRET_ACCESS_KEY", SECRET_KEY)
+    }
+
+    pub fn keep_versions(&self) {
+        let on = VersioningConfiguration::builder().status(BucketVersioningStatus::Enabled).build();
+        RUNTIME
+            .block_on(self.client().put_bucket_versioning().bucket(BUCKET).versioning_configuration(on).send())
+            .unwrap();
+    }
+
+    /// How many versions and delete markers `blobs/<name>` has.
+    pub fn versions(&self, name: &str) -> usize {
+        let request = self.client().list_object_versions().bucket(BUCKET).prefix(format!("blobs/{name}"));
+        let listing = RUNTIME.block_on(request.send()).unwrap();
+        listing.versions().len() + listing.delete_markers().len()
+    }
+
+    fn client(&self) -> aws_sdk_s3::Client {
+        let config = aws_sdk_s3::Config::builder()
+            .endpoint_url(format!("http://127.0.0.1:{}", self.link.port))
+            .region(Region::new("us-east-1"))
+            .credentials_provider(Credentials::new(ACCESS_KEY, SECRET_KEY, None, None, "test"))
+            .http_client(aws_smithy_http_client::Builder::new().build_http());
+        aws_sdk_s3::Client::from_conf(config.force_path_style(true).build())
     }
 
     /// The file behind `blobs/<name>`.

@@ -59,6 +59,9 @@ pub fn atoll() -> Command {
     let mut command = Command::new(std::env::var_os("ATOLL_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_atoll").into()));
     let passed = ["PATH", "RUST_BACKTRACE", "LLVM_PROFILE_FILE", "ATOLL_IO_DRIVER"];
     command.env_clear().envs(passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    // Without keys, the S3 client would ask the metadata service of whatever cloud the tests run in.
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
+    command.env("AWS_CONFIG_FILE", "/dev/null").env("AWS_SHARED_CREDENTIALS_FILE", "/dev/null");
     // No test may reach a real certificate authority.
     command.env("ATOLL_ACME_DIRECTORY_URL", "").current_dir(root());
     command

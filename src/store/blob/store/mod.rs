@@ -3,6 +3,8 @@
 mod disk;
 mod postgres;
 pub(super) mod s3;
+pub(super) mod s3_client;
+mod s3_idle;
 mod shelf;
 mod staged;
 mod windows;

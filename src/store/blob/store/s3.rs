@@ -3,34 +3,40 @@
 use std::{
     ops::Range,
     pin::Pin,
-    sync::LazyLock,
+    sync::{
+        LazyLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll},
     time::Duration,
 };
 
+use aws_credential_types::provider::error::CredentialsError;
 use aws_sdk_s3::{
     Client,
     config::{
-        self, ConfigBag, Credentials, Intercept, Region, RequestChecksumCalculation, ResponseChecksumValidation,
-        RuntimeComponents,
+        self, ConfigBag, Intercept, RuntimeComponents,
         http::HttpResponse,
         interceptors::{AfterDeserializationInterceptorContextRef, BeforeDeserializationInterceptorContextMut},
         retry::RetryConfig,
-        timeout::TimeoutConfig,
     },
     error::{BoxError, ProvideErrorMetadata, SdkError},
-    operation::list_objects_v2::ListObjectsV2Output,
+    operation::{list_objects_v2::ListObjectsV2Output, put_object::PutObjectError},
     primitives::{ByteStream, SdkBody},
     types::{CompletedMultipartUpload, CompletedPart, EncodingType},
 };
-use aws_smithy_http_client::tls::{Provider, rustls_provider::CryptoMode};
 use bytes::Bytes;
 use codec::Cid;
+use data_encoding::BASE64;
 use futures_util::{StreamExt, stream};
 use http_body::{Frame, SizeHint};
 use parking_lot::Mutex;
 
-use super::{Chunks, damaged};
+use super::{
+    Chunks, damaged,
+    s3_client::{self, Bucket},
+    s3_idle::STALL_MAX,
+};
 use crate::base::{
     config::blobs::BlobSettings,
     error::{Error, Result},
@@ -39,27 +45,16 @@ use crate::base::{
 pub const PREFIX: &str = "blobs/";
 /// Larger blobs go up in parts of this size, so that a failure repeats one part.
 const PART: u64 = 8 << 20;
-/// For one attempt at a request, and for a pause in a download.
-const STALL_MAX: Duration = Duration::from_secs(20);
+/// For one attempt at sending up to a part, however steadily it moves.
+const UPLOAD_MAX: Duration = Duration::from_secs(600);
 const LISTING_MAX_BYTES: usize = 5 << 20;
 const LISTING_MAX_DEPTH: u32 = 16;
 const LISTING_MAX_TAGS: usize = 50_000;
 
 pub struct S3 {
-    /// Made on first use, since it reads the system's certificates.
     client: LazyLock<Client, Box<dyn FnOnce() -> Client + Send>>,
     bucket: String,
-}
-
-/// Where a bucket is, and the keys to it.
-pub struct Bucket<'a> {
-    pub name: &'a str,
-    pub endpoint: &'a str,
-    pub region: &'a str,
-    pub path_style: bool,
-    pub key_id: &'a str,
-    pub secret_key: &'a str,
-    pub session_token: Option<&'a str>,
+    refuses_checksums: AtomicBool,
 }
 
 impl S3 {
@@ -69,44 +64,49 @@ impl S3 {
             endpoint: settings.s3_endpoint.as_ref()?.as_str(),
             region: &settings.s3_region,
             path_style: settings.s3_path_style,
-            key_id: settings.s3_access_key_id.as_ref()?,
-            secret_key: settings.s3_secret_access_key.as_ref()?,
+            keys: settings.s3_access_key_id.as_deref().zip(settings.s3_secret_access_key.as_deref()),
             session_token: settings.s3_session_token.as_deref(),
         }))
     }
 
     pub fn at(bucket: &Bucket) -> Self {
-        let token = bucket.session_token.map(str::to_owned);
-        let timeouts =
-            TimeoutConfig::builder().connect_timeout(Duration::from_secs(5)).operation_attempt_timeout(STALL_MAX);
-        let config = config::Builder::new()
-            .endpoint_url(bucket.endpoint.trim_end_matches('/'))
-            .region(Region::new(bucket.region.to_owned()))
-            .credentials_provider(Credentials::new(bucket.key_id, bucket.secret_key, token, None, "settings"))
-            .force_path_style(bucket.path_style)
-            .timeout_config(timeouts.build())
-            .retry_config(RetryConfig::standard().with_initial_backoff(Duration::from_millis(100)))
-            // Trailing checksums are an extension that many other providers refuse.
-            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
-            .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
-            // It would blame the store for a client that reads slowly.
-            .stalled_stream_protection(config::StalledStreamProtectionConfig::disabled());
-        let connect = move || {
-            let http = aws_smithy_http_client::Builder::new().tls_provider(Provider::Rustls(CryptoMode::AwsLc));
-            Client::from_conf(config.http_client(http.build_https()).build())
-        };
-        Self { client: LazyLock::new(Box::new(connect)), bucket: bucket.name.to_owned() }
+        let client = LazyLock::new(Box::new(s3_client::maker(bucket)) as _);
+        Self { client, bucket: bucket.name.to_owned(), refuses_checksums: AtomicBool::new(false) }
     }
 
+    /// Has the service check the bytes against the CID, if it can. It cannot do so for an object that comes in parts.
     pub(super) async fn put(&self, cid: &Cid, size: u64, reader: impl RangeReader) -> Result<()> {
-        self.put_at(&key(cid), size, reader).await
+        let key = key(cid);
+        if size > PART || self.refuses_checksums.load(Relaxed) {
+            return self.put_at(&key, size, reader).await;
+        }
+        match self.put_whole(&key, size, reader.clone(), Some(BASE64.encode(&cid.digest()[..]))).await {
+            Err(error) if is_unsupported(&error) => {
+                self.put_at(&key, size, reader).await?;
+                self.refuses_checksums.store(true, Relaxed);
+                tracing::info!("the S3 service takes no SHA-256 checksums, so blobs go up without them");
+                Ok(())
+            }
+            sent => sent.map_err(|error| failed(*error)),
+        }
+    }
+
+    async fn put_whole(
+        &self,
+        key: &str,
+        size: u64,
+        reader: impl RangeReader,
+        sha256: Option<String>,
+    ) -> Result<(), Box<SdkError<PutObjectError, HttpResponse>>> {
+        let request = self.client.put_object().bucket(&self.bucket).key(key).set_checksum_sha256(sha256);
+        let request = request.content_length(size as i64).body(body(reader, 0..size));
+        request.customize().config_override(for_upload()).send().await.map(drop).map_err(Box::new)
     }
 
     pub(super) async fn put_at(&self, key: &str, size: u64, reader: impl RangeReader) -> Result<()> {
         let bucket = &self.bucket;
         if size <= PART {
-            let request = self.client.put_object().bucket(bucket).key(key).content_length(size as i64);
-            return request.body(body(reader, 0..size)).send().await.map(drop).map_err(failed);
+            return self.put_whole(key, size, reader, None).await.map_err(|error| failed(*error));
         }
         let created = self.client.create_multipart_upload().bucket(bucket).key(key).send().await.map_err(failed)?;
         let id = created.upload_id().unwrap_or_default();
@@ -124,11 +124,12 @@ impl S3 {
             let end = size.min(start + PART);
             let request = self.client.upload_part().bucket(&self.bucket).key(key).upload_id(id).part_number(number);
             let request = request.content_length((end - start) as i64).body(body(reader.clone(), start..end));
-            let sent = request.send().await.map_err(failed)?;
+            let sent = request.customize().config_override(for_upload()).send().await.map_err(failed)?;
             parts = parts.parts(CompletedPart::builder().part_number(number).set_e_tag(sent.e_tag).build());
         }
         let request = self.client.complete_multipart_upload().bucket(&self.bucket).key(key).upload_id(id);
-        request.multipart_upload(parts.build()).send().await.map(drop).map_err(failed)
+        let request = request.multipart_upload(parts.build()).customize();
+        request.config_override(for_upload()).send().await.map(drop).map_err(failed)
     }
 
     pub(super) async fn read(&self, cid: &Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
@@ -141,7 +142,7 @@ impl S3 {
     pub async fn get(&self, key: &str, part: Option<String>) -> Result<Option<(u64, Chunks)>> {
         let object = match self.client.get_object().bucket(&self.bucket).key(key).set_range(part).send().await {
             Err(error) if error.as_service_error().is_some_and(|error| error.is_no_such_key()) => return Ok(None),
-            sent => sent.map_err(failed)?,
+            sent => sent.map_err(needing("s3:GetObject, and without s3:ListBucket a missing object is refused too"))?,
         };
         let next = |mut body: ByteStream| async move {
             let chunk =
@@ -160,7 +161,34 @@ impl S3 {
         let request = self.client.delete_object().bucket(&self.bucket).key(key).customize();
         match request.config_override(without_retries()).send().await {
             Err(error) if error.code() != Some("NoSuchKey") => Err(failed(error)),
+            // A bucket that keeps versions has only hidden the object.
+            Ok(deleted)
+                if deleted.delete_marker == Some(true) || deleted.version_id().is_some_and(|id| id != "null") =>
+            {
+                // The tombstone outlasts this wait, so no listing can hold the version of a new upload.
+                let purged = tokio::time::timeout(STALL_MAX, self.delete_versions(key)).await;
+                purged.map_err(|_| unavailable().caused_by("S3 did not delete an object's versions in time"))?
+            }
             _ => Ok(()),
+        }
+    }
+
+    async fn delete_versions(&self, key: &str) -> Result<()> {
+        let refused = "s3:ListBucketVersions and s3:DeleteObjectVersion, as the bucket keeps versions";
+        loop {
+            let request = self.client.list_object_versions().bucket(&self.bucket).prefix(key).customize();
+            let page = request.interceptor(BoundedListing).send().await.map_err(needing(refused))?;
+            // Markers go last, so that the object does not come back meanwhile.
+            let versions = page.versions().iter().map(|version| (version.key(), version.version_id()));
+            let markers = page.delete_markers().iter().map(|marker| (marker.key(), marker.version_id()));
+            let ids: Vec<_> = versions.chain(markers).filter_map(|(of, id)| id.filter(|_| of == Some(key))).collect();
+            for &id in &ids {
+                let request = self.client.delete_object().bucket(&self.bucket).key(key).version_id(id).customize();
+                request.config_override(without_retries()).send().await.map_err(needing(refused))?;
+            }
+            if ids.is_empty() || page.is_truncated != Some(true) {
+                return Ok(());
+            }
         }
     }
 
@@ -178,7 +206,12 @@ impl S3 {
         let request =
             self.client.list_objects_v2().bucket(&self.bucket).prefix(prefix).encoding_type(EncodingType::Url);
         let request = request.max_keys(limit).set_continuation_token(cursor.map(str::to_owned)).customize();
-        request.config_override(without_retries()).interceptor(BoundedListing).send().await.map_err(failed)
+        request
+            .config_override(without_retries())
+            .interceptor(BoundedListing)
+            .send()
+            .await
+            .map_err(needing("s3:ListBucket"))
     }
 }
 
@@ -190,20 +223,64 @@ fn without_retries() -> config::Builder {
     config::Builder::new().retry_config(RetryConfig::disabled())
 }
 
+fn for_upload() -> config::Builder {
+    config::Builder::new().timeout_config(s3_client::attempts_within(UPLOAD_MAX))
+}
+
+/// How services answer a header that they do not know. A checksum that does not match has other codes.
+fn is_unsupported(error: &SdkError<PutObjectError, HttpResponse>) -> bool {
+    matches!(error.code(), Some("InvalidArgument" | "InvalidRequest" | "BadRequest" | "NotImplemented"))
+        || error.raw_response().is_some_and(|response| response.status().as_u16() == 501)
+}
+
 fn unavailable() -> Error {
     Error::unavailable("The blob store is unavailable; try again shortly")
 }
 
-/// Says what happened without the provider's own words, which can quote keys and signatures.
-fn failed<E>(error: SdkError<E, HttpResponse>) -> Error {
-    unavailable().caused_by(match (&error, error.raw_response().map(|response| response.status().as_u16())) {
-        (_, Some(200..300)) => "the answer from S3 is malformed or too large".to_owned(),
-        (_, Some(status @ (401 | 403))) => format!("S3 answered {status}; check the keys, their rights and the region"),
-        (_, Some(404)) => "S3 answered 404; check the bucket".to_owned(),
-        (_, Some(status)) => format!("S3 answered {status}"),
-        (SdkError::TimeoutError(_), _) => "S3 did not answer in time".to_owned(),
-        _ => "the connection to S3 failed; check the endpoint and its certificate".to_owned(),
-    })
+trait ServiceError: ProvideErrorMetadata + std::error::Error + 'static {}
+
+impl<E: ProvideErrorMetadata + std::error::Error + 'static> ServiceError for E {}
+
+fn failed(error: SdkError<impl ServiceError, HttpResponse>) -> Error {
+    unavailable().caused_by(describe(&error))
+}
+
+/// As `failed`, naming the rights that the request takes if it was denied.
+fn needing<E: ServiceError>(rights: &'static str) -> impl Fn(SdkError<E, HttpResponse>) -> Error {
+    move |error| match error.code() {
+        Some("AccessDenied") => unavailable().caused_by(format!("{}: this takes {rights}", describe(&error))),
+        _ => failed(error),
+    }
+}
+
+/// Gives the service's error code but not its message, which can quote keys and signatures.
+fn describe(error: &SdkError<impl ServiceError, HttpResponse>) -> String {
+    let is_code = |code: &&str| {
+        code.len() <= 64 && code.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte))
+    };
+    let code = error.code().filter(is_code).map(|code| format!(" {code}")).unwrap_or_default();
+    let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    match (error, error.raw_response().map(|response| response.status().as_u16())) {
+        (_, Some(200..300)) if code.is_empty() => "the answer from S3 is malformed or too large".to_owned(),
+        (_, Some(status @ (401 | 403))) => {
+            format!("S3 answered {status}{code}; check the keys, their rights and the region")
+        }
+        (_, Some(404)) => format!("S3 answered 404{code}; check the bucket"),
+        (_, Some(status)) => format!("S3 answered {status}{code}"),
+        (SdkError::DispatchFailure(failure), _) if failure.is_other() && causes.any(is_about_keys) => {
+            "no keys for S3 are set, and the AWS credential chain gave none".to_owned()
+        }
+        (SdkError::DispatchFailure(failure), _) if !failure.is_timeout() => {
+            "the connection to S3 failed; check the endpoint and its certificate".to_owned()
+        }
+        (SdkError::DispatchFailure(_) | SdkError::TimeoutError(_), _) => "S3 did not answer in time".to_owned(),
+        _ => "the request to S3 failed".to_owned(),
+    }
+}
+
+/// The SDK has no public type for a chain in which no provider had keys.
+fn is_about_keys(cause: &(dyn std::error::Error + 'static)) -> bool {
+    cause.is::<CredentialsError>() || cause.to_string().contains("auth scheme")
 }
 
 pub(super) trait RangeReader: Fn(Range<u64>) -> Chunks + Clone + Send + Sync + 'static {}
