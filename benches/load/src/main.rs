@@ -5,6 +5,7 @@ mod data;
 mod disk;
 mod firehose;
 mod http;
+mod http2;
 mod instance;
 mod large_host;
 mod mailbox;

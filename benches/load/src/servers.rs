@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::Result;
 use crate::http::Host;
+use crate::http2;
 use crate::instance::Instance;
 use crate::stand_in::{APPVIEW, StandIn};
 
@@ -23,6 +24,9 @@ pub enum Program {
 
 /// Variables beyond the defaults.
 pub type Settings = &'static [(&'static str, &'static str)];
+
+/// Among the settings, it gives Atoll a port for HTTPS and a certificate.
+pub const ENDS_TLS: (&str, &str) = ("ATOLL_HTTPS_PORT", "any free port");
 
 impl Program {
     pub fn name(&self) -> &'static str {
@@ -62,6 +66,11 @@ impl Program {
             .env("SSL_CERT_FILE", &certificate)
             .env("NODE_EXTRA_CA_CERTS", &certificate)
             .envs(settings.iter().copied());
+        let https = settings.contains(&ENDS_TLS).then(free_port).transpose()?;
+        if let Some(port) = https {
+            let pair = write_key_pair(dir)?;
+            command.env(ENDS_TLS.0, port.to_string()).env("ATOLL_TLS_CERTIFICATE", &pair).env("ATOLL_TLS_KEY", &pair);
+        }
         let mut redis = None;
         if settings.contains(&("ATOLL_RATE_LIMIT_BACKEND", "redis")) {
             let (mut server, port) = (Command::new("redis-server"), free_port()?.to_string());
@@ -82,7 +91,7 @@ impl Program {
             }
             Self::Reference(_) => None,
         };
-        Ok(Server { pid: process.child.id(), host, settings, instance, _processes: (process, redis) })
+        Ok(Server { pid: process.child.id(), host, https, settings, instance, _processes: (process, redis) })
     }
 }
 
@@ -122,6 +131,36 @@ fn reference(folder: &Path, dir: &Path, port: u16, stand_in: &StandIn) -> Comman
     command
 }
 
+/// One file with a new P-256 key and its certificate.
+fn write_key_pair(dir: &Path) -> Result<PathBuf> {
+    let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
+    let certificate = rcgen::CertificateParams::new(["localhost".to_owned()])?.self_signed(&key)?;
+    let file = dir.with_extension("tls.pem");
+    fs::write(&file, certificate.pem() + &key.serialize_pem())?;
+    Ok(file)
+}
+
+/// What ends TLS for the reference: a plain `reverse_proxy`, as its installer sets up. It is stopped on drop.
+pub struct Caddy {
+    pub port: u16,
+    _process: Process,
+}
+
+impl Caddy {
+    pub async fn start(dir: &Path, upstream: u16) -> Result<Self> {
+        let (port, pair, file) = (free_port()?, write_key_pair(dir)?, dir.join("Caddyfile"));
+        let options = "admin off\nauto_https off\nservers {\nprotocols h1 h2\n}";
+        let site = format!("bind 127.0.0.1\ntls {pair:?} {pair:?}\nreverse_proxy 127.0.0.1:{upstream}");
+        fs::write(&file, format!("{{\n{options}\n}}\nhttps://localhost:{port} {{\n{site}\n}}\n"))?;
+        let mut command = Command::new("caddy");
+        command.args(["run", "--adapter", "caddyfile", "--config"]).arg(file);
+        command.env("XDG_CONFIG_HOME", dir).env("XDG_DATA_HOME", dir);
+        let mut process = Process::spawn(command, &dir.with_extension("caddy.log"))?;
+        process.wait_for(async || http2::Connection::open_small(port).await.is_ok()).await?;
+        Ok(Self { port, _process: process })
+    }
+}
+
 pub fn free_port() -> Result<u16> {
     Ok(std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
@@ -129,6 +168,7 @@ pub fn free_port() -> Result<u16> {
 /// A running server, stopped on drop.
 pub struct Server {
     pub host: Host,
+    pub https: Option<u16>,
     pub pid: u32,
     pub settings: Settings,
     pub instance: Option<Instance>,

@@ -11,11 +11,11 @@ use crate::http::Host;
 use crate::large_host;
 use crate::measure::Timing;
 use crate::report::Results;
-use crate::servers::{Program, Server, free_port};
+use crate::servers::{Caddy, Program, Server, free_port};
 use crate::stand_in::{Documents, StandIn};
 use crate::tour;
 use crate::usage::take_peak_memory;
-use crate::workloads::{Bench, Workload};
+use crate::workloads::{Bench, Workload, https};
 
 /// The limit of one workload, beyond its warm-up and window.
 const OVERRUN_MAX: Duration = Duration::from_secs(900);
@@ -40,8 +40,8 @@ impl Session<'_> {
         let mut results = Results { name: "server".to_owned(), version, ..Results::default() };
         let accounts = data::seed(host, domain).await?;
         let Self { stand_in, timing, .. } = *self;
-        let bench = Bench { host, pid, domain, accounts: &accounts, stand_in, timing, instance: None };
-        for workload in self.workloads.iter().filter(|workload| workload.atoll.is_none()) {
+        let bench = Bench { host, https: None, pid, domain, accounts: &accounts, stand_in, timing, instance: None };
+        for workload in self.workloads.iter().filter(|workload| workload.atoll.is_none() && !workload.https) {
             self.run(workload, &bench, &mut results).await;
         }
         Ok(results)
@@ -97,7 +97,7 @@ impl Session<'_> {
         let mut results = Results { name, version, peak_memory_mb: take_peak_memory(server.pid), ..Results::default() };
         let (is_atoll, Self { stand_in, timing, .. }) = (server.instance.is_some(), *self);
         for workload in self.workloads.iter().filter(|workload| is_atoll || workload.atoll.is_none()) {
-            let settings = workload.atoll.unwrap_or(usual);
+            let settings = workload.atoll.unwrap_or(if is_atoll && workload.https { https::DEPLOYED } else { usual });
             if server.settings != settings {
                 drop(server);
                 server = program.start(dir, port, stand_in, settings).await?;
@@ -106,15 +106,17 @@ impl Session<'_> {
                 settle(dir)?;
                 warm(dir)?;
             }
+            let caddy = if workload.https && !is_atoll { Some(Caddy::start(dir, port).await?) } else { None };
+            let https = server.https.or(caddy.as_ref().map(|caddy| caddy.port));
             let (host, pid, instance) = (&server.host, Some(server.pid), server.instance.as_ref());
-            let bench = Bench { host, pid, domain: DOMAIN, accounts, stand_in, timing, instance };
+            let bench = Bench { host, https, pid, domain: DOMAIN, accounts, stand_in, timing, instance };
             self.run(workload, &bench, &mut results).await;
         }
         drop(server);
         if self.tour {
             let server = program.start(dir, port, stand_in, tour::SETTINGS).await?;
             let (host, instance) = (&server.host, server.instance.as_ref());
-            let bench = Bench { host, pid: None, domain: DOMAIN, accounts, stand_in, timing, instance };
+            let bench = Bench { host, https: None, pid: None, domain: DOMAIN, accounts, stand_in, timing, instance };
             results.tour = Some(tour::run(&bench).await?);
         }
         remove(dir)?;
@@ -125,7 +127,8 @@ impl Session<'_> {
         let limit = OVERRUN_MAX + self.timing.warm_up + self.timing.window;
         let outcome = tokio::time::timeout(limit, (workload.run)(bench)).await.unwrap_or_else(|late| Err(late.into()));
         let peak = bench.pid.and_then(take_peak_memory);
-        if (workload.target.is_some() || !workload.bounds.is_empty()) && peak > results.peak_memory_mb {
+        let is_judged = workload.target.is_some() || !workload.bounds.is_empty();
+        if is_judged && !workload.fills_memory && peak > results.peak_memory_mb {
             results.peak_memory_mb = peak;
         }
         match outcome {

@@ -2,7 +2,7 @@
 
 use std::{process::Command, thread};
 
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::Signal;
 
 use super::{frames, frames::Raw, stage::*};
 use crate::{blobs, harness::*};
@@ -47,29 +47,6 @@ fn shutdown_sends_goaway_and_finishes_open_streams() {
     busy.send(frames::frame(frames::DATA, frames::END_STREAM, 1, br#"{"identifier":"a.test","password":"b"}"#));
     assert!(busy.text().contains("Invalid identifier or password"));
     assert!(host.pds.wait().success());
-}
-
-#[test]
-#[ignore = "heavy"]
-fn ten_thousand_idle_connections_take_under_64_kib_each() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
-    let host = Host::start(Pds::builder().env("ATOLL_IDLE_TIMEOUT_SECONDS", 3600));
-    let (path, _) = blob_of(&host.sign_up("alice.test"), 22_000);
-    let before = host.process().memory();
-    let open = |number| {
-        let mut client = Raw::connect(&host);
-        client.send(frames::get(1, if number % 10 == 0 { &path } else { "/health" }));
-        client.until(frames::DATA).unwrap();
-        client
-    };
-    let _crowd = thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(|| (0..2500).map(open).collect::<Vec<_>>())).map(|part| part.join().unwrap())
-    });
-    assert!(host.process().descriptors() > 10_000, "the connections were not kept");
-    let each = (host.process().memory() - before) / 10_000;
-    println!("each connection takes {each} bytes");
-    assert!(each < 64 << 10);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod arrivals;
 mod greedy;
+pub mod https;
 mod nodes;
 mod reads;
 mod workers;
@@ -35,6 +36,10 @@ pub struct Workload {
     pub bounds: &'static [Bound],
     /// Whether it first waits for the disk to recover from the workloads before it, and fills the page cache.
     pub quiet_disk: bool,
+    /// Whether its clients speak HTTP/2 over TLS. Its set-up is still done over plain HTTP.
+    pub https: bool,
+    /// Whether it is there to fill memory, and so does not count towards the server's peak.
+    pub fills_memory: bool,
 }
 
 /// A figure of a workload, and what is good enough.
@@ -66,6 +71,8 @@ macro_rules! workloads {
                 atoll: None,
                 bounds: &[],
                 quiet_disk: false,
+                https: false,
+                fills_memory: false,
             };
             $(let workload = Workload { $field: $value, ..workload };)*
             workload
@@ -84,6 +91,11 @@ macro_rules! limits {
 }
 
 workloads! {
+    https_get_record: reads::get_record, https = true, target = Some(60.0);
+    https_proxy: reads::proxy, https = true, target = Some(21.0);
+    https_blob_get: reads::blob_get, https = true, target = Some(4.5);
+    https_handshakes: https::handshakes, https = true, target = Some(2.0);
+    https_idle: https::idle, https = true, atoll = Some(https::PATIENT), bounds = https::SMALL, fills_memory = true;
     limits_off: reads::forwarded, atoll = Some(&[FORWARDED, ("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "0.0.0.0/0")]);
     limits_memory: reads::forwarded, atoll = limits!("memory"), baseline = Some("limits_off");
     limits_postgres: reads::forwarded, atoll = limits!("postgres"), baseline = Some("limits_off");
@@ -109,6 +121,7 @@ workloads! {
     apply_200: writes::apply_200, target = Some(40.0);
     import: writes::import, target = Some(12.0), timed = true;
     blob_put: writes::blob_put, target = Some(5.0);
+    https_write: writes::write_big, https = true, target = Some(33.0), quiet_disk = true;
     write_at_25: arrivals::writes::<25>, atoll = Some(&[]), quiet_disk = true;
     write_at_50: arrivals::writes::<50>, atoll = Some(&[]), quiet_disk = true;
     write_at_80: arrivals::writes::<80>, atoll = Some(&[]), quiet_disk = true;
@@ -124,6 +137,8 @@ workloads! {
 /// A seeded server.
 pub struct Bench<'a> {
     pub host: &'a Host,
+    /// The port that closed loops go to, if they speak HTTPS.
+    pub https: Option<u16>,
     pub pid: Option<u32>,
     pub domain: &'a str,
     pub accounts: &'a [Account],
@@ -156,6 +171,9 @@ impl Bench<'_> {
     }
 
     async fn closed_loop(&self, connections: usize, build: impl Fn(usize, &mut Vec<u8>)) -> Result<Sample> {
+        if self.https.is_some() {
+            return https::closed_loop(self, connections, build).await;
+        }
         self.measure(Load::open(self.host, connections, build).await?).await
     }
 
