@@ -1,14 +1,16 @@
 //! The rules of the AT Protocol that need no database, file or network: keys and tokens, DID documents and PLC
-//! operations, commits, lexicons, OAuth scopes, and checks of uploads and of forwarded addresses.
+//! operations, commits, lexicons, OAuth scopes, and checks of uploads and of what clients and balancers send.
 
 pub mod client_address;
 pub mod commit;
 pub mod crypto;
 pub mod document;
+pub mod http2_frames;
 pub mod json;
 pub mod lexicon;
 pub mod media;
 pub mod plc;
+pub mod proxy_header;
 pub mod scope;
 mod words;
 

@@ -2,12 +2,14 @@
 
 use std::{
     future::{Future, poll_fn},
-    io,
     net::IpAddr,
     pin::pin,
     rc::Rc,
     task::{Poll, ready},
 };
+
+use protocol::proxy_header::{self, Reading};
+use tokio::io::AsyncReadExt;
 
 use super::{
     Service,
@@ -16,7 +18,6 @@ use super::{
     http1, http2,
     orders::{Orders, Turn},
     peer::Peer,
-    proxy_protocol,
     watchdog::{Place, Watched},
     wire::Wire,
 };
@@ -35,14 +36,9 @@ pub(super) async fn serve(
 ) -> Option<()> {
     let mut peer = Peer::new(address, place);
     let watched = Rc::clone(&peer.watched);
-    poll_fn(|cx| Poll::Ready(watched.wake_by(cx.waker()))).await;
+    watched.wake_by(&poll_fn(|cx| Poll::Ready(cx.waker().clone())).await);
     if config.tls.balancers.contains(address) {
-        let named = opening(&watched, proxy_protocol::read_client(&mut socket)).await?;
-        if named.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData) {
-            let problem = format!("{address} is in ATOLL_PROXY_PROTOCOL_CIDRS, but sent no valid PROXY header");
-            log::sparingly("accepting", &Error::invalid(problem));
-        }
-        peer.address = named.ok()?.map_or(address, |client| client.to_canonical());
+        peer.address = opening(&watched, read_client(&mut socket, address)).await??;
         peer.is_balanced = true;
     }
     let stall_max = config.server.client_timeout;
@@ -62,6 +58,24 @@ pub(super) async fn serve(
         _ => Box::pin(http1::serve(wire, &Rc::new(peer), stall_max, service)).await,
     }
     Some(())
+}
+
+/// Reads the PROXY header of `balancer`, and not a byte more.
+async fn read_client(socket: &mut TcpStreamPoll, balancer: IpAddr) -> Option<IpAddr> {
+    let mut header = Vec::new();
+    loop {
+        let read = header.len();
+        match proxy_header::read(&header) {
+            Reading::Needs(more) => header.resize(read + more, 0),
+            Reading::Client(client) => return Some(client.unwrap_or(balancer).to_canonical()),
+            Reading::Invalid => {
+                let problem = format!("{balancer} is in ATOLL_PROXY_PROTOCOL_CIDRS, but sent no valid PROXY header");
+                log::sparingly("accepting", &Error::invalid(problem));
+                return None;
+            }
+        }
+        socket.read_exact(&mut header[read..]).await.ok()?;
+    }
 }
 
 /// Runs a step that comes before any request, unless the watchdog ends the connection first.

@@ -12,7 +12,6 @@ mod http2;
 pub mod listener;
 mod orders;
 mod peer;
-mod proxy_protocol;
 mod refusal;
 mod request_body;
 mod service;

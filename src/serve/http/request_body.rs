@@ -10,7 +10,7 @@ use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 
-use super::{Peer, http2::STREAM_WINDOW_BYTES, watchdog::MIN_BYTES_PER_SECOND};
+use super::{Peer, watchdog::MIN_BYTES_PER_SECOND};
 use crate::base::{
     error::{Error, Kind, Result},
     fair::{
@@ -24,6 +24,8 @@ use crate::base::{
 const DISCARD_MAX_BYTES: u64 = 2 << 20;
 /// What a streamed body has in memory: the piece that is being used, and the next.
 const WINDOW_BYTES: u64 = 128 * 1024;
+/// What a client may send ahead of the handler on one stream of HTTP/2.
+pub(super) const STREAM_WINDOW_BYTES: u32 = 512 << 10;
 /// A whole body is in memory twice: as it came, and as it was parsed.
 pub(super) const COPIES: u64 = 2;
 

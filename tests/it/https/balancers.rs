@@ -40,6 +40,7 @@ fn a_balancer_names_the_client_whose_own_headers_are_ignored() {
     leaves(98, exchange(balanced(host.port, &[BINARY, &[0x20, 0, 0, 0]].concat()), request(1)));
 
     assert_eq!(exchange(balanced(host.port, b""), HEALTH), "");
+    assert_eq!(exchange(balanced(host.port, b"PROXY TCP4 192.0.2.1 127.0.0.1 5000 443 \n"), HEALTH), "");
     host.wait_for_log("sent no valid PROXY header");
     assert!(exchange(connect(host.port), [text, HEALTH.as_bytes()].concat()).starts_with("HTTP/1.1 400"));
 }

@@ -1,6 +1,5 @@
 //! HTTP/2 on one connection. The watchdog counts and times each stream as it does a connection of HTTP/1.1.
 
-mod frames;
 mod reply;
 mod socket;
 
@@ -25,6 +24,7 @@ use super::{
     Peer, Service,
     orders::{Orders, Turn},
     refusal::Refusal,
+    request_body::STREAM_WINDOW_BYTES,
     service::{HEAD_MAX_BYTES, answer},
     watchdog::{Order, Phase, Watched},
     wire::Wire,
@@ -32,9 +32,8 @@ use super::{
 use crate::base::runtime;
 
 const STREAMS_MAX: u32 = 128;
-/// What a client may send ahead of the handlers, on all streams together and on one.
+/// What a client may send ahead of the handlers, on all streams together.
 const CONNECTION_WINDOW_BYTES: u32 = 1 << 20;
-pub(super) const STREAM_WINDOW_BYTES: u32 = 512 << 10;
 /// A streamed reply is not asked for more while this much of it waits.
 const SEND_BUFFER_BYTES: usize = 256 << 10;
 

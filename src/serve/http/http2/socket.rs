@@ -8,9 +8,9 @@ use std::{
     task::{Context, Poll},
 };
 
+use protocol::http2_frames::Frames;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::frames::Frames;
 use crate::{
     base::runtime,
     serve::http::{
@@ -33,7 +33,7 @@ pub(super) struct Shared {
 impl Shared {
     pub fn new(wire: Wire, watched: Rc<Watched>) -> Self {
         watched.multiplex();
-        Self { wire, watched, frames: Frames::new() }
+        Self { wire, watched, frames: Frames::default() }
     }
 
     /// Sends what all streams have written, and tells the watchdog what the connection now waits for.

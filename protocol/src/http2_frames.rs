@@ -1,4 +1,4 @@
-//! Follows the frames that a client sends, just far enough to time its headers, which hyper does not.
+//! Follows the HTTP/2 frames that a client sends, just far enough to time its headers, which hyper does not.
 
 const PREFACE_BYTES: usize = 24;
 const FRAME_HEADER_BYTES: usize = 9;
@@ -6,7 +6,7 @@ const HEADERS: u8 = 1;
 const CONTINUATION: u8 = 9;
 const END_HEADERS: u8 = 4;
 
-pub(super) struct Frames {
+pub struct Frames {
     header: [u8; FRAME_HEADER_BYTES],
     filled: usize,
     /// What is left of the current payload.
@@ -17,11 +17,13 @@ pub(super) struct Frames {
     is_continued: bool,
 }
 
-impl Frames {
-    pub fn new() -> Self {
+impl Default for Frames {
+    fn default() -> Self {
         Self { header: Default::default(), filled: 0, to_skip: PREFACE_BYTES, is_in_head: true, is_continued: false }
     }
+}
 
+impl Frames {
     pub fn awaits_rest_of_head(&self) -> bool {
         self.is_continued || self.filled > 0 || (self.is_in_head && self.to_skip > 0)
     }
