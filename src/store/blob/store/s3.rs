@@ -80,7 +80,7 @@ impl S3 {
         if size > PART || self.refuses_checksums.load(Relaxed) {
             return self.put_at(&key, size, reader).await;
         }
-        match self.put_whole(&key, size, reader.clone(), Some(BASE64.encode(&cid.digest()[..]))).await {
+        match self.put_whole(&key, size, reader.clone(), Some(BASE64.encode(cid.digest()))).await {
             Err(error) if is_unsupported(&error) => {
                 self.put_at(&key, size, reader).await?;
                 self.refuses_checksums.store(true, Relaxed);
