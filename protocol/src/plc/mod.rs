@@ -1,6 +1,5 @@
 //! The `did:plc` method: its operations, and the rules for a history of them.
 
-mod limits;
 mod log;
 pub mod operation;
 
