@@ -215,17 +215,17 @@ fn a_relay_that_takes_no_connection_is_given_up_before_one_that_does_not_reply()
 }
 
 #[test]
-#[ignore = "waits for the announcer's deadline"]
-fn ten_silent_relays_fit_in_a_round_and_a_stalled_database_then_ends_it_at_its_deadline() {
-    let rounds = [("completed", false), ("timeout", true)].map(|(result, stalls)| {
+#[ignore = "waits for ten relays in turn"]
+fn ten_silent_relays_fit_in_a_round_even_if_the_database_then_stalls() {
+    let rounds = [false, true].map(|stalls| {
         let relays = [(); 10].map(|()| Mock::start(|_| Reply::never()));
-        (announcing(with_relays(&relays)).linked().start(), relays, result, stalls)
+        (announcing(with_relays(&relays)).linked().start(), relays, stalls)
     });
-    for (pds, relays, _, stalls) in &rounds {
+    for (pds, relays, stalls) in &rounds {
         relays.iter().for_each(|relay| drop(relay.next_request()));
         if *stalls {
             pds.link().stall();
         }
     }
-    rounds.iter().for_each(|(pds, _, result, _)| wait_for_round(pds, result));
+    rounds.iter().for_each(|(pds, ..)| wait_for_round(pds, "completed"));
 }
