@@ -15,6 +15,8 @@ use crate::base::metrics;
 
 /// How long an answer stands in while its source is being asked again, or is down.
 const STALE_MAX: Duration = Duration::from_hours(24);
+/// How long a request that could use such an answer waits for a new one.
+const GRACE: Duration = Duration::from_millis(500);
 /// An entry's own size in bytes, with room for its key.
 const ENTRY_WEIGHT: usize = 512;
 
@@ -25,6 +27,13 @@ struct CachedAnswer<V> {
     known: Option<(Instant, V)>,
     /// Alive for as long as somebody waits for it.
     lookup: Weak<SharedFetch<V>>,
+}
+
+enum Known<V> {
+    Usable(V),
+    /// It is time to ask again, and nobody is doing so.
+    Stale(V),
+    Nothing,
 }
 
 #[derive(Clone)]
@@ -56,18 +65,55 @@ impl<K: Clone + Eq + Hash, V: Clone> Lookups<K, V> {
     where
         F: Future<Output = Result<V, Unresolved>>,
     {
-        let mut stale = None;
+        match self.known(key, freshness) {
+            Known::Usable(value) => Ok(value),
+            Known::Stale(value) => self.ask(key, Some(value), fetch).await,
+            Known::Nothing => self.ask(key, None, fetch).await,
+        }
+    }
+
+    /// As `get`, but a stale answer also stands in for a source that is slow. The look-up then ends in the background.
+    pub async fn get_promptly<F>(
+        &'static self,
+        key: &K,
+        freshness: Freshness,
+        fetch: impl FnOnce() -> F,
+    ) -> Result<V, Unresolved>
+    where
+        K: Send + Sync,
+        V: Send + Sync,
+        F: Future<Output = Result<V, Unresolved>> + Send + 'static,
+    {
+        match self.known(key, freshness) {
+            Known::Usable(value) => Ok(value),
+            Known::Stale(value) => {
+                let (key, stale, fetching) = (key.clone(), value.clone(), Box::pin(fetch()));
+                let asking = tokio::spawn(async move { self.ask(&key, Some(stale), || fetching).await });
+                Box::pin(tokio::time::timeout(GRACE, asking)).await.ok().and_then(Result::ok).unwrap_or(Ok(value))
+            }
+            Known::Nothing => self.ask(key, None, fetch).await,
+        }
+    }
+
+    fn known(&self, key: &K, freshness: Freshness) -> Known<V> {
         if freshness == Freshness::Cached
             && let Some(CachedAnswer { known: Some((since, value)), lookup }) = self.entries.get(key)
             && let age = since.elapsed()
             && age < STALE_MAX
         {
-            if age < self.ttl || lookup.strong_count() > 0 {
-                metrics::cache(self.name, true);
-                return Ok(value);
+            if age >= self.ttl && lookup.strong_count() == 0 {
+                return Known::Stale(value);
             }
-            stale = Some(value);
+            metrics::cache(self.name, true);
+            return Known::Usable(value);
         }
+        Known::Nothing
+    }
+
+    async fn ask<F>(&self, key: &K, stale: Option<V>, fetch: impl FnOnce() -> F) -> Result<V, Unresolved>
+    where
+        F: Future<Output = Result<V, Unresolved>>,
+    {
         metrics::cache(self.name, false);
         let lookup = self.join(key);
         // Boxed, so that the future of a hit stays small.

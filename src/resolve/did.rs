@@ -17,8 +17,12 @@ use crate::{
 };
 
 /// Fails with `DidNotFound`, `DidDeactivated` or, if the source is down, `UpstreamFailure`.
-pub async fn resolve_did(resolver: &Resolver, did: &Did, freshness: Freshness) -> Result<Arc<Document>> {
-    Ok(resolver.documents.get(did, freshness, || fetch_document(resolver, did)).await?)
+pub async fn resolve_did(resolver: &'static Resolver, did: &Did, freshness: Freshness) -> Result<Arc<Document>> {
+    let fetch = || {
+        let did = did.clone();
+        async move { fetch_document(resolver, &did).await }
+    };
+    Ok(resolver.documents.get_promptly(did, freshness, fetch).await?)
 }
 
 async fn fetch_document(resolver: &Resolver, did: &Did) -> Result<Arc<Document>, Unresolved> {

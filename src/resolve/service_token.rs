@@ -35,7 +35,7 @@ struct Claims {
 ///
 /// `issuers` lists the only DIDs to accept. Those may sign with their labeler's key too; nobody else may.
 pub async fn verify_service_token(
-    resolver: &Resolver,
+    resolver: &'static Resolver,
     token: &str,
     lxm: &str,
     issuers: Option<&[&str]>,

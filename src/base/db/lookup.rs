@@ -13,6 +13,7 @@ use crate::base::{
 };
 
 const BATCH_MAX: usize = 256;
+const BATCH_BYTES_MAX: usize = 16 << 20;
 const WAITING_MAX: usize = 20_000;
 
 pub type Rows = SmallVec<[Row; 1]>;
@@ -26,12 +27,19 @@ pub type Rows = SmallVec<[Row; 1]>;
 /// goes on reading all of it once it is large.
 pub struct Lookup<K> {
     sql: &'static str,
+    batch_max: usize,
     key: PhantomData<fn(K)>,
 }
 
 impl<K> Lookup<K> {
     pub const fn new(sql: &'static str) -> Self {
-        Self { sql, key: PhantomData }
+        Self { sql, batch_max: BATCH_MAX, key: PhantomData }
+    }
+
+    /// For a statement that may return as much as `bytes` for one key. Fewer keys then go out together.
+    pub const fn of_up_to(bytes: usize, sql: &'static str) -> Self {
+        let fitting = BATCH_BYTES_MAX.div_ceil(bytes);
+        Self { batch_max: if fitting < BATCH_MAX { fitting } else { BATCH_MAX }, ..Self::new(sql) }
     }
 }
 
@@ -80,15 +88,16 @@ impl Reads {
 
     /// The rows for `key`. It joins only a statement not yet sent, so it sees every commit made before the call.
     pub async fn lookup<K: LookupKey>(&'static self, lookup: &'static Lookup<K>, key: K) -> Result<Rows> {
-        let rows = self.ask(lookup.sql, key);
+        let rows = self.ask(lookup, key);
         let rows = rows.ok_or_else(|| Error::unavailable("The server is overloaded; try again shortly"))?;
         rows.await.map_err(Error::internal)?
     }
 
-    fn ask<K: LookupKey>(&'static self, sql: &'static str, key: K) -> Option<oneshot::Receiver<Result<Rows>>> {
+    fn ask<K: LookupKey>(&'static self, lookup: &Lookup<K>, key: K) -> Option<oneshot::Receiver<Result<Rows>>> {
+        let sql = lookup.sql;
         let mut queues = self.queues.borrow_mut();
         let queue = queues.entry(sql).or_insert_with(|| {
-            let (asker, batches) = runtime::batches(WAITING_MAX, BATCH_MAX);
+            let (asker, batches) = runtime::batches(WAITING_MAX, lookup.batch_max);
             runtime::spawn(self.serve::<K>(sql, batches));
             Box::new(asker)
         });

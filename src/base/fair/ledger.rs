@@ -52,8 +52,12 @@ impl<W> Ledger<W> {
         Self { total, used: 0, waiting: 0, waiting_max, held, queues, turns, tickets: 0 }
     }
 
+    pub fn held_by(&self, client: Client) -> u64 {
+        self.held.get(&client).copied().unwrap_or(0)
+    }
+
     pub fn judge(&self, client: Client, amount: u64) -> Result<(), Refusal> {
-        judge(client, self.held.get(&client).copied().unwrap_or(0), amount, self.used, self.total)
+        judge(client, self.held_by(client), amount, self.used, self.total)
     }
 
     /// What fits passes those who wait, as none of them fits.

@@ -46,6 +46,25 @@ pub fn force(bytes: u64) -> Hold {
     hold
 }
 
+/// Grows `room` to hold `bytes`, or answers 429 or 503 at once.
+pub fn fit(room: &mut Hold, bytes: u64) -> Result<()> {
+    if bytes <= UNCOUNTED_BYTES { Ok(()) } else { room.grow_to(bytes) }
+}
+
+/// The size of a download's next piece, and room for it. It never waits, as stalled clients would then stop the rest:
+/// when memory is short, a client that has much of it goes on in pieces too small to count.
+pub fn piece(wanted: u64) -> (u64, Hold) {
+    let mut room = nothing();
+    if wanted > UNCOUNTED_BYTES {
+        let mut ledger = BUDGET.ledger.lock();
+        if ledger.used + ledger.held_by(room.client) + wanted <= ledger.total / 2 {
+            ledger.add(room.client, wanted);
+            room.amount = wanted;
+        }
+    }
+    (wanted.min(room.amount.max(UNCOUNTED_BYTES)), room)
+}
+
 /// Room for a buffer that only makes things faster. There is none once a quarter of the budget is in use.
 pub fn spare(bytes: u64) -> Option<Hold> {
     let (client, mut ledger) = (Client::current(), BUDGET.ledger.lock());

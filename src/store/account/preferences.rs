@@ -31,7 +31,8 @@ fn is_personal(entry: &str) -> bool {
     kind_of(entry).is_some_and(|kind| kind == PERSONAL)
 }
 
-static ENTRIES: Lookup<(AccountId,)> = Lookup::new(
+static ENTRIES: Lookup<(AccountId,)> = Lookup::of_up_to(
+    256 * 1024,
     "SELECT k.n, p.entries, p.personal FROM unnest($1::int8[]) WITH ORDINALITY k(id, n),
      LATERAL (SELECT entries, personal FROM preferences WHERE account_id = k.id ORDER BY generation DESC LIMIT 1) p",
 );

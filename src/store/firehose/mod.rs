@@ -21,12 +21,13 @@ pub use event::{Commit, Event, EventKind, Hosting, Op};
 pub use quota::Occupancy;
 use ring::{PAGE, Page, RUN_BYTES, Ring};
 pub use subscription::Subscription;
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, watch};
 
 use crate::base::{
     config,
     db::{AccountId, Conn, Db, Pipeline, Tx},
     error::Result,
+    fair::Resource,
     log, runtime,
 };
 
@@ -51,7 +52,9 @@ pub const FUNCTIONS: &[&str] = &[
 /// How soon commits of other nodes and of commands are noticed. Asking costs less than a `NOTIFY` in every commit.
 const POLL: Duration = Duration::from_millis(25);
 /// Subscribers that may read the table at once, so that replay leaves the pool to others.
-const REPLAYS: usize = 2;
+const REPLAYS: u64 = 3;
+/// A subscriber that waits longer for its turn is told to come again.
+const REPLAY_PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Firehose {
     pub db: &'static Db,
@@ -60,13 +63,15 @@ pub struct Firehose {
     ring: watch::Sender<Option<Ring>>,
     news: Notify,
     quota: quota::Quota,
-    replays: Semaphore,
+    replays: Resource,
     closing: AtomicBool,
 }
 
 impl Firehose {
     pub fn new(settings: &'static config::firehose::FirehoseSettings, db: &'static Db) -> Self {
-        let (ring, replays) = (watch::Sender::new(None), Semaphore::new(REPLAYS));
+        let ring = watch::Sender::new(None);
+        // One client may have only a part of the queue, and the quota has already admitted each subscriber.
+        let replays = Resource::new("replays", REPLAYS, 2 * settings.max_connections as usize, REPLAY_PATIENCE);
         Self { db, settings, ring, news: Notify::new(), quota: quota::Quota::default(), replays, closing: false.into() }
     }
 

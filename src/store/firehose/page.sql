@@ -4,7 +4,8 @@
 SELECT firehose.floor, page.seq, page.kind,
        CASE WHEN NOT carries_content(page.kind)
                 OR NOT EXISTS (SELECT FROM withheld_accounts w WHERE w.account_id = page.account_id OFFSET 0)
-            THEN page.body END
+            THEN page.body END,
+       page.account_id
 FROM firehose
 LEFT JOIN (
     SELECT seq, account_id, kind, body,

@@ -1,17 +1,25 @@
 //! One subscriber's cursor. Replay and live delivery are the same loop.
 
-use std::{net::IpAddr, sync::atomic::Ordering::Relaxed};
+use std::{net::IpAddr, sync::atomic::Ordering::Relaxed, time::Duration};
 
 use bytes::Bytes;
 use tokio::sync::watch;
 
 use super::{Firehose, PAGE, Page, RUN_BYTES, Ring, frame, position, quota::Seat};
-use crate::base::error::{Error, Result};
+use crate::base::{
+    error::{Error, Result},
+    fair::{Client, memory},
+    runtime,
+};
+
+/// How long a subscriber pauses when there is no memory for its next event.
+const CROWDED_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Subscription {
     firehose: &'static Firehose,
     ring: watch::Receiver<Option<Ring>>,
     seat: Seat,
+    client: Client,
     cursor: i64,
     /// The ring may hold withdrawn frames until it has caught up with the log as it was at the handshake.
     trusted_from: i64,
@@ -40,7 +48,8 @@ impl Subscription {
         let outdated = cursor.is_some_and(|cursor| cursor > 0 && cursor < start);
         let ring = firehose.ring.subscribe();
         firehose.wake();
-        Ok(Some(Self { firehose, ring, seat, cursor: start, trusted_from: log.stored, outdated }))
+        let client = Client::current();
+        Ok(Some(Self { firehose, ring, seat, client, cursor: start, trusted_from: log.stored, outdated }))
     }
 
     /// Sequence numbers that exist and have not been handed out.
@@ -73,18 +82,29 @@ impl Subscription {
             }
             ring.base
         };
-        Box::pin(self.replay(base, out)).await.map(|()| true)
+        Box::pin(self.client.scope(self.replay(base, out))).await.map(|()| true)
     }
 
     /// Takes a page from the table, all of whose events up to `base` are committed.
     async fn replay(&mut self, base: i64, out: &mut Vec<Bytes>) -> Result<()> {
-        let _turn = self.firehose.replays.acquire().await.map_err(Error::internal)?;
-        let page = Page::new(&self.firehose.db.query(PAGE, &[&self.cursor, &(RUN_BYTES as i64)]).await?)?;
+        let turn = self.firehose.replays.take(1).await?;
+        let (bytes, mut room) = memory::piece(RUN_BYTES as u64);
+        // A page ends with the event that takes it past its limit.
+        let limit = (bytes * 3 / 4) as i64;
+        let page = Page::new(&self.firehose.db.query(PAGE, &[&self.cursor, &limit]).await?)?;
+        drop(turn);
+        let size = page.run.bytes.len() as u64;
+        room.shrink_to(size);
+        if memory::fit(&mut room, size).is_err() {
+            drop((page, room));
+            runtime::sleep(CROWDED_PAUSE).await;
+            return Ok(());
+        }
         if page.floor > self.cursor {
             out.push(frame::outdated_cursor());
         }
-        out.push(page.run.after(self.cursor));
         self.cursor = page.run.last().unwrap_or(base.max(page.floor));
+        out.push(memory::attach(page.run.bytes, room));
         Ok(())
     }
 }

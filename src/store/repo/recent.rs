@@ -12,7 +12,7 @@ use crate::base::{
 
 pub const PROFILE_PATH: &str = "app.bsky.actor.profile/self";
 
-static RECENT: Lookup<(AccountId, i64)> = Lookup::new(include_str!("recent.sql"));
+static RECENT: Lookup<(AccountId, i64)> = Lookup::of_up_to(11 * 64 * 1024, include_str!("recent.sql"));
 
 pub struct Record {
     pub path: String,

@@ -8,7 +8,10 @@
 
 mod bodies;
 mod crowd;
+mod downloads;
 mod mixed;
+mod reads;
+mod replay;
 mod transfers;
 
 use std::{

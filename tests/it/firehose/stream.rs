@@ -1,6 +1,6 @@
 use tungstenite::Message;
 
-use super::{age, expect_outdated, next_seq, pad};
+use super::{age, expect_outdated, next_seq, pad, set_takedown};
 use crate::harness::*;
 
 #[test]
@@ -89,22 +89,49 @@ fn a_takedown_withdraws_commits_from_replay_on_every_node_at_once() {
     let alice = pds.sign_up("alice.test");
     alice.create(post("withdrawn")).ok();
     assert_eq!(live.kinds(5)[4], "#commit");
-    let set_takedown = |applied: bool| {
-        let subject = json!({ "$type": "com.atproto.admin.defs#repoRef", "did": alice.did });
-        pds.admin()
-            .procedure(
-                "com.atproto.admin.updateSubjectStatus",
-                json!({ "subject": subject, "takedown": { "applied": applied } }),
-            )
-            .ok();
-    };
-    set_takedown(true);
+    set_takedown(&pds, &alice.did, true);
     assert_eq!(other.subscribe_from(0).kinds(3), ["#identity", "#account", "#account"]);
-    set_takedown(false);
+    set_takedown(&pds, &alice.did, false);
     assert_eq!(
         other.subscribe_from(0).kinds(7),
         ["#identity", "#account", "#commit", "#sync", "#commit", "#account", "#account"]
     );
+}
+
+#[test]
+fn the_ring_loses_only_what_is_withdrawn() {
+    let pds = Pds::start();
+    let mut live = pds.subscribe();
+    let [alice, bob, carol] = ["alice.test", "bob.test", "carol.test"].map(|handle| pds.sign_up(handle));
+    live.kinds(12);
+    set_takedown(&pds, &alice.did, true);
+    pds.admin().procedure("com.atproto.admin.deleteAccount", json!({ "did": carol.did })).ok();
+    live.kinds(2);
+    // From here on, Bob's events can come only from the ring.
+    pds.sql().execute("DELETE FROM events WHERE seq BETWEEN 5 AND 8");
+    let replayed = |count| {
+        let mut replay = pds.subscribe_from(0);
+        Vec::from_iter((0..count).map(|_| next_seq(&mut replay)))
+    };
+    assert_eq!(replayed(8), [1, 2, 5, 6, 7, 8, 13, 14]);
+    set_takedown(&pds, &alice.did, false);
+    bob.create(post("still here")).ok();
+    assert_eq!(replayed(12), [1, 2, 3, 4, 5, 6, 7, 8, 13, 14, 15, 16]);
+}
+
+#[test]
+fn a_commit_that_was_withdrawn_before_the_ring_had_it_comes_back_with_its_account() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    let mut live = pds.subscribe_from(0);
+    live.kinds(4);
+    pds.sql().execute(
+        "SELECT append_events(ARRAY[c.account_id, c.account_id], '{1,5}', ARRAY[c.body, a.body])
+         FROM events c, events a WHERE c.seq = 3 AND a.seq = 2",
+    );
+    assert_eq!(next_seq(&mut live), 6);
+    alice.procedure("com.atproto.server.deactivateAccount", json!({})).ok();
+    assert_eq!(pds.subscribe_from(4).kinds(3), ["#commit", "#account", "#account"]);
 }
 
 #[test]

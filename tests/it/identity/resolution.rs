@@ -141,7 +141,7 @@ fn a_document_expires_but_stands_in_while_the_directory_is_down() {
     });
     resolve_did(&pds, &plc.stranger("bob.test").0).fails(502, "UpstreamFailure");
     plc.fail(Fault::None);
-    assert_eq!(name(), "at://alicia.test");
+    eventually("the new document", || name() == "at://alicia.test");
 }
 
 #[test]

@@ -78,6 +78,28 @@ fn a_page_of_large_records_ends_early_and_loses_none() {
 }
 
 #[test]
+fn a_record_of_any_size_is_the_same_by_every_way_to_read_it() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    let key = alice.key();
+    for size in [10, 9000, 40_000, 600_000] {
+        let value = note(&"x".repeat(size));
+        let written = alice.put("key", value.clone()).ok();
+        let (cid, expected) =
+            (text(&written["cid"]), json!({ "uri": written["uri"], "cid": written["cid"], "value": value }));
+        assert!(get_record(&pds, &alice.did, "key").ok() == expected);
+        assert!(list_records(&pds, &alice.did).ok() == json!({ "records": [expected], "cursor": "key" }));
+        assert!(car(proof(&pds, &alice.did, "key")).prove(&key, &format!("{NOTE}/key")) == Some(value.clone()));
+        let blocks = car(get_blocks(&pds, &alice.did, [&cid, &alice.head()]));
+        assert!(blocks.order.len() == 2 && blocks.json(cid.parse().unwrap()) == value);
+
+        alice.delete(NOTE, "key").ok();
+        assert!(get_record(&alice, &alice.did, "key").param("cid", &cid).ok() == expected);
+        get_blocks(&pds, &alice.did, [&cid]).fails(400, "InvalidRequest");
+    }
+}
+
+#[test]
 fn reads_that_share_a_statement_each_get_their_own_answer() {
     let pds = Pds::builder().env("ATOLL_THREADS", 1).start();
     let accounts = [pds.sign_up("alice.test"), pds.sign_up("bob.test")];

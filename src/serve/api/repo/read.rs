@@ -4,7 +4,7 @@ use codec::{AtIdentifier, AtUri, Cid, Did, Nsid, RecordKey};
 use http::StatusCode;
 use protocol::lexicon::Format;
 use serde::{Deserialize, Deserializer, de};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     base::{
@@ -14,12 +14,12 @@ use crate::{
     resolve::{cache::Freshness, did},
     serve::{
         api::proxy,
-        http::Response,
-        xrpc::{Anyone, Auth, Call, Cursor, Endpoint, Json, Limit, Params, auth::Reader, json_response},
+        http::{Body, Response},
+        xrpc::{Anyone, Auth, Call, Cursor, Endpoint, Limit, Params, auth::Reader, json_response},
     },
     store::{
         account,
-        repo::read::{self, Found, Listing},
+        repo::read::{self, Found, Listing, Reply},
     },
 };
 
@@ -29,6 +29,18 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::query("com.atproto.repo.listRecords", Anyone, list_records),
         Endpoint::query("com.atproto.repo.describeRepo", Anyone, describe_repo),
     ]
+}
+
+pub fn body(reply: Reply) -> Body {
+    match reply {
+        Reply::Small(bytes) => bytes.into(),
+        Reply::Held(bytes, room) => Body::held(bytes.into(), room),
+        Reply::Streamed(chunks) => Body::stream(chunks),
+    }
+}
+
+fn json_reply(reply: Reply) -> Response {
+    json_response(StatusCode::OK, body(reply))
 }
 
 #[derive(Deserialize)]
@@ -48,8 +60,9 @@ fn any_cid<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Cid>, D::Error>
 }
 
 async fn get_record(call: &Call, (): (), Params(input): Params<GetRecord>) -> Result<Response> {
-    match read::record(call.core.reads, &input.repo, &input.collection, &input.rkey, input.cid.as_ref()).await? {
-        Found::Record(json) => Ok(json_response(StatusCode::OK, json)),
+    let GetRecord { repo, collection, rkey, cid } = &input;
+    match read::record(call.app.repos, call.core.reads, repo, collection, rkey, cid.as_ref()).await? {
+        Found::Record(json) => Ok(json_reply(json)),
         // Boxed, so that the common case does not carry these futures' state.
         Found::Absent { id, did } => Box::pin(old_version(call, id, &did, &input)).await,
         Found::Elsewhere if call.app.config.proxy.appview.is_some() => Box::pin(proxy::forward_anonymously(call)).await,
@@ -62,9 +75,9 @@ async fn old_version(call: &Call, id: AccountId, did: &Did, input: &GetRecord) -
     let GetRecord { collection, rkey, .. } = input;
     if let Some(cid) = &input.cid
         && Reader::new().authenticate(call).await?.may_see_inactive(did)
-        && let Some(json) = read::old_version(call.app.repos.db, (id, did), collection, rkey, cid).await?
+        && let Some(json) = read::old_version(call.app.repos, (id, did), collection, rkey, cid).await?
     {
-        return Ok(json_response(StatusCode::OK, json));
+        return Ok(json_reply(json));
     }
     // Clients match on this text.
     Err(Kind::RecordNotFound.because(format!("Could not locate record: {}", AtUri::new(did, collection, rkey))))
@@ -90,7 +103,7 @@ async fn list_records(call: &Call, (): (), Params(input): Params<ListRecords>) -
         limit,
     };
     let json = read::list_records(call.app.repos, call.core.reads, &repo, listing).await?;
-    Ok(json_response(StatusCode::OK, json.ok_or_else(|| Error::invalid(format!("Could not find repo: {repo}")))?))
+    Ok(json_reply(json.ok_or_else(|| Error::invalid(format!("Could not find repo: {repo}")))?))
 }
 
 #[derive(Deserialize)]
@@ -98,20 +111,18 @@ struct DescribeRepo {
     repo: AtIdentifier,
 }
 
-async fn describe_repo(
-    call: &Call,
-    (): (),
-    Params(DescribeRepo { repo }): Params<DescribeRepo>,
-) -> Result<Json<Value>> {
+async fn describe_repo(call: &Call, (): (), Params(DescribeRepo { repo }): Params<DescribeRepo>) -> Result<Response> {
     let account =
         account::find(&call.app.db.conn().await?, repo.as_str()).await?.ok_or_else(|| read::not_found(&repo))?;
     read::require_available(&repo, Some(account.status), false)?;
     let document = did::resolve_did(call.app.resolver, &account.did, Freshness::Cached).await?;
-    Ok(Json(json!({
+    let description = json!({
         "handle": account.handle,
         "did": account.did,
         "didDoc": document,
-        "collections": read::collections(call.app.repos.db, account.id).await?,
         "handleIsCorrect": document.handle().is_some_and(|handle| handle.as_str() == account.handle.as_str()),
-    })))
+    });
+    read::with_collections(call.app.repos, call.core.reads, account.id, description.to_string().into())
+        .await
+        .map(json_reply)
 }

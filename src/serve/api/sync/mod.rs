@@ -12,6 +12,7 @@ use crate::{
         ratelimit::Bucket,
     },
     serve::{
+        api::repo::read::body,
         http::{Body, Response, respond},
         xrpc::{
             Anyone, Call, Endpoint, Json, Limit, Params,
@@ -77,7 +78,8 @@ struct GetRecord {
 
 async fn get_record(call: &Call, viewer: Viewer, Params(input): Params<GetRecord>) -> Result<Response> {
     let GetRecord { did, collection, rkey } = input;
-    read::proof(call.core.reads, &did, viewer.may_see_inactive(&did), &collection, &rkey).await.map(car_response)
+    let privileged = viewer.may_see_inactive(&did);
+    read::proof(call.app.repos, call.core.reads, &did, privileged, &collection, &rkey).await.map(body).map(car_response)
 }
 
 #[derive(Deserialize)]
@@ -100,7 +102,7 @@ async fn get_blocks(
         call.meter.admit(None, Some(Bucket::TreeScan)).await?;
         blocks = blocks.scan(call.app.repos).await?;
     }
-    blocks.finish().map(car_response)
+    blocks.finish(call.app.repos).await.map(body).map(car_response)
 }
 
 async fn get_latest_commit(call: &Call, viewer: Viewer, Params(Repo { did }): Params<Repo>) -> Result<Json<Value>> {

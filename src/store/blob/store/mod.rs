@@ -1,6 +1,7 @@
 //! The three places where bytes can be. A store knows nothing of accounts.
 
 mod disk;
+mod pieces;
 mod postgres;
 pub(super) mod s3;
 pub(super) mod s3_client;
@@ -23,7 +24,11 @@ use super::{Backend, Blobs};
 use crate::base::{
     db::Db,
     error::{Error, Result},
+    fair::memory,
 };
+
+/// What the S3 client buffers of a download, whatever its reader's pace, and the chunk that is being sent on.
+const S3_DOWNLOAD_BYTES: u64 = 1 << 20;
 
 pub type Chunks = BoxStream<'static, Result<Bytes>>;
 
@@ -56,6 +61,8 @@ impl Store {
     pub async fn write(self, staged: Staged) -> Result<()> {
         let Staged { cid, size, .. } = staged;
         let stores = self.blobs;
+        // The disk takes the file as it is. The others are sent it through two windows.
+        let _room = memory::take(if self.backend == Backend::Disk { 0 } else { size.min(2 * windows::WINDOW) }).await?;
         match self.medium {
             Medium::Postgres(db) => postgres::put(db, &cid, staged.reader(&stores.reads)?(0..size)).await,
             Medium::S3(s3) => Box::pin(s3.put(&cid, size, staged.reader(&stores.reads)?)).await,
@@ -69,15 +76,18 @@ impl Store {
         match self.medium {
             _ if range.is_empty() => Ok(futures_util::stream::empty().boxed()),
             Medium::Postgres(db) => Ok(postgres::read(db, cid, size, range)),
-            Medium::S3(s3) => Box::pin(s3.read(&cid, size, range)).await,
-            Medium::Disk(disk) => Ok(windows::stream(reads, disk.open(reads, &cid, size).await?.into(), size, range)),
+            Medium::S3(s3) => {
+                let room = memory::take((range.end - range.start).min(S3_DOWNLOAD_BYTES)).await?;
+                Ok(pieces::holding(Box::pin(s3.read(&cid, size, range)).await?, room))
+            }
+            Medium::Disk(disk) => Ok(windows::counted(reads, disk.open(reads, &cid, size).await?.into(), size, range)),
         }
     }
 
-    /// As `read`, for a client's connection, which would queue several of PostgreSQL's pieces while it is stalled.
+    /// As `read`, for a client's connection, which would queue several pieces while it is stalled.
     pub async fn download(self, cid: Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
         let chunks = self.read(cid, size, range).await?;
-        Ok(if self.backend == Backend::Postgres { postgres::one_at_a_time(chunks) } else { chunks })
+        Ok(if self.backend == Backend::S3 { chunks } else { pieces::one_at_a_time(chunks) })
     }
 
     /// Succeeds if the bytes are gone already. Bytes that another database may know go through a `Permit`.

@@ -8,19 +8,39 @@ use futures_util::{StreamExt, stream};
 use memmap2::{Advice, Mmap, MmapOptions};
 
 use super::Chunks;
-use crate::base::runtime::Pool;
+use crate::base::{
+    fair::{Hold, memory},
+    runtime::Pool,
+};
 
-const WINDOW: u64 = 1 << 20;
+pub(super) const WINDOW: u64 = 1 << 20;
 const SMALLEST_PAGE: usize = 4096;
+const LARGEST_PAGE: u64 = 64 * 1024;
 
-/// `file` has `size` bytes and is no longer written.
+/// Whole windows, for which the caller has room. `file` has `size` bytes and is no longer written.
 pub(super) fn stream(pool: &'static Pool, file: Arc<File>, size: u64, range: Range<u64>) -> Chunks {
+    windows(pool, file, size, range, |wanted| (wanted, memory::nothing()))
+}
+
+/// As `stream`, but each window holds its own room, and is smaller when memory is short.
+pub(super) fn counted(pool: &'static Pool, file: Arc<File>, size: u64, range: Range<u64>) -> Chunks {
+    windows(pool, file, size, range, memory::piece)
+}
+
+fn windows(
+    pool: &'static Pool,
+    file: Arc<File>,
+    size: u64,
+    range: Range<u64>,
+    piece: fn(u64) -> (u64, Hold),
+) -> Chunks {
     let next = move |(file, range): (Arc<File>, Range<u64>)| async move {
         if range.is_empty() {
             return Ok(None);
         }
-        let start = range.start - range.start % WINDOW;
-        let end = (start + WINDOW).min(range.end).min(size);
+        let (length, room) = piece((WINDOW - range.start % WINDOW).min(range.end - range.start));
+        let start = range.start - range.start % LARGEST_PAGE;
+        let end = (range.start + length).min(size);
         let mut window = map(&file, start..end)?;
         if is_cached(&window) {
             load(&window)?;
@@ -28,7 +48,7 @@ pub(super) fn stream(pool: &'static Pool, file: Arc<File>, size: u64, range: Ran
             window = pool.run(move || Ok(load(&window).map(|()| window)?)).await?;
         }
         let bytes = Bytes::from_owner(window).slice((range.start - start) as usize..);
-        Ok(Some((bytes, (file, end..range.end))))
+        Ok(Some((memory::attach(bytes, room), (file, end..range.end))))
     };
     stream::try_unfold((file, range), next).boxed()
 }

@@ -4,6 +4,7 @@ mod blocks;
 mod changes;
 mod export;
 mod hosted;
+mod large;
 mod page;
 mod proof;
 mod records;
@@ -14,7 +15,8 @@ use std::{fmt::Display, time::Duration};
 pub use blocks::Gathering;
 use codec::{Cid, Did, Nsid, RecordKey, Tid};
 pub use export::export;
-pub use hosted::{Listed, collections, list, list_by_collection};
+pub use hosted::{Listed, list, list_by_collection, with_collections};
+pub use large::Reply;
 pub use proof::proof;
 pub use records::{Found, Listing, list_records, old_version, record};
 
@@ -36,7 +38,7 @@ const TURN_TIMEOUT: Duration = Duration::from_secs(10);
 /// The node's bounds on reads that are too long for a core.
 pub struct Readers {
     exports: Pool,
-    /// Searches for tree nodes, and pages of large records.
+    /// Searches for tree nodes, and large replies.
     scans: Pool,
 }
 

@@ -2,16 +2,23 @@
 
 use codec::Cid;
 
+use super::large::Deferred;
 use crate::base::{
     db::Row,
     error::{Error, Result},
 };
 
+/// The most that a [`Page`] holds of blocks, as in `packed`.
+pub(super) const PAGE_BYTES: usize = 131_072;
+
 /// Packs the `path`, `cid` and `block` of a subquery's rows, in their order, into the four columns of a [`Page`].
+/// It reads no large block, and gives no blocks at all unless it can give every one.
 macro_rules! packed {
     () => {
         "string_agg(path, ' ') AS paths, string_agg(cid, '') AS cids,
-         string_agg(int4send(octet_length(block)), '') AS lengths, string_agg(block, '') AS blocks"
+         string_agg(int4send(octet_length(block)), '') AS lengths,
+         CASE WHEN max(octet_length(block)) <= 8192 AND sum(octet_length(block)) <= 131072
+              THEN string_agg(block, '') FILTER (WHERE octet_length(block) <= 8192) END AS blocks"
     };
 }
 pub(super) use packed;
@@ -42,17 +49,24 @@ impl<'a> Page<'a> {
         self.blocks.len()
     }
 
-    /// A statement leaves a block out by making it empty, which no record is.
     pub fn is_whole(&self) -> bool {
-        !self.lengths.contains(&[0; 4])
+        self.lengths.is_empty() || !self.blocks.is_empty()
     }
 
-    /// Each record's path, CID and block.
-    pub fn records(&self) -> impl Iterator<Item = Result<(&'a str, Cid, &'a [u8])>> {
+    /// Each record's CID and size.
+    pub fn entries(&self) -> impl Iterator<Item = Result<Deferred>> {
+        self.cids.iter().zip(self.lengths).map(|(cid, length)| {
+            let cid = Cid::from_bytes(cid).map_err(Error::internal)?;
+            Ok(Deferred { cid, bytes: u32::from_be_bytes(*length) as usize })
+        })
+    }
+
+    /// Each record's CID and block, if the page is whole.
+    pub fn records(&self) -> impl Iterator<Item = Result<(Cid, &'a [u8])>> {
         let mut blocks = self.blocks;
-        self.paths.split(' ').zip(self.cids).zip(self.lengths).map(move |((path, cid), length)| {
-            let block = blocks.split_off(..u32::from_be_bytes(*length) as usize).unwrap_or_default();
-            Ok((path, Cid::from_bytes(cid).map_err(Error::internal)?, block))
+        self.entries().map(move |entry| {
+            let Deferred { cid, bytes } = entry?;
+            Ok((cid, blocks.split_off(..bytes).unwrap_or_default()))
         })
     }
 }

@@ -136,6 +136,9 @@ impl Sender {
 
     fn send(&mut self) -> Result<()> {
         let size = self.buffer.capacity();
+        if size as u64 > WRITER_BYTES {
+            self.memory.force_to(size as u64);
+        }
         let lead = self.lead.clone().try_acquire_many_owned(u32::try_from(size).unwrap_or(u32::MAX)).ok();
         let Some(room) = lead.as_ref().and_then(|_| memory::spare(size as u64)) else { return self.spool() };
         let bytes = memory::attach(mem::take(&mut self.buffer).into(), room);
@@ -147,6 +150,7 @@ impl Sender {
         if self.buffer.is_empty() {
             return Ok(());
         }
+        self.buffer.shrink_to_fit();
         let bytes = admitted(mem::take(&mut self.buffer));
         self.pass(Chunk::Memory { bytes, _lead: None })
     }
