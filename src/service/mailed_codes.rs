@@ -7,6 +7,7 @@ use protocol::crypto::random;
 
 use crate::{
     base::{
+        db::Tx,
         error::{Kind, Result},
         ratelimit::{Bucket, Meter},
     },
@@ -19,7 +20,7 @@ use crate::{
             factors::{self, Factors, due, verify},
             password::SignedIn,
         },
-        mail::{self, Letter},
+        mail::{self, Letter, outbox::Handover},
     },
 };
 
@@ -41,12 +42,28 @@ impl Purpose {
 
 /// Mails a code, within the account's budget for codes of that purpose.
 pub async fn send_metered(stores: &Stores, meter: &Meter, account: &Account, purpose: Purpose) -> Result<()> {
-    meter.charge(Bucket::MAIL, &budget_name(purpose, account.did.as_str()), 1).await?;
+    charge(meter, account, purpose).await?;
     send(stores, account, purpose).await
 }
 
-/// Mails a new code, which replaces any earlier one for the same purpose.
+/// As [`send_metered`], and waits to hear from the mail server.
+pub async fn send_now(stores: &Stores, meter: &Meter, account: &Account, purpose: Purpose) -> Result<Handover> {
+    charge(meter, account, purpose).await?;
+    let (tx, letter) = write(stores, account, purpose).await?;
+    mail::send_now(stores.mailer, tx, letter, LIFETIME).await
+}
+
+async fn charge(meter: &Meter, account: &Account, purpose: Purpose) -> Result<()> {
+    meter.charge(Bucket::MAIL, &budget_name(purpose, account.did.as_str()), 1).await
+}
+
 pub(super) async fn send(stores: &Stores, account: &Account, purpose: Purpose) -> Result<()> {
+    let (tx, letter) = write(stores, account, purpose).await?;
+    mail::send_within(stores.mailer, tx, letter, LIFETIME).await
+}
+
+/// The letter with a new code, which replaces any earlier one for the same purpose once the transaction commits.
+async fn write(stores: &Stores, account: &Account, purpose: Purpose) -> Result<(Tx, Letter)> {
     let code = random::code(2, 5);
     let tx = stores.db.begin().await?;
     // Under the lock, no code goes to an address that the account has just left.
@@ -61,7 +78,7 @@ pub(super) async fn send(stores: &Stores, account: &Account, purpose: Purpose) -
          If you did not ask for this code, {advice}.\n",
         handle = account.handle,
     );
-    mail::send_within(stores.mailer, tx, Letter::new(&account.email, subject, &text), LIFETIME).await
+    Ok((tx, Letter::new(&account.email, subject, &text)))
 }
 
 /// Every request for a reset takes this long, which hides whether there was a mail to queue.
@@ -97,7 +114,7 @@ pub async fn require(stores: &Stores, meter: &Meter, signed_in: &SignedIn, offer
 }
 
 /// Mails a code if the account uses them. Trouble with mail stops only someone who has no other way in.
-pub async fn prompt(stores: &Stores, meter: &Meter, account: &Account, factors: Factors) -> Result<()> {
+async fn prompt(stores: &Stores, meter: &Meter, account: &Account, factors: Factors) -> Result<()> {
     if !factors.emailed_codes {
         return Ok(());
     }

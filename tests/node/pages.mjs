@@ -1,48 +1,26 @@
-// Drives Chromium through one journey: node pages.mjs JOURNEY AUTHORIZATION_URL HANDLE PASSWORD. It prints JSON.
+// Drives Chromium through one journey: node pages.mjs JOURNEY URL HANDLE PASSWORD BACKSTAGE_PORT.
+// With SCREENSHOTS set to a folder, it saves a picture of each page that it checks.
 import assert from 'node:assert/strict'
 import { createHmac } from 'node:crypto'
-import fs from 'node:fs'
-import path from 'node:path'
-import { chromium } from 'playwright-core'
+import net from 'node:net'
+import readline from 'node:readline'
+import { browser, faults, lastSeen, phone, tab } from './browser.mjs'
+import { slips } from './slips.mjs'
 
-const [journey, link, handle, password] = process.argv.slice(2)
+const [journey, link, handle, password, port] = process.argv.slice(2)
 const { origin } = new URL(link)
-// The tests' own authority signs the certificate.
-const isHttps = origin.startsWith('https:')
 
-const folders = process.env.PATH.split(path.delimiter)
-const candidates = folders.flatMap((dir) => ['chromium', 'chromium-browser'].map((name) => path.join(dir, name)))
-const browser = await chromium.launch({
-  executablePath: candidates.find((file) => fs.existsSync(file)) ?? assert.fail('chromium is not on PATH'),
-  args: [
-    '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
-    '--no-proxy-server',
-    ...(isHttps ? ['--ignore-certificate-errors'] : []),
-  ],
-})
-const context = await browser.newContext({ viewport: { width: 360, height: 740 }, ignoreHTTPSErrors: isHttps })
-context.setDefaultTimeout(60_000)
-const page = await context.newPage()
+const socket = net.connect(Number(port), '127.0.0.1')
+const answers = readline.createInterface({ input: socket })[Symbol.asyncIterator]()
 
-const faults = []
-page.on('pageerror', (error) => faults.push(error.message))
-page.on('console', (message) => /Content.Security.Policy/i.test(message.text()) && faults.push(message.text()))
-page.on('request', (request) => {
-  const isForeign = !request.url().startsWith(origin) && /^http(?!.*favicon)/.test(request.url())
-  if (isForeign && !request.isNavigationRequest()) faults.push(request.url())
-})
-
-const field = (label) => page.getByLabel(label, { exact: true })
-const press = (name) => page.getByRole('button', { name, exact: true }).click()
-
-/** Waits for a page, and checks that it fits a phone and that each field has a label. */
-async function reach(heading) {
-  await page.getByRole('heading', { name: heading }).waitFor()
-  await page.waitForLoadState()
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${heading} is too wide`)
-  const labels = await page.locator('input:visible').evaluateAll((inputs) => inputs.map((input) => input.labels.length))
-  assert.ok(labels.every(Boolean), `${heading} lacks a label`)
+/** Asks the test for what a browser cannot do. */
+async function backstage(wish) {
+  socket.write(`${wish}\n`)
+  return (await answers.next()).value
 }
+
+const context = await phone(origin)
+const { page, button, field, press, reach, sees } = await tab(context)
 
 async function signIn(url) {
   await page.goto(url)
@@ -56,15 +34,13 @@ async function signIn(url) {
 
 async function authorize() {
   await reach('Authorize')
-  await press('Authorize')
+  await button('Authorize').click()
   await page.getByRole('heading', { name: 'Welcome back' }).waitFor()
 }
 
-async function saveRecoveryCodes() {
+async function recoveryCodes() {
   await reach('Save your recovery codes')
-  const codes = await page.locator('.secret li').allInnerTexts()
-  await context.clearCookies()
-  return codes
+  return page.locator('.secret li').allInnerTexts()
 }
 
 /** RFC 6238, apart from the server's library. */
@@ -78,6 +54,8 @@ function totp(key, stepsAhead) {
 }
 
 const journeys = {
+  slips: () => slips({ origin, password, backstage }),
+
   async consent() {
     await signIn(link)
     await reach('Authorize')
@@ -87,19 +65,33 @@ const journeys = {
 
   async totp() {
     await signIn(`${origin}/account/security`)
-    await press('Set up')
+    await reach('Two-step sign-in')
+    await press('Set up an authenticator app')
     await reach('Set up an authenticator app')
     assert.ok(await page.locator('img.qr').evaluate((image) => image.naturalWidth > 0))
+    assert.match(await page.getByText('Open in an app').getAttribute('href'), /^otpauth:/)
+    assert.equal(await field('Code').getAttribute('inputmode'), 'numeric')
     const key = await page.locator('.secret').innerText()
-    await field('Code').fill(totp(key, 0))
-    await press('Turn on')
-    await saveRecoveryCodes()
+    await press('Turn on', { Code: totp(key, 0) })
+    await recoveryCodes()
+    await page.goto(`${origin}/account/security`)
+    await press('Make new codes')
+    await press('Make new codes')
+    const [code] = await recoveryCodes()
+    await context.clearCookies()
 
     await signIn(link)
     await reach('Confirm it’s you')
-    await field('Code').fill(totp(key, 1))
-    await press('Continue')
+    await press('Continue', { Code: totp(key, 1) })
     await authorize()
+    await context.clearCookies()
+
+    await signIn(`${origin}/account/security`)
+    await page.getByText('Enter a recovery code').click()
+    await press('Use this code', { 'Code with letters': code })
+    await sees('9 left')
+    await press('Turn off the authenticator app')
+    await press('Turn off')
   },
 
   async passkey() {
@@ -110,21 +102,31 @@ const journeys = {
     const { authenticatorId } = await devtools.send('WebAuthn.addVirtualAuthenticator', { options })
     await signIn(`${origin}/account/security`)
     await reach('Passkeys')
-    await field('Name for a new passkey').fill('Phone')
-    await press('Add a passkey')
-    const codes = await saveRecoveryCodes()
+    await press('Add a passkey', { 'Name for a new passkey': ' ' })
+    await sees('A passkey needs a name')
+    assert.deepEqual((await devtools.send('WebAuthn.getCredentials', { authenticatorId })).credentials, [])
+    await press('Add a passkey', { 'Name for a new passkey': 'Phone' })
+    const codes = await recoveryCodes()
+    await context.clearCookies()
 
+    // The ceremony begins at the press, so it does not matter how long the page has been open.
     await signIn(`${origin}/account`)
     await reach('Confirm it’s you')
-    const [sent] = await Promise.all([page.waitForRequest(/login\/passkey/), press('Use a passkey')])
+    const sending = page.waitForRequest((request) => request.method() === 'POST')
+    await Promise.all([page.waitForRequest(/passkey\/options/), press('Use a passkey')])
     await reach('Handle')
-    if (isHttps) {
+    if (origin.startsWith('https:')) {
       const cookies = (await context.cookies()).filter((cookie) => cookie.secure && cookie.httpOnly)
       assert.deepEqual(cookies.map((cookie) => cookie.name).sort(), ['__Host-atoll-device', '__Host-atoll-session'])
       assert.equal(await page.evaluate(() => performance.getEntriesByType('navigation')[0].nextHopProtocol), 'h2')
     }
-    const headers = { 'content-type': 'application/x-www-form-urlencoded' }
-    assert.equal((await context.request.post(sent.url(), { headers, data: sent.postData() })).status(), 400)
+
+    // Its answer is no good in another form.
+    const sent = await sending
+    await page.goto(`${origin}/account/login`)
+    const form = new URLSearchParams(sent.postData())
+    form.set('csrf', await page.locator('[name=csrf]').first().inputValue())
+    assert.equal((await context.request.post(sent.url(), { form: Object.fromEntries(form) })).status(), 400)
     await context.clearCookies()
 
     await page.goto(link)
@@ -141,10 +143,11 @@ const journeys = {
 try {
   const report = await journeys[journey]()
   assert.deepEqual(faults, [])
-  console.log(JSON.stringify(report ?? null))
+  socket.write(`report ${JSON.stringify(report ?? null)}\n`)
 } catch (error) {
-  console.error(page.url(), faults, await page.locator('body').innerText({ timeout: 1000 }).catch(String))
+  console.error(faults, ...(await lastSeen()))
   throw error
 } finally {
+  socket.destroySoon()
   await browser.close()
 }

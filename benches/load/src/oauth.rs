@@ -116,7 +116,9 @@ async fn authorize(host: &Host, first_page: &str, account: &Account) -> Result<S
             Some(location) => host.get(location.trim_start_matches(&host.url()), &cookies.headers(host)),
             None => {
                 let page = lossy(&response.success("a sign-in page")?.body);
-                let first = Form::all_on(&page).next().ok_or("a sign-in page has no form")?;
+                let first = Form::all_on(&page)
+                    .find(|form| !form.action.starts_with("/account/logout"))
+                    .ok_or("a sign-in page has no form")?;
                 first.submit(host, &cookies, &form(&[("username", &account.did), ("password", PASSWORD)]))
             }
         };

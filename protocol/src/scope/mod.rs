@@ -76,7 +76,38 @@ impl Scopes {
 }
 
 impl Scope {
-    fn allows(&self, permission: Permission<'_>) -> bool {
+    /// What it grants, with its wildcards left in. Scopes that allow all of these allow all that it does.
+    pub fn permissions(&self) -> Vec<Permission<'_>> {
+        const ANY_CHAT: &str = "chat.bsky.*";
+        let named = match self {
+            Self::Generic => {
+                let actions = [RepoAction::Create, RepoAction::Update, RepoAction::Delete];
+                let writes = actions.map(|action| Permission::Repo { collection: "*", action });
+                [&writes[..], &[Permission::Blob { mime: "*/*" }, Permission::Rpc { lxm: "*", aud: "*" }]].concat()
+            }
+            Self::Chat => vec![Permission::Rpc { lxm: ANY_CHAT, aud: "*" }],
+            Self::Repo { collections, actions } => collections
+                .iter()
+                .flat_map(|collection| actions.iter().map(move |&action| Permission::Repo { collection, action }))
+                .collect(),
+            Self::Rpc { methods, audience } => {
+                let chat = methods.iter().any(|method| method == "*").then_some(ANY_CHAT);
+                methods
+                    .iter()
+                    .map(String::as_str)
+                    .chain(chat)
+                    .map(|lxm| Permission::Rpc { lxm, aud: audience })
+                    .collect()
+            }
+            Self::Blob { accept } => accept.iter().map(|mime| Permission::Blob { mime }).collect(),
+            _ => Vec::new(),
+        };
+        let plain = [Permission::ReadEmail, Permission::ManageEmail, Permission::ImportRepo, Permission::ManageStatus];
+        let plain = plain.into_iter().chain([Permission::Handle, Permission::Identity]);
+        named.into_iter().chain(plain.filter(|&permission| self.allows(permission))).collect()
+    }
+
+    pub fn allows(&self, permission: Permission<'_>) -> bool {
         use AccountAttribute::{Email, Repo, Status};
         let names = |pattern: &String, name: &str| pattern == "*" || pattern == name;
         match (self, permission) {

@@ -1,5 +1,8 @@
 use std::time::Duration;
 
+use bytes::Bytes;
+use url::Url;
+
 use super::{Key, Setting};
 
 settings! {
@@ -21,6 +24,8 @@ settings! {
         brand_name: Option<String> = "ATOLL_BRAND_NAME";
         /// The colour of their buttons and links, as six hexadecimal digits with or without `#`.
         brand_color: Color = "ATOLL_BRAND_COLOR", default "0b7285";
+        /// The logo above them: the path of a PNG, JPEG, WebP or SVG file of up to 1 MiB, or an `https` URL.
+        brand_logo: Option<Logo> = "ATOLL_BRAND_LOGO";
     }
 }
 
@@ -33,5 +38,32 @@ impl Setting for Color {
         let bytes = data_encoding::HEXLOWER_PERMISSIVE.decode(text.strip_prefix('#').unwrap_or(text).as_bytes());
         let color = bytes.ok().and_then(|bytes| bytes.try_into().ok());
         color.map(Self).ok_or_else(|| "must be six hexadecimal digits, such as 0b7285".to_owned())
+    }
+}
+
+pub enum Logo {
+    Url(Url),
+    File { kind: &'static str, bytes: Bytes },
+}
+
+impl Setting for Logo {
+    fn parse(text: &str) -> Result<Self, String> {
+        const BYTES_MAX: u64 = 1 << 20;
+        if text.contains("://") {
+            let url = Url::parse(text).ok().filter(|url| url.scheme() == "https");
+            return url.map(Self::Url).ok_or_else(|| "must be a file's path or an https URL".to_owned());
+        }
+        let kind = match text.rsplit('.').next().unwrap_or_default().to_ascii_lowercase().as_str() {
+            "png" => "image/png",
+            "jpg" | "jpeg" => "image/jpeg",
+            "webp" => "image/webp",
+            "svg" => "image/svg+xml",
+            _ => return Err("must name a file that ends in .png, .jpg, .webp or .svg".to_owned()),
+        };
+        let unreadable = |error| format!("names a file that cannot be read: {error}");
+        if std::fs::metadata(text).map_err(unreadable)?.len() > BYTES_MAX {
+            return Err("names a file of more than 1 MiB".to_owned());
+        }
+        Ok(Self::File { kind, bytes: std::fs::read(text).map_err(unreadable)?.into() })
     }
 }

@@ -39,6 +39,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0017_newest_first",
     "0018_certificates",
     "0019_relay_refusals",
+    "0020_form_results",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

@@ -6,11 +6,14 @@ use url::Url;
 
 use super::{
     Visit, get,
+    next::{FormResult, Next},
     page::{Page, redirect, render_leaving},
     paths::{self, CONSENT},
-    post, sign_in,
+    post,
+    route::get_under,
+    sign_in,
     visit::{eligible, eligible_for, hinted},
-    wording::{AppName, Words},
+    wording::{self, AppName, Words},
 };
 use crate::{
     app::App,
@@ -32,13 +35,16 @@ use crate::{
 /// Of a text that an app or the publisher of a permission set wrote.
 const SHOWN_MAX_CHARS: usize = 300;
 
+const RETURN: &str = "/oauth/return";
+
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         get("/oauth/authorize", authorize),
         get(CONSENT, show_consent),
-        post(CONSENT, Bucket::AccountBrowser, consent),
+        post(CONSENT, CONSENT, Bucket::AccountBrowser, consent),
+        get(RETURN, async |visit: &Visit<'_>| post_to_app(visit, &visit.arrival)),
         // A link, so that the pages with a password need not let any form lead to the app.
-        get("/oauth/cancel", async |visit: &Visit<'_>| {
+        get_under(Bucket::Oauth, "/oauth/cancel", async |visit: &Visit<'_>| {
             refuse(visit, request_of(visit)?, "access_denied", "The user refused").await
         }),
     ]
@@ -51,7 +57,7 @@ async fn authorize(visit: &Visit<'_>) -> Result<Response> {
         "" => push_link(visit).await?,
         uri => uri.strip_prefix(URI_PREFIX).ok_or_else(no_request)?.to_owned(),
     };
-    let request = &Request::open(app.oauth.db, id, &visit.device).await?;
+    let request = &Request::open(app.oauth.db, id, &visit.browser.device).await?;
     let asked = &request.parameters;
     if visit.query.get("client_id") != asked.client_id {
         return Err(Error::invalid("This link names another app than the one that made the request."));
@@ -64,7 +70,8 @@ async fn authorize(visit: &Visit<'_>) -> Result<Response> {
         && Client::get(app.oauth, &asked.client_id).await?.keeps_consent(app.oauth.config)
         && grant::consented(&app.db.conn().await?, session.account.id, &asked.client_id, &asked.scope).await?
     {
-        return answer(visit, request, &[("code", &request.approve(app.oauth.db, session.id, |_| true).await?)]);
+        let code = request.approve(app.oauth.db, session.id, |_| true).await?;
+        return leave(visit, &answer(visit, request, &[("code", &code)])?);
     }
     let next = match (asked.prompt, sessions.len()) {
         (Some(Prompt::None), 0) => return refuse(visit, request, "login_required", "The user is not signed in").await,
@@ -118,14 +125,17 @@ struct Ask {
     required: bool,
     /// What a permission set stands for.
     parts: Vec<Words>,
+    scopes: Vec<Scope>,
+    /// The titles of the other asks that allow all that this one does.
+    covered_by: String,
 }
 
 async fn show_consent(visit: &Visit<'_>) -> Result<Response> {
     let asked = &request_of(visit)?.parameters;
     let sessions = eligible(visit).await?;
-    let Some(BrowserSession { account, .. }) = sessions.first() else { return visit.go(paths::SIGN_IN) };
+    let Some(BrowserSession { account, .. }) = sessions.first() else { return redirect(&visit.link(paths::SIGN_IN)) };
     if let Err(error) = require_active(account) {
-        return sign_in::show(visit, Some(error.into())).await;
+        return sign_in::show(visit, Some(error)).await;
     }
     let client = Client::get(visit.app.oauth, &asked.client_id).await?;
     let mut app = AppName::of(&client.id);
@@ -136,21 +146,42 @@ async fn show_consent(visit: &Visit<'_>) -> Result<Response> {
     for scope in asked.scope.split(' ').filter_map(Scope::parse) {
         asks.push(ask(visit.app, &scope).await?);
     }
-    let page = &visit.page(None)?;
+    for position in 0..asks.len() {
+        asks[position].covered_by = covered_by(&asks, position);
+    }
+    let page = &visit.page();
     let may_switch = hinted(visit).await?.is_none();
     render_leaving(page, &Consent { page, app, client_id: &client.id, account, may_switch, asks })
 }
 
 async fn ask(app: &'static App, scope: &Scope) -> Result<Ask> {
     let Scope::Include { set: name, audience } = scope else {
-        return Ok(Ask { words: Words::of(scope), required: *scope == Scope::Atproto, parts: Vec::new() });
+        let (required, scopes) = (*scope == Scope::Atproto, vec![scope.clone()]);
+        return Ok(Ask { words: Words::of(scope), required, parts: Vec::new(), scopes, covered_by: String::new() });
     };
     let set = PermissionSet::resolve(app.oauth.lexicons, name, audience.as_deref()).await?;
     // The words are the publisher's, so the page says whose they are.
     let detail = set.detail.map(|detail| format!("{} ", shown(&detail))).unwrap_or_default();
     let words =
         set.title.map_or_else(|| Words::of(scope), |title| Words::new(shown(&title), format!("{detail}({name})")));
-    Ok(Ask { words, required: false, parts: set.scopes.iter().map(Words::of).collect() })
+    let parts = set.scopes.iter().map(Words::of).collect();
+    Ok(Ask { words, required: false, parts, scopes: set.scopes, covered_by: String::new() })
+}
+
+/// Empty if unticking the ask at `position` would take something away.
+fn covered_by(asks: &[Ask], position: usize) -> String {
+    let others = || asks.iter().enumerate().filter(|&(at, _)| at != position).map(|(_, ask)| ask);
+    let mut titles = Vec::new();
+    for permission in asks[position].scopes.iter().flat_map(Scope::permissions) {
+        let Some(broader) = others().find(|ask| ask.scopes.iter().any(|scope| scope.allows(permission))) else {
+            return String::new();
+        };
+        let title = format!("“{}”", broader.words.title);
+        if !titles.contains(&title) {
+            titles.push(title);
+        }
+    }
+    wording::list(&titles.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 fn shown(text: &str) -> String {
@@ -167,23 +198,23 @@ fn require_active(account: &Account) -> Result<()> {
     if account.status.is_active() { Ok(()) } else { Err(Error::invalid(why())) }
 }
 
-async fn consent(visit: &Visit<'_>) -> Result<Response> {
+async fn consent(visit: &Visit<'_>) -> FormResult {
     let request = request_of(visit)?;
     let sessions = eligible(visit).await?;
     let Some(session) = sessions.iter().find(|session| session.account.did.as_str() == visit.form.get("account"))
     else {
-        return visit.go(paths::SIGN_IN);
+        return Ok(visit.go(paths::SIGN_IN));
     };
     require_active(&session.account)?;
     let code = request
         .approve(visit.app.oauth.db, session.id, |position| visit.form.has("scope", &position.to_string()))
         .await?;
-    answer(visit, request, &[("code", &code)])
+    Ok(answer(visit, request, &[("code", &code)])?)
 }
 
 async fn refuse(visit: &Visit<'_>, request: &Request, error: &str, description: &str) -> Result<Response> {
     request.discard(visit.app.oauth.db).await?;
-    answer(visit, request, &[("error", error), ("error_description", description)])
+    leave(visit, &answer(visit, request, &[("error", error), ("error_description", description)])?)
 }
 
 #[derive(Template)]
@@ -191,11 +222,11 @@ async fn refuse(visit: &Visit<'_>, request: &Request, error: &str, description: 
 struct FormPost<'a> {
     page: &'a Page<'a>,
     action: &'a str,
-    fields: Vec<(&'a str, &'a str)>,
+    fields: &'a [(String, String)],
 }
 
-/// Sends the browser back to the app.
-fn answer(visit: &Visit<'_>, request: &Request, outcome: &[(&str, &str)]) -> Result<Response> {
+/// The way back to the app. An answer that must be posted goes by a page of ours, which carries its address first.
+fn answer(visit: &Visit<'_>, request: &Request, outcome: &[(&str, &str)]) -> Result<Next> {
     let asked = &request.parameters;
     let mut fields = outcome.to_vec();
     fields.extend(asked.state.as_deref().map(|state| ("state", state)));
@@ -209,9 +240,22 @@ fn answer(visit: &Visit<'_>, request: &Request, outcome: &[(&str, &str)]) -> Res
             url.set_fragment(Some(&url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()));
         }
         ResponseMode::FormPost => {
-            let page = &visit.page(None)?;
-            return render_leaving(page, &FormPost { page, action: url.as_str(), fields });
+            let next = Next::to(RETURN).carry("action", url.as_str());
+            return Ok(fields.into_iter().fold(next, |next, (name, value)| next.carry(name, value)));
         }
     }
-    redirect(url.as_str())
+    Ok(Next::to(url))
+}
+
+/// Takes that way from a link, where no form's result has to be kept.
+fn leave(visit: &Visit<'_>, answer: &Next) -> Result<Response> {
+    if answer.location == RETURN { post_to_app(visit, answer) } else { redirect(&answer.location) }
+}
+
+fn post_to_app(visit: &Visit<'_>, answer: &Next) -> Result<Response> {
+    let Some(((_, action), fields)) = answer.carried.split_first() else {
+        return Err(Error::invalid("This request was already answered. Go back to the app."));
+    };
+    let page = &visit.page();
+    render_leaving(page, &FormPost { page, action, fields })
 }

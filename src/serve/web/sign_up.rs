@@ -1,17 +1,16 @@
 //! The ways in for someone who has no password: a new account, or a reset.
 
 use askama::Template;
-use codec::Handle;
 use url::Url;
 
 use super::{
-    Visit, get,
-    page::{Blame, Notice, Page, Problem, redirect, render, with_notice},
+    Visit, get, handles,
+    next::{Blame, FormResult, Problem},
+    page::{Page, render},
     paths::{self, SIGN_UP},
-    post, sign_in,
+    post, sign_in, wording,
 };
 use crate::{
-    app::App,
     base::{
         config::identity::UserDomain,
         error::{Error, Kind, Result},
@@ -29,13 +28,19 @@ use crate::{
     },
 };
 
+const RESET: &str = "/account/reset";
+const FINISH_RESET: &str = "/account/reset/finish";
+
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
-        get(SIGN_UP, async |visit: &Visit<'_>| show(visit, None)),
-        post(SIGN_UP, Bucket::AccountLogin, sign_up),
-        get("/account/reset", async |visit: &Visit<'_>| show_reset(visit, false, None)),
-        post("/account/reset", Bucket::AccountLogin, request_reset),
-        post("/account/reset/finish", Bucket::AccountLogin, reset),
+        get(SIGN_UP, async |visit: &Visit<'_>| show(visit)),
+        post(SIGN_UP, SIGN_UP, Bucket::AccountLogin, async |visit: &Visit<'_>| {
+            sign_in::finish(visit, Evidence::Password(&create(visit).await?)).await
+        }),
+        get(RESET, async |visit: &Visit<'_>| show_reset(visit, false)),
+        post(RESET, RESET, Bucket::AccountLogin, request_reset),
+        get(FINISH_RESET, async |visit: &Visit<'_>| show_reset(visit, true)),
+        post(FINISH_RESET, FINISH_RESET, Bucket::AccountLogin, reset),
     ]
 }
 
@@ -49,16 +54,17 @@ struct SignUp<'a> {
     policies: Vec<(&'a str, &'a Url)>,
 }
 
-fn show(visit: &Visit<'_>, problem: Option<Problem>) -> Result<Response> {
-    let page = &visit.page(problem)?;
+fn show(visit: &Visit<'_>) -> Result<Response> {
+    let page = &visit.page();
     let config = visit.app.config;
     if !page.sign_up_open {
         return Err(Kind::Forbidden.because("This server does not take new sign-ups."));
     }
     let domains: Vec<_> = config.identity.user_domains.iter().map(UserDomain::as_str).collect();
-    let handle_hint = match domains[..] {
-        [domain] => &format!("Your public name. With “alice” you will be @alice{domain}."),
-        _ => "Your public name. You can change it later.",
+    let rule = handles::rule();
+    let handle_hint = &match domains[..] {
+        [domain] => format!("Your public name: {rule}. With “alice” you will be @alice{domain}."),
+        _ => format!("Your public name: {rule}. You can change it later."),
     };
     let policies =
         [("terms of service", &config.accounts.terms_of_service), ("privacy policy", &config.accounts.privacy_policy)];
@@ -66,22 +72,22 @@ fn show(visit: &Visit<'_>, problem: Option<Problem>) -> Result<Response> {
     render(page, &SignUp { page, needs_invite: config.accounts.invite_required, domains, handle_hint, policies })
 }
 
-async fn sign_up(visit: &Visit<'_>) -> Result<Response> {
-    match create(visit).await {
-        Ok(signed_in) => sign_in::finish(visit, Evidence::Password(&signed_in)).await,
-        Err(problem) => show(visit, Some(problem)),
-    }
-}
-
 /// Each field is checked by itself first, so that an error can stand beside it.
 async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
     let app = visit.app;
     let form = &visit.form;
-    let handle = typed_handle(app, form.get("handle"), form.get("domain")).at("handle")?;
+    let handle = handles::typed(app.config, form.get("handle"), form.get("domain")).at("handle")?;
     let email = &email::parse(form.get("email")).at("email")?;
     password::check_new(app.accounts.config, form.get("password")).at("password")?;
     let invite_code = Some(form.get("invite"));
-    let new = NewAccount { handle, email, password: form.get("password"), invite_code, recovery_key: None, did: None };
+    let new = NewAccount {
+        handle: handle.clone(),
+        email,
+        password: form.get("password"),
+        invite_code,
+        recovery_key: None,
+        did: None,
+    };
     visit.call.meter.charge_address(Bucket::SignUp).await?;
     let created = signup::create(app.identities, new, Requester::Owner).await;
     let email_taken = created.is_err() && account::find(&app.db.conn().await?, email).await?.is_some();
@@ -89,44 +95,33 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
         Err(error) if error.kind() == Kind::InvalidRequest && email_taken => {
             Err(Error::invalid("An account here already has this address.")).at("email")
         }
-        created => created.at("handle"),
+        created => created.map_err(|error| handles::explain(error, &handle, None)).at("handle"),
     }
-}
-
-/// A name without a dot is completed with `domain`, or else with the server's first.
-pub fn typed_handle(app: &App, typed: &str, domain: &str) -> Result<Handle> {
-    let name = typed.trim().trim_start_matches('@');
-    let domains = &app.config.identity.user_domains;
-    let domain =
-        domains.iter().find(|known| known.as_str() == domain).or(domains.first()).filter(|_| !name.contains('.'));
-    let handle = format!("{name}{}", domain.map_or("", UserDomain::as_str));
-    handle.parse().map_err(|_| Error::invalid("A handle has only letters, digits and inner hyphens."))
 }
 
 #[derive(Template)]
 #[template(path = "reset.html")]
 struct Reset<'a> {
     page: &'a Page<'a>,
-    sent: bool,
+    has_code: bool,
 }
 
-fn show_reset(visit: &Visit<'_>, sent: bool, problem: Option<Problem>) -> Result<Response> {
-    let page = &visit.page(problem)?;
-    render(page, &Reset { page, sent })
+fn show_reset(visit: &Visit<'_>, has_code: bool) -> Result<Response> {
+    let page = &visit.page();
+    render(page, &Reset { page, has_code })
 }
 
-async fn request_reset(visit: &Visit<'_>) -> Result<Response> {
-    let problem =
-        mailed_codes::request_reset(visit.app, &visit.call.meter, visit.form.get("email")).await.at("email").err();
-    show_reset(visit, problem.is_none(), problem)
+/// What the mail server says cannot be told here, as that would show whether the address has an account.
+async fn request_reset(visit: &Visit<'_>) -> FormResult {
+    let email = visit.form.get("email");
+    mailed_codes::request_reset(visit.app, &visit.call.meter, email).await.at("email")?;
+    let said = format!("If an account here has the address {email}, we will email it a code. Use the newest.");
+    Ok(visit.go(FINISH_RESET).carry("email", email).note(said))
 }
 
 /// It signs nobody in, so a mailbox alone does not get past a second factor.
-async fn reset(visit: &Visit<'_>) -> Result<Response> {
-    let code = visit.form.get("code");
-    let password = visit.form.get("password");
-    match password::reset(visit.app.accounts, &visit.call.meter, code, password).await.at("password") {
-        Ok(()) => redirect(&with_notice(&format!("{}{}", paths::SIGN_IN, visit.onward()), Notice::PasswordChanged)),
-        Err(problem) => show_reset(visit, true, Some(problem)),
-    }
+async fn reset(visit: &Visit<'_>) -> FormResult {
+    let [code, password] = ["code", "password"].map(|name| visit.form.get(name));
+    password::reset(visit.app.accounts, &visit.call.meter, code, password).await.at("password")?;
+    Ok(visit.go(paths::SIGN_IN).carry("username", visit.form.get("email")).say(wording::PASSWORD_CHANGED))
 }

@@ -1,8 +1,12 @@
-//! Scopes, apps, browsers and amounts in plain words.
+//! Scopes, apps, browsers, rules and amounts in plain words.
 
 use jiff::Timestamp;
 use protocol::scope::{AccountAttribute, RepoAction, Scope, is_chat};
 use url::Url;
+
+use crate::base::config::Config;
+
+pub const PASSWORD_CHANGED: &str = "Your password is changed, and every session has ended. Sign in with the new one.";
 
 /// What an app is called. Only its host is verified, so that is its name unless the operator vouches for another.
 pub struct AppName {
@@ -126,7 +130,7 @@ fn blob(accept: &[String]) -> Words {
     )
 }
 
-fn list(items: &[&str]) -> String {
+pub fn list(items: &[&str]) -> String {
     match items {
         [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         _ => items.concat(),
@@ -154,6 +158,30 @@ pub fn browser(user_agent: &str) -> String {
         ("Linux", "Linux"),
     ]);
     format!("{}{}", browser.unwrap_or("A browser"), system.map(|system| format!(" on {system}")).unwrap_or_default())
+}
+
+pub fn password_rule(config: &Config) -> String {
+    match config.accounts.password_min_length {
+        ..=1 => "Use a long one that you use nowhere else.".into(),
+        least => format!("At least {least} characters. Use one that you use nowhere else."),
+    }
+}
+
+/// What a rate limit's refusal says there were too many of, without the parts that are for programs and operators.
+pub fn limit(message: &str) -> String {
+    let cause = message.trim_start_matches("Rate Limit Exceeded: ").split(['(', '.']).next().unwrap_or_default();
+    let mut letters = cause.trim().chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
+/// Rounded up.
+pub fn wait(seconds: u64) -> String {
+    let (count, unit) = match seconds {
+        ..60 => (seconds, "second"),
+        60..7200 => (seconds.div_ceil(60), "minute"),
+        _ => (seconds.div_ceil(3600), "hour"),
+    };
+    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn date(time: Timestamp) -> String {

@@ -29,6 +29,8 @@ pub struct Router {
     exact: foldhash::HashMap<&'static str, Vec<&'static Endpoint>>,
     prefixes: Vec<(&'static str, &'static Endpoint)>,
     elsewhere: Option<&'static Endpoint>,
+    /// The endpoint `*`, for a browser that opens what is no page.
+    lost: Option<&'static Endpoint>,
 }
 
 /// Where a request's path leads.
@@ -44,6 +46,7 @@ impl Router {
         for endpoint in &*endpoints.leak() {
             match (endpoint.mount, endpoint.name().strip_suffix('*')) {
                 (Mount::Elsewhere, _) => router.elsewhere = Some(endpoint),
+                (_, Some("")) => router.lost = Some(endpoint),
                 (_, Some(prefix)) => router.prefixes.push((prefix, endpoint)),
                 (_, None) => {
                     let same_place = router.exact.entry(endpoint.name()).or_default();
@@ -94,7 +97,13 @@ impl Service for Dispatcher {
         let (head, body) = request.into_parts();
         let path: Cow<str> = percent_encoding::percent_decode_str(head.uri.path()).decode_utf8_lossy();
         let nsid = method_in(&path).or((path == "/xrpc").then_some(""));
-        let route = self.router.find(&head.method, &path, nsid);
+        let mut route = self.router.find(&head.method, &path, nsid);
+        if let (Route::Unknown | Route::WrongMethod(_), None, Some(lost)) = (&route, nsid, self.router.lost)
+            && head.method == Method::GET
+            && head.headers.get(header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"text/html"))
+        {
+            route = Route::Found(lost);
+        }
         let endpoint = if let Route::Found(endpoint) = route { Some(endpoint) } else { None };
         let is_xrpc = nsid.is_some();
         let known = match peer.is_balanced {

@@ -19,7 +19,9 @@ use crate::{
     store::account,
 };
 
-const LABEL_LENGTH: RangeInclusive<usize> = 3..=18;
+pub const LABEL_LENGTH: RangeInclusive<usize> = 3..=18;
+/// The Bluesky app matches on this text.
+pub const UNVERIFIED: &str = "External handle did not resolve to DID";
 
 /// Only an operator can give out a reserved name.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,8 +44,7 @@ pub async fn check(identities: &Identities, handle: &Handle, owner: Option<&Did>
         return Err(Kind::InvalidHandle.because("Handle TLD is invalid or disallowed"));
     }
     let owner = owner.ok_or_else(|| Kind::UnsupportedDomain.because("Not a supported handle domain"))?;
-    // The Bluesky app matches on this text.
-    let unverified = || Error::invalid("External handle did not resolve to DID");
+    let unverified = || Error::invalid(UNVERIFIED);
     match points_to(identities, handle, owner, Freshness::Fresh).await {
         Ok(true) => Ok(()),
         Ok(false) => Err(unverified()),

@@ -54,6 +54,12 @@ pub async fn ensure_unclaimed(conn: &Conn, handle: &Handle) -> Result<()> {
     }
 }
 
+/// The handle that the account takes once the directory has its operation.
+pub async fn pending_handle(conn: &Conn, account_id: AccountId) -> Result<Option<String>> {
+    let row = conn.query_opt("SELECT handle FROM plc_operations WHERE account_id = $1", &[&account_id]).await?;
+    Ok(row.and_then(|row| row.get("handle")))
+}
+
 /// Whether a change of the account's signing key waits for the directory.
 pub(super) async fn holds_signing_key(db: &Db, account_id: AccountId) -> Result<bool> {
     let sql = "SELECT FROM plc_operations WHERE account_id = $1 AND signing_key IS NOT NULL";

@@ -5,6 +5,7 @@ pub mod adopt;
 pub mod browser;
 pub mod client;
 pub mod dpop;
+pub mod form_result;
 pub mod grant;
 pub mod permission_set;
 pub mod request;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::{Oauth, client::Client, dpop::replay, grant, request};
+use super::{Oauth, client::Client, dpop::replay, form_result, grant, request};
 use crate::{
     base::{db::Db, error::Result},
     store::account::{once, session},
@@ -25,7 +25,7 @@ pub struct Progress {
 
 pub async fn expire(db: &Db) -> Result<Progress> {
     let mut progress = Progress::default();
-    for sql in [request::PRUNE, once::PRUNE, session::PRUNE_OAUTH] {
+    for sql in [request::PRUNE, once::PRUNE, form_result::PRUNE, session::PRUNE_OAUTH] {
         let removed = db.execute(sql, &[&ROWS_MAX]).await?;
         progress.removed += removed;
         progress.more |= removed == ROWS_MAX as u64;

@@ -32,7 +32,10 @@ protocol::words! {
 /// Keyed, because a copy of the table would let 50 bits be guessed.
 fn digest(config: &Config, purpose: Purpose, code: &str) -> Vec<u8> {
     let key = hmac::Key::new(hmac::HMAC_SHA256, config.keys.cookie.as_bytes());
-    let text = format!("mailed code {} {}", purpose.as_str(), code.trim().to_ascii_uppercase());
+    // Case, spaces and the hyphen do not matter.
+    let symbols: String = code.chars().filter(char::is_ascii_alphanumeric).collect();
+    let (first, second) = symbols.split_at(symbols.len() / 2);
+    let text = format!("mailed code {} {}", purpose.as_str(), format!("{first}-{second}").to_ascii_uppercase());
     hmac::sign(&key, text.as_bytes()).as_ref().to_vec()
 }
 

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::{
     Account, Accounts, Lock,
     code::{self, Purpose},
+    factors,
 };
 use crate::base::{
     audit::{self, Actor},
@@ -29,12 +30,13 @@ pub fn parse(text: &str) -> Result<String> {
 
 pub async fn confirm(accounts: &Accounts, meter: &Meter, account: &Account, email: &str, offered: &str) -> Result<()> {
     let tx = accounts.db.begin().await?;
-    let (_, current) = super::lock(&tx, account.id).await?;
+    let (lock, current) = super::lock(&tx, account.id).await?;
     if current.email != super::normalize(email) {
         return Err(Kind::InvalidEmail.because("This is not the account's email address"));
     }
     code::spend(accounts.config, &tx, account.id, Purpose::ConfirmEmail, offered).await?;
     tx.execute("UPDATE accounts SET email_confirmed_at = now() WHERE id = $1", &[&account.id]).await?;
+    factors::resume_emailed_codes(lock).await?;
     tx.commit().await?;
     code::refund(meter, account, Purpose::ConfirmEmail).await;
     Ok(())
@@ -57,9 +59,9 @@ pub async fn update(
         let offered = offered.ok_or_else(|| Kind::TokenRequired.because("confirmation token required"))?;
         code::spend(accounts.config, &tx, account.id, Purpose::UpdateEmail, offered).await?;
     }
-    // Sign-in codes for a mistyped address would lock the owner out.
-    let sql = "UPDATE accounts SET emailed_codes = false WHERE id = $1 AND emailed_codes AND email <> $2";
-    tx.execute(sql, &[&account.id, &email]).await?;
+    if current.emailed_codes && current.email != email {
+        factors::pause_emailed_codes(lock).await?;
+    }
     replace(lock, &email).await?;
     tx.commit().await?;
     if takes_code {

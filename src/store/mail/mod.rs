@@ -5,11 +5,12 @@ mod smtp;
 
 use std::time::Duration;
 
+use outbox::Handover;
 use protocol::crypto::random;
 use serde::{Deserialize, Serialize};
 use smtp::Smtp;
 pub use smtp::SmtpFailure;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use crate::base::{
     config::Config,
@@ -52,6 +53,8 @@ pub struct Mailer {
     route: Delivery,
     /// Wakes the worker.
     pub queued: Notify,
+    /// Bounds the deliveries that someone waits for.
+    awaited: Semaphore,
 }
 
 impl Mailer {
@@ -61,7 +64,7 @@ impl Mailer {
             _ if config.is_dev() => Delivery::Log,
             _ => Delivery::Nowhere,
         };
-        Ok(Self { db, vault, route, queued: Notify::new() })
+        Ok(Self { db, vault, route, queued: Notify::new(), awaited: Semaphore::new(outbox::BATCH as usize) })
     }
 
     pub fn is_available(&self) -> bool {
@@ -104,8 +107,19 @@ pub async fn send(mailer: &Mailer, tx: Tx, letter: Letter) -> Result<()> {
 /// As [`send`], for a letter that is useless after `lifetime`.
 pub async fn send_within(mailer: &Mailer, tx: Tx, letter: Letter, lifetime: Duration) -> Result<()> {
     require_available(mailer)?;
-    outbox::push(mailer.vault, &tx, &letter, lifetime).await?;
+    outbox::push(mailer.vault, &tx, &letter, lifetime, Duration::ZERO).await?;
     tx.commit().await?;
     mailer.queued.notify_one();
     Ok(())
+}
+
+/// As [`send_within`], but makes the first attempt itself, for someone who is to be told how it went.
+pub async fn send_now(mailer: &Mailer, tx: Tx, letter: Letter, lifetime: Duration) -> Result<Handover> {
+    require_available(mailer)?;
+    let Ok(_turn) = mailer.awaited.try_acquire() else {
+        return send_within(mailer, tx, letter, lifetime).await.map(|()| Handover::Waiting);
+    };
+    let row = outbox::push(mailer.vault, &tx, &letter, lifetime, outbox::LEASE).await?;
+    tx.commit().await?;
+    outbox::attempt(mailer, &row).await
 }

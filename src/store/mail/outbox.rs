@@ -19,10 +19,12 @@ pub const BATCH: u64 = 8;
 pub const LEASE: Duration = smtp::TIMEOUT.saturating_mul(3);
 const RETRY_MAX_SECONDS: u64 = 300;
 
-pub(super) async fn push(vault: &Vault, tx: &Tx, letter: &Letter, lifetime: Duration) -> Result<()> {
+/// Workers leave the letter alone until `delay` has passed.
+pub(super) async fn push(vault: &Vault, tx: &Tx, letter: &Letter, lifetime: Duration, delay: Duration) -> Result<Row> {
     let sealed = vault.seal(&serde_json::to_vec(letter).map_err(Error::internal)?, SEAL_CONTEXT);
-    let sql = "INSERT INTO mail_outbox (letter, expires_at) VALUES ($1, $2)";
-    tx.execute(sql, &[&sealed, &(Timestamp::now() + lifetime)]).await.map(drop)
+    let sql = "INSERT INTO mail_outbox (letter, expires_at, due_at) VALUES ($1, $2, now() + make_interval(secs => $3))
+        RETURNING id, attempts, letter, true AS wanted";
+    tx.query_one(sql, &[&sealed, &(Timestamp::now() + lifetime), &delay.as_secs_f64()]).await
 }
 
 pub async fn backlog(conn: &Conn) -> Result<i64> {
@@ -47,14 +49,22 @@ pub async fn deliver_due(mailer: &Mailer) -> Result<Report> {
         RETURNING id, attempts, letter, expires_at > now() AS wanted";
     let claimed = mailer.db.query(claim, &[&(BATCH as i64), &LEASE.as_secs_f64()]).await?;
     let mut report = Report::default();
-    for sent in join_all(claimed.iter().map(|row| attempt(mailer, row))).await {
-        if sent? { report.sent += 1 } else { report.failed += 1 }
+    for handover in join_all(claimed.iter().map(|row| attempt(mailer, row))).await {
+        if handover? == Handover::Accepted { report.sent += 1 } else { report.failed += 1 }
     }
     Ok(report)
 }
 
-/// Returns whether the letter was sent.
-async fn attempt(mailer: &Mailer, row: &Row) -> Result<bool> {
+/// What the mail server did with a letter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Handover {
+    Accepted,
+    /// The letter stays in the queue.
+    Waiting,
+    Refused,
+}
+
+pub(super) async fn attempt(mailer: &Mailer, row: &Row) -> Result<Handover> {
     let (id, attempts): (i64, i32) = (row.get("id"), row.get("attempts"));
     let outcome = async { mailer.deliver(&open(mailer.vault, row)?).await }.await;
     match &outcome {
@@ -64,13 +74,13 @@ async fn attempt(mailer: &Mailer, row: &Row) -> Result<bool> {
             let sql =
                 "UPDATE mail_outbox SET due_at = least(now() + make_interval(secs => $2), expires_at) WHERE id = $1";
             mailer.db.execute(sql, &[&id, &(wait as f64)]).await?;
-            return Ok(false);
+            return Ok(Handover::Waiting);
         }
         Err(failure) => tracing::error!(letter = id, attempts, %failure, "mail was given up"),
         Ok(()) => {}
     }
     mailer.db.execute("DELETE FROM mail_outbox WHERE id = $1", &[&id]).await?;
-    Ok(outcome.is_ok())
+    Ok(if outcome.is_ok() { Handover::Accepted } else { Handover::Refused })
 }
 
 fn open(vault: &Vault, row: &Row) -> Result<Letter, SmtpFailure> {

@@ -68,7 +68,7 @@ fn sign_ups_reset_requests_and_reserved_keys_have_budgets_that_success_does_not_
         second.fails(429, "RateLimitExceeded").mentions(budget);
     }
     let fields = [("handle", "carol"), ("email", "carol@example.com"), ("password", PASSWORD)];
-    Surfer::new(&pds).open("/account/signup").submit("/account/signup", &fields).sees("too many sign-ups");
+    Surfer::new(&pds).open("/account/signup").submit("/account/signup", &fields).sees("Too many sign-ups");
 }
 
 #[test]

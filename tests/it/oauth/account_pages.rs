@@ -14,7 +14,8 @@ fn no_form_works_without_its_browsers_token_and_no_page_can_be_framed_or_cached(
     assert!(forms.len() > 20);
     for path in forms.iter().map(|endpoint| endpoint.name()) {
         for (csrf, site) in [("", "same-origin"), (&foreign, "same-origin"), (&own, "same-site")] {
-            let request = pds.post(path).header("sec-fetch-site", site).form(&[("csrf", csrf), ("owner", &alice.did)]);
+            let request =
+                pds.post(&format!("{path}?owner={}", alice.did)).header("sec-fetch-site", site).form(&[("csrf", csrf)]);
             assert_eq!(surfer.send(request, path).page.status, 403, "{path}");
         }
     }
@@ -136,13 +137,17 @@ fn the_owner_and_nobody_else_ends_grants_sessions_and_app_passwords() {
     let id = |kind: &str| pds.sql().value::<i64>("SELECT id FROM sessions WHERE kind = $1", &[&kind]).to_string();
     let (grant, session) = (id("oauth"), id("password"));
     let mut bob = Surfer::signed_in(&pds, &pds.sign_up("bob.test"));
-    bob.open("/account/apps").submit("/account/sessions/revoke", &[("item", &grant)]);
-    bob.submit("/account/sessions/revoke", &[("item", &grant), ("owner", &alice.did)]).is_at("/account/login");
+    bob.open("/account/apps").submit("/account/sessions/revoke", &[("item", &grant)]).confirm();
+    let (action, fields) = (format!("/account/sessions/revoke?owner={}", alice.did), bob.form("/account/logout").1);
+    bob.send(pds.post(&action).form(&[("csrf", &fields[0].1), ("item", &grant)]), &action).is_at("/account/login");
     app.query(&tokens, GET_SESSION).ok();
 
-    surfer.submit("/account/sessions/revoke", &[]).sees("not authorized any app");
+    surfer.submit("/account/sessions/revoke", &[]).sees("Disconnect an app on your device?");
+    app.query(&tokens, GET_SESSION).ok();
+    surfer.confirm().sees("not authorized any app");
     app.has_lost(&tokens);
-    surfer.submit("/account/app-passwords/revoke", &[]).submit("/account/sessions/revoke", &[("item", &session)]);
+    surfer.submit("/account/app-passwords/revoke", &[]).confirm();
+    surfer.submit("/account/sessions/revoke", &[("item", &session)]).confirm();
     for ended in [alice, bot] {
         ended.query(GET_SESSION, &[]).fails(400, "ExpiredToken");
     }
@@ -158,7 +163,7 @@ fn the_owner_sees_storage_downloads_the_repository_deactivates_and_deletes() {
     let status = || pds.query("com.atproto.sync.getRepoStatus", &[("did", &alice.did)]);
     let key = alice.key();
 
-    surfer.submit("/account/deactivate", &[]);
+    surfer.submit("/account/deactivate", &[]).confirm();
     assert_eq!(status().ok()["status"], "deactivated");
     assert_eq!(
         Export::verify(Car::parse(&surfer.open("/account/repository.car").page.body), &key).texts(),
@@ -178,17 +183,11 @@ fn the_owner_sees_storage_downloads_the_repository_deactivates_and_deletes() {
 }
 
 #[test]
-fn too_many_attempts_get_a_page_that_says_so() {
+fn too_many_attempts_leave_the_form_with_the_wait() {
     let pds = Pds::builder().env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_ACCOUNT_LOGIN_RATE_LIMIT", 1).start();
     let mut surfer = Surfer::new(&pds);
-    assert!((0..3).any(|_| surfer.open("/account/login").submit("/account/login", &[]).page.status == 429));
-    assert!(
-        surfer
-            .sees("too many attempts")
-            .sees("account_login")
-            .sees("Try again in")
-            .page
-            .header("retry-after")
-            .is_some()
-    );
+    surfer.open("/account/login");
+    assert!((0..3).any(|_| surfer.submit("/account/login", &[("username", "carol")]).page.status == 429));
+    surfer.sees("Too many attempts").sees("Try again in").sees(r#"value="carol""#);
+    assert!(surfer.page.header("retry-after").is_some());
 }

@@ -1,17 +1,45 @@
 //! The pages in a real browser. The steps are in `tests/node/pages.mjs`.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
 use super::stage::*;
-use crate::{harness::*, https::stage::Host};
+use crate::harness::{
+    mail::{Security, Smtp, code_in},
+    *,
+};
+use crate::https::stage::Host;
+use crate::identity::stage::{Fault, NameServer, Plc};
 
 /// Runs a journey from `link`, and gives what it reports.
 fn journey(name: &str, pds: &Client, link: &str) -> Value {
+    journey_with(name, pds, link, |wish| panic!("nothing here does {wish:?}"))
+}
+
+/// `backstage` does what the journey cannot do in a browser, such as reading mail, and answers in one line.
+fn journey_with(name: &str, pds: &Client, link: &str, mut backstage: impl FnMut(&str) -> String) -> Value {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
     let mut node = Command::new("node");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/node/pages.mjs"));
-    node.args([name, &format!("{}{link}", pds.url), "alice.test", PASSWORD]);
-    run(node, "").ok()
+    node.args([name, &format!("{}{link}", pds.url), "alice.test", PASSWORD, &address.port().to_string()]);
+    let (mut script, mut connection, mut report) = (Process::spawn(node), None, Value::Null);
+    listener.set_nonblocking(true).unwrap();
+    script.wait_until(|| {
+        connection = listener.accept().ok();
+        connection.is_some()
+    });
+    let (mut socket, _) = connection.unwrap();
+    for wish in BufReader::new(socket.try_clone().unwrap()).lines().map_while(Result::ok) {
+        match wish.strip_prefix("report ") {
+            Some(json) => report = serde_json::from_str(json).unwrap(),
+            None => writeln!(socket, "{}", backstage(&wish)).unwrap(),
+        }
+    }
+    assert!(script.wait().success(), "{}", script.log());
+    report
 }
 
 /// An app whose callback sends the browser on to another origin, as many do.
@@ -50,7 +78,7 @@ fn a_user_sets_up_an_authenticator_and_needs_its_code_to_authorize() {
 
 #[test]
 #[ignore = "needs Node and Chromium"]
-fn a_passkey_signs_in_by_itself_or_after_the_password_and_its_answer_works_once() {
+fn a_passkey_signs_in_by_itself_or_after_the_password_and_its_name_is_checked_first() {
     let mut pds = Pds::start();
     let alice = pds.sign_up("alice.test");
     let (app, [callback, _home]) = app_and_sites(&pds, GENERIC);
@@ -61,6 +89,44 @@ fn a_passkey_signs_in_by_itself_or_after_the_password_and_its_answer_works_once(
     assert!(!pds.get("/account/login").send().expect(200).text().contains("passkey"));
     pds.sign_in_request("alice.test", PASSWORD).fails(401, "AuthFactorTokenRequired");
     pds.sign_in_request("alice.test", PASSWORD).with("authFactorToken", &recovery[0]).ok();
+}
+
+#[test]
+#[ignore = "needs Node and Chromium"]
+fn the_pages_forgive_slips_and_tell_the_truth() {
+    let (plc, smtp, dns, folder) = (Plc::start(), Smtp::start(Security::Plain), NameServer::start(), scratch());
+    let logo = folder.path().join("logo.svg");
+    let picture = r#"<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><rect width="9" height="9"/></svg>"#;
+    std::fs::write(&logo, picture).unwrap();
+    let server = plc.pds().env("ATOLL_DNS_SERVERS", dns.address).env("ATOLL_PASSWORD_MIN_LENGTH", 8);
+    let server = server.env("ATOLL_EMAIL_SMTP_URL", smtp.url()).env("ATOLL_EMAIL_SMTP_TLS", "none");
+    let server = server.env("ATOLL_EMAIL_FROM_ADDRESS", "pds@example.com");
+    let server = server.env("ATOLL_BRAND_COLOR", "ffd60a").env("ATOLL_BRAND_LOGO", logo.display());
+    let mut pds = server.env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_SIGN_IN_RATE_LIMIT", 2).start();
+    let alice = pds.sign_up("alice.test");
+    alice.create(post("It fills the quota.")).ok();
+    pds.set("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", 3).restart();
+    let (app, _sites) = app_and_sites(&pds, "atproto transition:generic repo:app.bsky.feed.post transition:email");
+    let mut mails = 0;
+    let backstage = |wish: &str| {
+        match wish.split_once(' ').unwrap_or((wish, "")) {
+            ("code", _) => {
+                mails += 1;
+                return code_in(&smtp.delivery(mails - 1).message).unwrap();
+            }
+            ("link", _) => return format!("{}{}", pds.url, app.link(app.push(json!({})))),
+            ("mail", "refuses") => smtp.refuse("RCPT", "550 no such mailbox"),
+            ("mail", "accepts") => smtp.accept(),
+            ("directory", "fails") => plc.fail(Fault::BeforeAccepting),
+            ("directory", "works") => plc.fail(Fault::None),
+            ("point", handle) => dns.set_handle(handle, &alice.did),
+            ("wait", "an hour") => pds.sql().execute("UPDATE sessions SET created_at = now() - interval '1 hour'"),
+            _ => panic!("nothing here does {wish:?}"),
+        }
+        String::new()
+    };
+    journey_with("slips", &pds, "/account", backstage);
+    assert_eq!(smtp.deliveries().len(), mails, "a form that was sent twice mailed twice");
 }
 
 #[test]

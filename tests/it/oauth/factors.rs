@@ -48,10 +48,11 @@ fn with_an_authenticator_the_password_alone_opens_nothing_and_each_code_works_on
     let created = alice.procedure("com.atproto.server.createAppPassword", json!({ "name": "bot" })).ok();
     pds.sign_in("alice.test", &text(&created["password"]));
 
-    let renewed = surfer.open("/account/security").sees("9 left").submit("/account/recovery-codes", &[]).secrets();
+    let renewed =
+        surfer.open("/account/security").sees("9 left").submit("/account/recovery-codes", &[]).confirm().secrets();
     with_code(&pds, &recovery[1]).fails(400, "InvalidToken");
     with_code(&pds, &renewed[9]).ok();
-    surfer.open("/account/security").submit("/account/totp/disable", &[]).does_not_see("Recovery codes");
+    surfer.open("/account/security").submit("/account/totp/disable", &[]).confirm().does_not_see("Recovery codes");
     pds.sign_in("alice.test", PASSWORD);
 }
 
@@ -134,6 +135,10 @@ fn emailed_codes_are_switched_and_used_as_the_bluesky_app_does() {
 
     let code = pds.mailed_code(&alice.email, call("requestEmailUpdate", Value::Null));
     surfer.open("/account?open=email").submit("/account/email", &[("email", "typo@example.com"), ("code", &code)]);
-    surfer.sees("emailed sign-in codes are off");
+    surfer.sees("Emailed sign-in codes are off");
     assert_eq!(pds.sign_in_request("alice.test", PASSWORD).ok()["emailAuthFactor"], false);
+    call("updateEmail", json!({ "email": "right@example.com" })).ok();
+    let token = pds.mailed_code("right@example.com", call("requestEmailConfirmation", Value::Null));
+    call("confirmEmail", json!({ "email": "right@example.com", "token": token })).ok();
+    pds.sign_in_request("alice.test", PASSWORD).fails(401, "AuthFactorTokenRequired");
 }

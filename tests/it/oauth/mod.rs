@@ -10,6 +10,7 @@ mod keys;
 mod permission_sets;
 mod proofs;
 mod scopes;
+mod slips;
 pub mod stage;
 pub mod surfer;
 mod tokens;

@@ -1,4 +1,5 @@
 //! A browser without scripts: it keeps cookies, follows the server's redirects, and submits the forms that it is shown.
+//! It is clumsy: it sends every form twice, and reloads the result.
 
 use std::collections::BTreeMap;
 
@@ -31,9 +32,17 @@ impl Surfer {
         self.send(self.server.get(path), path)
     }
 
-    pub fn send(&mut self, request: Request, path: &str) -> &mut Self {
+    pub fn with_cookies(&self, request: Request) -> Request {
         let cookies: Vec<_> = self.cookies.iter().map(|(name, value)| format!("{name}={value}")).collect();
-        (self.page, self.path) = (request.header("cookie", cookies.join("; ")).send(), path.into());
+        request.header("cookie", cookies.join("; ")).header("accept", "text/html")
+    }
+
+    pub fn send(&mut self, request: Request, path: &str) -> &mut Self {
+        self.follow(self.with_cookies(request).send(), path)
+    }
+
+    fn follow(&mut self, response: Response, path: &str) -> &mut Self {
+        (self.page, self.path) = (response, path.into());
         for line in self.page.headers.get_all("set-cookie") {
             let cookie = cookie::Cookie::parse(line.to_str().unwrap()).unwrap();
             self.cookies.insert(cookie.name().into(), cookie.value().into());
@@ -65,7 +74,20 @@ impl Surfer {
         let kept = values.iter().filter(|(name, _)| typed.iter().all(|(typed, _)| typed != name));
         let fields: Vec<_> =
             kept.map(|(name, value)| (name.as_str(), value.as_str())).chain(typed.iter().copied()).collect();
-        self.send(self.server.post(&action).form(&fields), &action)
+        let request = self.server.post(&action).form(&fields);
+        let [first, second] = [(); 2].map(|()| self.with_cookies(request.clone()).send().expect(303));
+        for name in ["location", "set-cookie"] {
+            assert_eq!(first.header(name), second.header(name), "the {name} of {path}");
+        }
+        self.follow(second, &action);
+        if self.page.status == 303 { self } else { self.open(&self.path.clone()) }
+    }
+
+    /// Says yes to the page's question.
+    #[track_caller]
+    pub fn confirm(&mut self) -> &mut Self {
+        let action = attribute(&self.sees("Please confirm").page.text(), "action").unwrap();
+        self.submit(action.split('?').next().unwrap(), &[])
     }
 
     #[track_caller]

@@ -135,10 +135,10 @@ impl Upgrade {
 
     fn sign_in_by_passkey(&self) -> Surfer {
         let mut surfer = Surfer::new(&self.public());
-        let page = surfer.open("/account/login").page.text().replace("&#34;", "\"");
-        let challenge = page.split(r#""challenge":""#).nth(1).unwrap().split('"').next().unwrap();
-        let credential = self.passkey_answer(challenge).to_string();
-        surfer.submit("/account/login/passkey", &[("credential", &credential)]);
+        let ceremony = surfer.open("/account/login/passkey/options").page.json();
+        let credential = self.passkey_answer(&text(&ceremony["options"]["challenge"])).to_string();
+        let answer = [("ceremony", &*text(&ceremony["state"])), ("credential", &credential)];
+        surfer.open("/account/login").submit("/account/login/passkey", &answer);
         surfer
     }
 

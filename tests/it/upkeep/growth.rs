@@ -44,7 +44,7 @@ fn stops_growing(mut pds: Pds, store: &str) {
         });
         assert!(comes_to_rest);
         let after = sizes(&pds);
-        let churned = "blob_cleanup blobs browser_sessions commits dpop_markers events oauth_grants oauth_requests \
+        let churned = "blob_cleanup blobs browser_sessions commits dpop_markers events form_results oauth_grants oauth_requests \
             record_versions refresh_tokens reserved_keys sessions spent_values withheld_accounts";
         for name in churned.split(' ').chain([store]) {
             assert!(after[name] < busy[name], "{name} went from {} to {}", busy[name], after[name]);

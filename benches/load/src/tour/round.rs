@@ -91,14 +91,24 @@ impl<'a> Round<'a> {
         let began = Instant::now();
         let response = connection.fetch(&request).await?;
         let time = began.elapsed();
-        self.connection = Some(connection).filter(|_| response.header("connection") != Some("close"));
-
         self.cookies.keep(&response);
+        // A form's result is on the page that it leads to, with the next form.
+        let host = &self.bench.host;
+        let result = match response.header("location").filter(|location| location.contains("result=")) {
+            Some(location) => Some(connection.fetch(&host.get(location, &self.cookies.headers(host))).await?),
+            None => None,
+        };
+        let last = result.as_ref().unwrap_or(&response);
+        self.connection = Some(connection).filter(|_| last.header("connection") != Some("close"));
+        if result.as_ref().is_some_and(|page| page.status != 200) {
+            return Err(format!("its form was refused with {}", last.status).into());
+        }
+
         if let Some(nonce) = response.header("dpop-nonce") {
             self.nonce.set(nonce.to_owned());
         }
-        if response.header("content-type").is_some_and(|kind| kind.starts_with("text/html")) {
-            let page = lossy(&response.body);
+        if last.header("content-type").is_some_and(|kind| kind.starts_with("text/html")) {
+            let page = lossy(&last.body);
             let path = |form: &Form| form.action.split('?').next().unwrap_or_default().to_owned();
             self.forms.extend(Form::all_on(&page).map(|form| (path(&form), form)));
             self.values.set("page", page);

@@ -93,7 +93,7 @@ fn write() -> String {
 
 /// What an authenticator app would show for the key on `page` (RFC 6238).
 fn totp(page: &str) -> Option<String> {
-    let key = page.split_once(r#"<p class="secret">"#)?.1.split_once('<')?.0.replace(' ', "");
+    let key = page.split_once(r#" class="secret">"#)?.1.split_once('<')?.0.replace(' ', "");
     let key = hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, &BASE32_NOPAD.decode(key.as_bytes()).ok()?);
     let tag = hmac::sign(&key, &(now().unix_micros() / 30_000_000).to_be_bytes());
     let number = u32::from_be_bytes(*tag.as_ref()[usize::from(tag.as_ref().last()? & 15)..].first_chunk()?);

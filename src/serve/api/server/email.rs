@@ -61,7 +61,7 @@ async fn update(call: &Call, Caller { account, .. }: Caller, Json(input): Json<U
         return mailed_codes::set_emailed_codes(call.app, &account, true).await;
     }
     email::update(call.app.accounts, &call.meter, &account, &input.email, input.token.as_deref()).await?;
-    if input.email_auth_factor == Some(false) && account.emailed_codes {
+    if input.email_auth_factor == Some(false) {
         mailed_codes::set_emailed_codes(call.app, &account, false).await?;
     }
     Ok(())

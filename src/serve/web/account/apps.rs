@@ -3,13 +3,14 @@
 use askama::Template;
 use protocol::scope::Scopes;
 
-use super::{AccountHolder, FormResult, Frame, Need, Then, action};
+use super::{AccountHolder, Frame, Need, action, view};
 use crate::{
     base::{db::SessionId, error::Result},
     serve::{
         http::Response,
         web::{
-            page::{Blame, Notice, Page, render},
+            next::{Blame, FormResult},
+            page::{Page, render},
             paths::Section,
             wording::{self, AppName, Words},
         },
@@ -25,11 +26,16 @@ use crate::{
     },
 };
 
-const HERE: Section = Section::Apps;
+const HERE: &str = Section::Apps.path();
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
+        view(HERE, HERE, Need::SignIn, show),
         action("/account/sessions/revoke", HERE, Need::SignIn, revoke_session),
+        action("/account/sessions/end-others", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
+            session::end_others(owner.visit.app.accounts.db, owner.account.id, owner.session_id).await?;
+            Ok(owner.done().say("Every other session has ended, and every app is disconnected."))
+        }),
         action("/account/app-passwords/create", HERE, Need::RecentSignIn, create_app_password),
         action("/account/app-passwords/revoke", HERE, Need::SignIn, revoke_app_password),
     ]
@@ -53,7 +59,8 @@ struct Connected {
     grant: Grant,
 }
 
-pub(super) async fn show(owner: &AccountHolder<'_>, frame: &Frame<'_>) -> Result<Response> {
+async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
+    let frame = &owner.frame(Section::Apps);
     let conn = owner.visit.app.db.conn().await?;
     let id = owner.account.id;
     let connected = |grant: Grant| Connected {
@@ -85,8 +92,13 @@ pub(super) async fn show(owner: &AccountHolder<'_>, frame: &Frame<'_>) -> Result
 }
 
 async fn revoke_session(owner: &AccountHolder<'_>) -> FormResult {
-    owner.end_session(owner.field("item").parse().unwrap_or(SessionId(-1))).await?;
-    Ok(Then::Say(Notice::Revoked))
+    let id = owner.field("item").parse().unwrap_or(SessionId(-1));
+    let ended = session::end(owner.visit.app.accounts.db, owner.account.id, id).await?;
+    Ok(if ended {
+        owner.done().say("Its access has ended.")
+    } else {
+        owner.done().note("That session had already ended.")
+    })
 }
 
 async fn create_app_password(owner: &AccountHolder<'_>) -> FormResult {
@@ -96,8 +108,8 @@ async fn create_app_password(owner: &AccountHolder<'_>) -> FormResult {
         app_password::create(owner.visit.app.accounts.db, &owner.account, owner.session_id, name, privileged)
             .await
             .at("name")?;
-    let advice = "Enter it in the app instead of your own password. It will not be shown again.";
-    owner.reveal(HERE, "Your new app password", advice, vec![password])
+    let advice = "Enter it in the app instead of your own password. You cannot look it up later.";
+    Ok(owner.done().reveal("Your new app password", advice, vec![password]))
 }
 
 /// By ID, as a name may hold characters that a form does not bring back unchanged.
@@ -108,5 +120,5 @@ async fn revoke_app_password(owner: &AccountHolder<'_>) -> FormResult {
     if let Some(password) = held.iter().find(|password| password.id.to_string() == owner.field("item")) {
         app_password::revoke(app.accounts.db, account_id, &password.name).await?;
     }
-    Ok(Then::Say(Notice::Revoked))
+    Ok(owner.done().say("Its access has ended."))
 }

@@ -3,14 +3,15 @@
 use askama::Template;
 use http::{StatusCode, header};
 
-use super::{AccountHolder, FormResult, Frame, Need, Then, action, view};
+use super::{AccountHolder, Frame, Need, action, view};
 use crate::{
     base::error::{Error, Result},
     serve::{
         http::{Body, Response, respond},
         web::{
-            page::{Blame, Notice, Page, keep_private, render},
-            paths::Section,
+            next::{Blame, FormResult, Next},
+            page::{Page, keep_private, render},
+            paths::{SIGN_IN, Section},
             sign_in::check_password,
             wording,
         },
@@ -23,15 +24,16 @@ use crate::{
     },
 };
 
-const HERE: Section = Section::Data;
+const HERE: &str = Section::Data.path();
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
+        view(HERE, HERE, Need::SignIn, show),
         view("/account/repository.car", HERE, Need::SignIn, download),
         action("/account/deactivate", HERE, Need::RecentSignIn, deactivate),
         action("/account/activate", HERE, Need::RecentSignIn, activate),
         action("/account/delete/code", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
-            owner.send_code(Purpose::DeleteAccount, HERE, "delete").await
+            owner.send_code(Purpose::DeleteAccount).await
         }),
         action("/account/delete", HERE, Need::SignIn, delete),
     ]
@@ -50,31 +52,49 @@ struct Data<'a> {
 struct Gauge {
     label: &'static str,
     detail: String,
+    amount: String,
     used: u64,
     quota: u64,
 }
 
-pub(super) async fn show(owner: &AccountHolder<'_>, frame: &Frame<'_>) -> Result<Response> {
+impl Gauge {
+    /// Each kind has a quota in bytes and one in pieces, given as use and limit. The fuller one is shown.
+    fn new(label: &'static str, detail: String, bytes: (i64, u64), pieces: (i64, u64), piece: &str) -> Self {
+        let [bytes, pieces] = [bytes, pieces].map(|(used, quota)| (used.unsigned_abs(), quota));
+        let share = |(used, quota): (u64, u64)| used as f64 / quota.max(1) as f64;
+        let ((used, quota), amount) = match share(pieces) > share(bytes) {
+            true => (pieces, format!("{} of {} {piece}", pieces.0, pieces.1)),
+            false => (bytes, format!("{} of {}", wording::bytes(bytes.0), wording::bytes(bytes.1))),
+        };
+        Self { label, detail, amount, used, quota }
+    }
+}
+
+async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
+    let frame = &owner.frame(Section::Data);
     let config = owner.visit.app.config;
     let conn = owner.visit.app.db.conn().await?;
     let records = repo::summary(&conn, owner.account.id).await?;
     let files = blob::usage(&conn, owner.account.id).await?;
     let gauges = [
-        Gauge {
-            label: "Records",
-            detail: format!("Posts, likes and follows, with their history. You have {}.", records.records),
-            used: records.bytes.unsigned_abs(),
-            quota: config.repos.max_bytes,
-        },
-        Gauge {
-            label: "Files",
-            detail: format!(
-                "Images and videos. You have {} of at most {}.",
-                files.count, config.blobs.max_account_count
+        Gauge::new(
+            "Records",
+            format!("Posts, likes and follows, with their history. You have {}.", records.records),
+            (records.bytes, config.repos.max_bytes),
+            (records.blocks, config.repos.max_blocks),
+            "stored pieces",
+        ),
+        Gauge::new(
+            "Files",
+            format!(
+                "Images and videos. You have {}, which take {}.",
+                files.count,
+                wording::bytes(files.bytes.unsigned_abs())
             ),
-            used: files.bytes.unsigned_abs(),
-            quota: config.blobs.max_account_bytes,
-        },
+            (files.bytes, config.blobs.max_account_bytes),
+            (files.count, config.blobs.max_account_count),
+            "files",
+        ),
     ];
     let stay = blob::cleanup::stay(owner.visit.app.blobs.config, &conn).await?;
     let files_stay_days = stay.map(|stay| stay.as_secs().div_ceil(24 * 60 * 60));
@@ -93,17 +113,18 @@ async fn download(owner: &AccountHolder<'_>) -> Result<Response> {
 
 async fn deactivate(owner: &AccountHolder<'_>) -> FormResult {
     status::deactivate(owner.visit.app, &owner.account, Deactivation::default(), Requester::Owner).await?;
-    Ok(Then::Say(Notice::Deactivated))
+    // The page says so for as long as it is true.
+    Ok(owner.done())
 }
 
 async fn activate(owner: &AccountHolder<'_>) -> FormResult {
     status::activate_own(owner.visit.app.identities, &owner.account).await?;
-    Ok(Then::Say(Notice::Activated))
+    Ok(owner.done().say("You have activated your account."))
 }
 
 async fn delete(owner: &AccountHolder<'_>) -> FormResult {
     let signed_in =
         check_password(owner.visit, owner.account.did.as_str(), owner.field("password")).await.at("password")?;
     status::delete_own(owner.visit.app, signed_in, owner.field("code")).await.at("code")?;
-    Ok(Then::Leave(Notice::Deleted))
+    Ok(Next::to(SIGN_IN).say("Your account has been deleted."))
 }

@@ -2,34 +2,39 @@
 
 use askama::Template;
 
-use super::{AccountHolder, FormResult, Frame, Need, Then, action};
+use super::{AccountHolder, Frame, Need, action, view};
 use crate::{
-    base::{error::Result, ratelimit::Bucket},
+    base::{
+        error::{Error, Kind, Result},
+        ratelimit::Bucket,
+    },
     serve::{
         http::Response,
         web::{
-            page::{Blame, Notice, Page, render},
+            handles,
+            next::{Blame, FormResult},
+            page::{Page, render},
             paths::Section,
-            sign_up::typed_handle,
         },
         xrpc::Endpoint,
     },
-    service::identity::publish,
-    store::account::{Requester, code::Purpose, email},
+    service::identity::{journal, publish},
+    store::account::{Requester, code::Purpose, email, factors::Factors},
 };
 
-const HERE: Section = Section::Profile;
+const HERE: &str = Section::Profile.path();
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
+        view(HERE, HERE, Need::SignIn, show),
         action("/account/handle", HERE, Need::RecentSignIn, change_handle),
         action("/account/email", HERE, Need::RecentSignIn, change_email),
         action("/account/email/code", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
-            owner.send_code(Purpose::UpdateEmail, HERE, "email").await
+            owner.send_code(Purpose::UpdateEmail).await
         }),
         action("/account/email/confirm", HERE, Need::SignIn, confirm_email),
         action("/account/email/confirm/code", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
-            owner.send_code(Purpose::ConfirmEmail, HERE, "confirm").await
+            owner.send_code(Purpose::ConfirmEmail).await
         }),
     ]
 }
@@ -39,34 +44,54 @@ pub fn endpoints() -> Vec<Endpoint> {
 struct ProfilePage<'a> {
     frame: &'a Frame<'a>,
     page: &'a Page<'a>,
+    handle_hint: &'a str,
+    /// The handle that the account takes once the directory has it.
+    pending_handle: Option<String>,
+    codes_paused: bool,
 }
 
-pub(super) fn show(frame: &Frame<'_>) -> Result<Response> {
-    render(&frame.page, &ProfilePage { frame, page: &frame.page })
+async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
+    let frame = &owner.frame(Section::Profile);
+    let conn = owner.visit.app.db.conn().await?;
+    let pending_handle = journal::pending_handle(&conn, owner.account.id).await?;
+    let codes_paused = Factors::of(&conn, owner.account.id).await?.emailed_codes_paused;
+    let handle_hint = &format!("A name of {}, or a domain of your own.", handles::rule());
+    render(&frame.page, &ProfilePage { frame, page: &frame.page, handle_hint, pending_handle, codes_paused })
 }
 
 async fn change_handle(owner: &AccountHolder<'_>) -> FormResult {
     let visit = owner.visit;
     let account = &owner.account;
-    let handle = typed_handle(visit.app, owner.field("handle"), "").at("handle")?;
+    let handle = handles::typed(visit.app.config, owner.field("handle"), "").at("handle")?;
     visit.call.meter.charge(Bucket::HANDLE_CHANGE, account.did.as_str(), 1).await?;
-    publish::update_handle(visit.app.identities, account, &handle, Requester::Owner).await.at("handle")?;
-    Ok(Then::Say(Notice::HandleChanged))
+    let updated = publish::update_handle(visit.app.identities, account, &handle, Requester::Owner).await;
+    if updated.as_ref().is_err_and(|error| error.kind() == Kind::UpstreamFailure)
+        && journal::pending_handle(&visit.app.db.conn().await?, account.id).await?.as_deref() == Some(handle.as_str())
+    {
+        // The page says so for as long as it is pending.
+        return Ok(owner.done());
+    }
+    updated.map_err(|error| handles::explain(error, &handle, Some(&account.did))).at("handle")?;
+    Ok(match handle == account.handle {
+        true => owner.done().note("That is your handle already, so nothing has changed."),
+        false => owner.done().say(format!("Your handle is changed to @{handle}.")),
+    })
 }
 
 async fn change_email(owner: &AccountHolder<'_>) -> FormResult {
+    let address = &email::parse(owner.field("email")).at("email")?;
+    if *address == owner.account.email {
+        return Err(Error::invalid("That is your address already.")).at("email");
+    }
     let app = owner.visit.app;
     let meter = &owner.visit.call.meter;
-    email::update(app.accounts, meter, &owner.account, owner.field("email"), Some(owner.field("code")))
-        .await
-        .at("email")?;
-    let lost_codes = owner.account.emailed_codes && email::parse(owner.field("email"))? != owner.account.email;
-    Ok(Then::Say(if lost_codes { Notice::EmailedCodesOff } else { Notice::EmailChanged }))
+    email::update(app.accounts, meter, &owner.account, address, Some(owner.field("code"))).await.at("email")?;
+    Ok(owner.done().say("Your email address is changed. Please confirm it."))
 }
 
 async fn confirm_email(owner: &AccountHolder<'_>) -> FormResult {
     let app = owner.visit.app;
     let meter = &owner.visit.call.meter;
     email::confirm(app.accounts, meter, &owner.account, &owner.account.email, owner.field("code")).await.at("code")?;
-    Ok(Then::Say(Notice::EmailConfirmed))
+    Ok(owner.done().say("Your email address is confirmed."))
 }

@@ -4,15 +4,16 @@ use askama::Template;
 use data_encoding::BASE64;
 use qrcode::{QrCode, render::svg};
 
-use super::{AccountHolder, FormResult, Frame, Need, Then, action};
+use super::{AccountHolder, Frame, Need, action, view};
 use crate::{
     base::error::{Error, Result},
     serve::{
         http::Response,
         web::{
-            page::{Blame, Notice, Page, Problem, render},
-            paths::Section,
-            sign_in::check_password,
+            next::{Blame, FormResult, Next},
+            page::{Page, redirect, render},
+            paths::{SIGN_IN, Section},
+            sign_in::{check_password, offer},
             wording,
         },
         xrpc::Endpoint,
@@ -21,7 +22,7 @@ use crate::{
     store::account::{
         factors::{
             Factors,
-            passkey::{self, Ceremony, Passkey},
+            passkey::{self, Passkey},
             recovery,
             totp::{self, Enrolment},
         },
@@ -29,17 +30,26 @@ use crate::{
     },
 };
 
-const HERE: Section = Section::Security;
+const HERE: &str = Section::Security.path();
+const TOTP: &str = "/account/totp";
 
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
+        view(HERE, HERE, Need::RecentSignIn, show),
         action("/account/password", HERE, Need::RecentSignIn, change_password),
         action("/account/totp/begin", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
-            show_enrolment(owner, &Enrolment::begin(owner.visit.app.accounts, &owner.account)?, None)
+            let enrolment = Enrolment::begin(owner.visit.app.accounts, &owner.account)?;
+            Ok(owner.visit.go(TOTP).carry("enrolment", &enrolment.sealed))
         }),
-        action("/account/totp/confirm", HERE, Need::RecentSignIn, confirm_totp),
+        view(TOTP, HERE, Need::SignIn, show_enrolment),
+        action("/account/totp/confirm", TOTP, Need::RecentSignIn, confirm_totp),
         action("/account/totp/disable", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
             saved(owner, totp::disable(owner.visit.app.accounts.db, &owner.account).await?)
+        }),
+        view("/account/passkeys/options", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
+            offer(
+                &passkey::begin_adding(owner.visit.app.accounts, &owner.account, owner.visit.query.get("name")).await?,
+            )
         }),
         action("/account/passkeys/add", HERE, Need::RecentSignIn, add_passkey),
         action("/account/passkeys/remove", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
@@ -59,17 +69,18 @@ struct Security<'a> {
     page: &'a Page<'a>,
     factors: Factors,
     passkeys: Vec<Passkey>,
-    new_passkey: Option<Ceremony>,
+    may_add_passkey: bool,
 }
 
-pub(super) async fn show(owner: &AccountHolder<'_>, frame: &Frame<'_>) -> Result<Response> {
+async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
+    let frame = &owner.frame(Section::Security);
     let app = owner.visit.app;
     let account = &owner.account;
-    let new_passkey = passkey::begin_adding(app.accounts, account).await?;
     let conn = app.db.conn().await?;
     let factors = Factors::of(&conn, account.id).await?;
     let passkeys = passkey::list(&conn, account.id).await?;
-    render(&frame.page, &Security { frame, page: &frame.page, factors, passkeys, new_passkey })
+    let may_add_passkey = passkey::is_available(app.config) && passkeys.len() < passkey::COUNT_MAX;
+    render(&frame.page, &Security { frame, page: &frame.page, factors, passkeys, may_add_passkey })
 }
 
 async fn change_password(owner: &AccountHolder<'_>) -> FormResult {
@@ -77,7 +88,7 @@ async fn change_password(owner: &AccountHolder<'_>) -> FormResult {
     password::set(owner.visit.app.accounts, &owner.account, owner.session_id, owner.field("password"))
         .await
         .at("password")?;
-    Ok(Then::Leave(Notice::PasswordChanged))
+    Ok(Next::to(SIGN_IN).carry("username", owner.account.handle.as_str()).say(wording::PASSWORD_CHANGED))
 }
 
 #[derive(Template)]
@@ -90,39 +101,46 @@ struct Totp<'a> {
     qr_code: String,
 }
 
-fn show_enrolment(owner: &AccountHolder<'_>, enrolment: &Enrolment, problem: Option<Problem>) -> FormResult {
+async fn show_enrolment(owner: &AccountHolder<'_>) -> Result<Response> {
+    let app = owner.visit.app;
+    let is_on = Factors::of(&app.db.conn().await?, owner.account.id).await?.totp;
+    let enrolment = Enrolment::resume(app.accounts, &owner.account, owner.visit.arrival.get("enrolment"));
+    let Some(enrolment) = &enrolment.ok().filter(|_| !is_on) else { return redirect(&owner.visit.link(HERE)) };
     let image =
         QrCode::new(&enrolment.url).map_err(|error| Error::internal(error.to_string()))?.render::<svg::Color>().build();
-    let frame = &owner.frame(HERE, problem)?;
-    let template = Totp { frame, page: &frame.page, enrolment, qr_code: BASE64.encode(image.as_bytes()) };
-    Ok(Then::Show(render(&frame.page, &template)?))
+    let frame = &owner.frame(Section::Security);
+    render(&frame.page, &Totp { frame, page: &frame.page, enrolment, qr_code: BASE64.encode(image.as_bytes()) })
 }
 
 async fn confirm_totp(owner: &AccountHolder<'_>) -> FormResult {
     let app = owner.visit.app;
     let account = &owner.account;
-    let enrolment = Enrolment::resume(app.accounts, account, owner.field("enrolment"))?;
-    match enrolment.confirm(app.accounts, account, owner.field("code")).await.at("code") {
-        Ok(codes) => saved(owner, codes),
-        Err(problem) => show_enrolment(owner, &enrolment, Some(problem)),
-    }
+    let Ok(enrolment) = Enrolment::resume(app.accounts, account, owner.field("enrolment")) else {
+        return Ok(owner
+            .visit
+            .go(HERE)
+            .note("That took too long, so the authenticator app is not on. Set it up again."));
+    };
+    saved(owner, enrolment.confirm(app.accounts, account, owner.field("code")).await.at("code")?)
 }
 
 async fn add_passkey(owner: &AccountHolder<'_>) -> FormResult {
     let [name, state, answer] = ["name", "ceremony", "credential"].map(|name| owner.field(name));
+    passkey::check_name(name).at("name")?;
     saved(owner, passkey::add(owner.visit.app.accounts, &owner.account, owner.session_id, name, state, answer).await?)
 }
 
 async fn set_emailed_codes(owner: &AccountHolder<'_>) -> FormResult {
     mailed_codes::set_emailed_codes(owner.visit.app, &owner.account, owner.field("item") == "on").await?;
-    Ok(Then::Say(Notice::FactorsChanged))
+    saved(owner, Vec::new())
 }
 
 fn saved(owner: &AccountHolder<'_>, recovery_codes: Vec<String>) -> FormResult {
+    let next = owner.visit.go(HERE);
     if recovery_codes.is_empty() {
-        return Ok(Then::Say(Notice::FactorsChanged));
+        return Ok(next.say("Your sign-in settings are saved."));
     }
     let advice = "If you lose your phone or passkey, each of these lets you sign in once. Keep them somewhere safe: \
-        they will not be shown again.";
-    owner.reveal(HERE, "Save your recovery codes", advice, recovery_codes)
+        you cannot look them up later.";
+    Ok(next.reveal("Save your recovery codes", advice, recovery_codes))
 }

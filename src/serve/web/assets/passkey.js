@@ -47,17 +47,36 @@ async function get(options) {
   }
 }
 
+/**
+ * Fills in the form's answer. If the server will not begin, the form goes without one, and the page then says why.
+ * @param {HTMLFormElement} form
+ * @param {string} source where to ask for a ceremony
+ */
+async function answer(form, source) {
+  const url = new URL(source, location.href)
+  url.searchParams.set('name', String(new FormData(form).get('name') ?? ''))
+  const reply = await fetch(url, { redirect: 'manual' })
+  if (!reply.ok) return
+  const { options, state } = await reply.json()
+  form.credential.value = JSON.stringify(await (form.dataset.passkey === 'create' ? create : get)(options))
+  form.ceremony.value = state
+}
+
 for (const form of document.forms) {
-  const { passkey, options } = form.dataset
-  if (!options || !window.PublicKeyCredential) continue
+  const source = form.dataset.options
+  if (!source || !window.PublicKeyCredential) continue
   form.hidden = false
+  let isBusy = false
   form.addEventListener('submit', async (event) => {
     event.preventDefault()
+    if (isBusy) return
+    isBusy = true
     try {
-      form.credential.value = JSON.stringify(await (passkey === 'create' ? create : get)(JSON.parse(options)))
+      await answer(form, source)
       form.submit()
     } catch {
       form.querySelector('[role=alert]')?.removeAttribute('hidden')
+      isBusy = false
     }
   })
 }

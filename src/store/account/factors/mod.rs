@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Account, Accounts,
+    Account, Accounts, Lock,
     code::{self, Purpose},
     password::SignedIn,
 };
@@ -30,6 +30,9 @@ const LONGEST_PAUSE_MINUTES: i32 = 60;
 #[serde(rename_all = "camelCase")]
 pub struct Factors {
     pub emailed_codes: bool,
+    /// They come back once the new address is confirmed.
+    #[serde(skip)]
+    pub emailed_codes_paused: bool,
     pub totp: bool,
     pub passkeys: bool,
     pub recovery_codes: i32,
@@ -37,12 +40,13 @@ pub struct Factors {
 
 impl Factors {
     pub async fn of(conn: &Conn, account_id: AccountId) -> Result<Self> {
-        let sql = "SELECT emailed_codes, totp_secret IS NOT NULL AS totp,
+        let sql = "SELECT emailed_codes, emailed_codes_paused, totp_secret IS NOT NULL AS totp,
                           EXISTS (SELECT FROM passkeys WHERE account_id = $1) AS passkeys,
                           cardinality(recovery_hashes) AS recovery_codes
                    FROM second_factors JOIN accounts a ON a.id = account_id WHERE account_id = $1";
         Ok(conn.query_opt(sql, &[&account_id]).await?.map_or_else(Self::default, |row| Self {
             emailed_codes: row.get("emailed_codes"),
+            emailed_codes_paused: row.get("emailed_codes_paused"),
             totp: row.get("totp"),
             passkeys: row.get("passkeys"),
             recovery_codes: row.get("recovery_codes"),
@@ -61,10 +65,10 @@ impl Factors {
     pub fn instructions(self) -> &'static str {
         match self {
             Self { totp: true, emailed_codes: true, .. } => {
-                "Enter the code from your authenticator app, the code that we emailed you, or a recovery code."
+                "Enter the code from your authenticator app, an emailed code, or a recovery code."
             }
             Self { totp: true, .. } => "Enter the code from your authenticator app, or a recovery code.",
-            Self { emailed_codes: true, .. } => "Enter the sign-in code that we have sent to your email address.",
+            Self { emailed_codes: true, .. } => "Enter the sign-in code that is sent to your email address.",
             _ => "Use your passkey or enter a recovery code. An app that cannot use passkeys needs an app password.",
         }
     }
@@ -125,7 +129,23 @@ pub async fn set_emailed_codes(db: &Db, account: &Account, on: bool) -> Result<(
     if tx.execute(sql, &[&account.id, &on]).await? == 0 {
         return Err(Error::invalid("Confirm your email address before you turn on emailed codes"));
     }
-    tx.commit().await
+    let sql = "UPDATE second_factors SET emailed_codes_paused = false WHERE account_id = $1";
+    tx.commit_after(sql, &[&account.id]).await.map(drop)
+}
+
+/// Sign-in codes for a mistyped address would lock the owner out, so they wait until it is confirmed.
+pub(super) async fn pause_emailed_codes(lock: Lock<'_>) -> Result<()> {
+    lock.tx().execute("UPDATE accounts SET emailed_codes = false WHERE id = $1", &[&lock.id()]).await?;
+    let sql = "UPDATE second_factors SET emailed_codes_paused = true WHERE account_id = $1";
+    lock.tx().execute(sql, &[&lock.id()]).await.map(drop)
+}
+
+pub(super) async fn resume_emailed_codes(lock: Lock<'_>) -> Result<()> {
+    let sql = "UPDATE second_factors SET emailed_codes_paused = false WHERE account_id = $1 AND emailed_codes_paused";
+    if lock.tx().execute(sql, &[&lock.id()]).await? == 1 {
+        lock.tx().execute("UPDATE accounts SET emailed_codes = true WHERE id = $1", &[&lock.id()]).await?;
+    }
+    Ok(())
 }
 
 /// For an owner who has lost every factor. The password alone signs in again.

@@ -1,6 +1,6 @@
 //! Passkeys (WebAuthn). They are discoverable and verify their user, so one signs in by itself, without a password.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::time::Duration;
 
 use data_encoding::HEXLOWER;
 use jiff::Timestamp;
@@ -31,9 +31,8 @@ use crate::{
     store::account::{self, Account, Accounts, Lock, once, session},
 };
 
-const COUNT_MAX: usize = 10;
+pub const COUNT_MAX: usize = 10;
 const NAME_MAX_CHARS: usize = 64;
-const ADDING_MILLISECONDS: NonZeroU32 = NonZeroU32::new(15 * 60 * 1000).unwrap();
 /// Longer than a sign-in's ceremony lasts.
 const CHALLENGE_MEMORY: Duration = Duration::from_secs(15 * 60);
 
@@ -57,16 +56,17 @@ impl Passkey {
 }
 
 /// What a page needs to ask the browser for a passkey.
+#[derive(Serialize)]
 pub struct Ceremony {
-    /// JSON for `navigator.credentials`.
-    pub options: String,
+    /// For `navigator.credentials`.
+    options: serde_json::Value,
     /// Sealed; it comes back with the answer.
-    pub state: String,
+    state: String,
 }
 
 impl Ceremony {
     fn new(accounts: &Accounts, options: &impl Serialize, state: &[u8], context: &str) -> Result<Self> {
-        let options = serde_json::to_string(options).map_err(Error::internal)?;
+        let options = serde_json::to_value(options).map_err(Error::internal)?;
         Ok(Self { options, state: pending::seal(accounts.vault, state, context) })
     }
 }
@@ -75,6 +75,24 @@ impl Ceremony {
 fn relying_party(config: &Config) -> Option<RpId> {
     let domain = config.server.public_url.url().domain().filter(|_| config.oauth.passkeys_enabled)?;
     AsciiDomain::try_from(domain.to_owned()).ok().map(RpId::Domain)
+}
+
+pub fn is_available(config: &Config) -> bool {
+    relying_party(config).is_some()
+}
+
+/// Gives the name as it is stored.
+pub fn check_name(name: &str) -> Result<&str> {
+    let name = name.trim();
+    if !(1..=NAME_MAX_CHARS).contains(&name.chars().count()) || name.contains(char::is_control) {
+        return Err(Error::invalid(format!("A passkey needs a name of 1 to {NAME_MAX_CHARS} characters")));
+    }
+    Ok(name)
+}
+
+fn require_room(held: &[Passkey]) -> Result<()> {
+    let full = || Error::invalid(format!("An account can have {COUNT_MAX} passkeys; remove one first"));
+    (held.len() < COUNT_MAX).then_some(()).ok_or_else(full)
 }
 
 pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Passkey>> {
@@ -91,10 +109,12 @@ pub async fn list(conn: &Conn, account_id: AccountId) -> Result<Vec<Passkey>> {
     Ok(passkeys.collect())
 }
 
-/// `None` if the account cannot add one.
-pub async fn begin_adding(accounts: &Accounts, account: &Account) -> Result<Option<Ceremony>> {
+/// Refuses what [`add`] would, because a later refusal would leave a useless passkey on the device.
+pub async fn begin_adding(accounts: &Accounts, account: &Account, name: &str) -> Result<Ceremony> {
+    check_name(name)?;
+    let party = relying_party(accounts.config).ok_or_else(off)?;
     let held = list(&accounts.db.conn().await?, account.id).await?;
-    let Some(party) = relying_party(accounts.config).filter(|_| held.len() < COUNT_MAX) else { return Ok(None) };
+    require_room(&held)?;
     let user_handle = user_handle(account);
     let user = PublicKeyCredentialUserEntity {
         name: account.handle.as_str().try_into().map_err(Error::internal)?,
@@ -105,8 +125,6 @@ pub async fn begin_adding(accounts: &Accounts, account: &Account) -> Result<Opti
     let mut options = PublicKeyCredentialCreationOptions::passkey(&party, user, held);
     // Asking for this extension would turn away the authenticators that lack it.
     options.extensions.cred_protect = CredProtect::None;
-    // The ceremony starts when its page is drawn, and a late refusal would leave a useless passkey on the device.
-    options.timeout = ADDING_MILLISECONDS;
     let (server, client) = options.start_ceremony().map_err(Error::internal)?;
     Ceremony::new(
         accounts,
@@ -114,7 +132,6 @@ pub async fn begin_adding(accounts: &Accounts, account: &Account) -> Result<Opti
         &server.encode().map_err(Error::internal)?,
         &format!("new passkey {}", account.did),
     )
-    .map(Some)
 }
 
 /// Returns recovery codes if the account had none.
@@ -126,10 +143,7 @@ pub async fn add(
     state: &str,
     answer: &str,
 ) -> Result<Vec<String>> {
-    let name = name.trim();
-    if !(1..=NAME_MAX_CHARS).contains(&name.chars().count()) {
-        return Err(Error::invalid(format!("A passkey needs a name of 1 to {NAME_MAX_CHARS} characters")));
-    }
+    let name = check_name(name)?;
     let party = relying_party(accounts.config).ok_or_else(off)?;
     let state = pending::open(accounts.vault, state, &format!("new passkey {}", account.did))?;
     let ceremony = RegistrationServerState::<16>::decode(&state).map_err(Error::internal)?;
@@ -145,9 +159,7 @@ pub async fn add(
 
     let tx = begin_change(accounts.db, account).await?;
     session::require_live(&tx, session_id).await?;
-    if list(&tx, account.id).await?.len() >= COUNT_MAX {
-        return Err(Error::invalid(format!("An account can have {COUNT_MAX} passkeys; remove one first")));
-    }
+    require_room(&list(&tx, account.id).await?)?;
     let sql = "INSERT INTO passkeys (id, account_id, name, transports, static_state, dynamic_state)
                VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING";
     let id: &[u8] = id.as_ref();
@@ -171,11 +183,11 @@ pub(in crate::store::account) async fn remove_all(lock: Lock<'_>) -> Result<u64>
     lock.tx().execute("DELETE FROM passkeys WHERE account_id = $1", &[&lock.id()]).await
 }
 
-pub fn begin_sign_in(accounts: &Accounts, device: &str) -> Result<Option<Ceremony>> {
-    let Some(party) = relying_party(accounts.config) else { return Ok(None) };
+pub fn begin_sign_in(accounts: &Accounts, device: &str) -> Result<Ceremony> {
+    let party = relying_party(accounts.config).ok_or_else(off)?;
     let (server, client) =
         DiscoverableCredentialRequestOptions::passkey(&party).start_ceremony().map_err(Error::internal)?;
-    Ceremony::new(accounts, &client, &server.encode().map_err(Error::internal)?, &format!("passkey {device}")).map(Some)
+    Ceremony::new(accounts, &client, &server.encode().map_err(Error::internal)?, &format!("passkey {device}"))
 }
 
 /// Proof that someone holds a passkey of this account.
@@ -195,7 +207,7 @@ impl Answered {
 
 pub async fn sign_in(accounts: &Accounts, device: &str, state: &str, answer: &str) -> Result<Answered> {
     let party = relying_party(accounts.config).ok_or_else(off)?;
-    let state = pending::open(accounts.vault, state, &format!("passkey {device}"))?;
+    let state = pending::open(accounts.vault, state, &format!("passkey {device}")).map_err(refused)?;
     let ceremony = DiscoverableAuthenticationServerState::decode(&state).map_err(Error::internal)?;
     let answer = DiscoverableAuthentication16::from_json_custom(answer.as_bytes()).map_err(refused)?;
     let credential_id = answer.raw_id();

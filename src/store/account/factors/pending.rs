@@ -18,12 +18,12 @@ use crate::{
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 /// `context` names the step and whose it is. The text opens in no other.
-pub(super) fn seal(vault: &Vault, state: &[u8], context: &str) -> String {
+pub fn seal(vault: &Vault, state: &[u8], context: &str) -> String {
     let expires = unix_seconds() + LIFETIME.as_secs();
     BASE64URL_NOPAD.encode(&vault.seal(&[&expires.to_be_bytes(), state].concat(), context))
 }
 
-pub(super) fn open(vault: &Vault, sealed: &str, context: &str) -> Result<Vec<u8>> {
+pub fn open(vault: &Vault, sealed: &str, context: &str) -> Result<Vec<u8>> {
     let bytes = BASE64URL_NOPAD.decode(sealed.as_bytes()).ok().and_then(|bytes| vault.open(&bytes, context).ok());
     let parts = bytes.as_ref().and_then(|bytes| bytes.split_first_chunk());
     let live = parts.filter(|(expires, _)| u64::from_be_bytes(**expires) > unix_seconds());

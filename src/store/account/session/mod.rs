@@ -105,6 +105,20 @@ pub async fn end(db: &Db, account_id: AccountId, id: SessionId) -> Result<bool> 
     Ok(!tx.commit_after(sql, &[&account_id, &id]).await?.is_empty())
 }
 
+/// Ends every session of the account, of whatever kind, but `kept`.
+pub async fn end_others(db: &Db, account_id: AccountId, kept: SessionId) -> Result<()> {
+    let tx = db.begin().await?;
+    Lock::take(&tx, account_id).await?;
+    require_live(&tx, kept).await?;
+    tx.commit_after("DELETE FROM sessions WHERE account_id = $1 AND id <> $2", &[&account_id, &kept]).await.map(drop)
+}
+
+/// For a browser's session, which has no refresh to show that it is in use. It writes at most once an hour.
+pub async fn note_use(db: &Db, id: SessionId) -> Result<()> {
+    let sql = "UPDATE sessions SET refreshed_at = now() WHERE id = $1 AND refreshed_at < now() - interval '1 hour'";
+    db.execute(sql, &[&id]).await.map(drop)
+}
+
 pub(super) async fn end_all(lock: Lock<'_>) -> Result<()> {
     lock.tx().execute("DELETE FROM sessions WHERE account_id = $1", &[&lock.id()]).await.map(drop)
 }

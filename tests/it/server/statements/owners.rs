@@ -13,7 +13,7 @@ const OWNERS: &[(&str, &str)] = &[
     ("store/firehose", "events firehose owed_announcements sequence_gaps withheld_accounts"),
     ("store/repo", "commits nodes records record_versions repos repo_collections"),
     ("service/identity", "identity_leases identity_observations plc_operations plc_rotation_keys public_urls"),
-    ("service/oauth", "browser_sessions dpop_epoch dpop_markers oauth_grants oauth_requests"),
+    ("service/oauth", "browser_sessions dpop_epoch dpop_markers form_results oauth_grants oauth_requests"),
 ];
 
 /// A rotation of the key seals the secrets of every table anew, all with one statement.
