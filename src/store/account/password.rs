@@ -77,7 +77,7 @@ async fn check(accounts: &Accounts, identifier: &str, password: &str) -> Result<
     );
     let conn = accounts.db.conn().await?;
     let row = conn.query_opt(sql, &[&identifier]).await?;
-    let account = row.as_ref().map(|row| Account::from_row(row)).transpose()?;
+    let account = row.as_ref().map(Account::from_row).transpose()?;
     let app_password = app_password::matching(accounts, conn, account.as_ref(), password).await?;
 
     let password_hash: Option<String> = row.map(|row| row.get("password_hash"));
