@@ -1,3 +1,5 @@
+use x509_cert::{Certificate, der::Decode, spki::ObjectIdentifier};
+
 use super::stage::*;
 use crate::harness::*;
 
@@ -19,7 +21,10 @@ fn only_existing_handles_get_certificates_within_the_limit_and_lose_them_when_th
     }
     assert_eq!((authority.orders(), host.sql().count("certificates")), (vec![HOST.to_owned()], 1));
 
-    assert!(authority.served(&host, ALICE).is_some(), "the first visitor waits for the order");
+    let served = authority.served(&host, ALICE).expect("the first visitor waits for the order");
+    let key = Certificate::from_der(&served).unwrap().tbs_certificate.subject_public_key_info;
+    let curve: ObjectIdentifier = key.algorithm.parameters.unwrap().decode_as().unwrap();
+    assert_eq!(curve.to_string(), "1.2.840.10045.3.1.7", "the key is on P-256");
     // An order that fails uses up nothing, and more visitors cause no more orders.
     assert_eq!([(); 3].map(|()| authority.served(&host, BOB)), [None, None, None]);
     let record = "*.pds.example.com. IN A <this host's address>";

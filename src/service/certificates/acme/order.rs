@@ -6,9 +6,13 @@ use instant_acme::{
     Account, AuthorizationStatus, CertificateIdentifier, ChallengeType, Identifier, NewOrder, Order, OrderStatus,
     RetryPolicy,
 };
+use rcgen::{CertificateParams, CertificateSigningRequest, DistinguishedName, KeyPair, PKCS_ECDSA_P256_SHA256};
 
 use super::{Acme, authority::Authority, failure::Failure, hook::Record, plan, zone};
-use crate::store::certificate::{Pair, account, lease::Lease, orders};
+use crate::{
+    base::error::Error,
+    store::certificate::{Pair, account, lease::Lease, orders},
+};
 
 const PATIENCE: RetryPolicy = RetryPolicy::new().backoff(1.5).timeout(Duration::from_secs(90));
 
@@ -47,8 +51,17 @@ pub async fn obtain(
         placed.came_to_nothing(db).await?;
     }
     let mut order = ready?;
-    let key = order.finalize().await?.into_bytes().into();
-    Ok(Pair { key, chain: order.poll_certificate(&PATIENCE).await? })
+    let (key, request) = signing_request(&entry.name).map_err(Error::internal)?;
+    order.finalize_csr(request.der()).await?;
+    Ok(Pair { key: key.serialize_pem().into_bytes().into(), chain: order.poll_certificate(&PATIENCE).await? })
+}
+
+/// The key signs every full handshake, and P-256 does that several times as fast as P-384.
+fn signing_request(name: &str) -> Result<(KeyPair, CertificateSigningRequest), rcgen::Error> {
+    let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
+    let mut params = CertificateParams::new([name.to_owned()])?;
+    params.distinguished_name = DistinguishedName::new();
+    params.serialize_request(&key).map(|request| (key, request))
 }
 
 async fn place(account: &Account, name: &str, replaces: Option<CertificateIdentifier<'_>>) -> Result<Order, Failure> {
