@@ -1,7 +1,7 @@
 //! The audit log. A person's entry commits with the change that it describes, or neither does. A worker writes one
 //! after each run, which names no account and expires.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use codec::Did;
 use serde_json::Value;
@@ -26,6 +26,8 @@ pub enum Actor {
     Admin,
     /// An endpoint, under this moderation service's token.
     Service(Did),
+    /// The console, in the session of this account. `staff::permit` says what it may do.
+    Staff(Did),
     Worker,
 }
 
@@ -34,13 +36,16 @@ impl Actor {
     pub fn records_each_batch(&self) -> bool {
         *self != Self::Worker
     }
+}
 
-    fn as_str(&self) -> &str {
+/// As the log names it.
+impl fmt::Display for Actor {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Operator => "operator",
-            Self::Admin => "admin",
-            Self::Service(did) => did.as_str(),
-            Self::Worker => "worker",
+            Self::Operator => out.write_str("operator"),
+            Self::Admin => out.write_str("admin"),
+            Self::Service(did) | Self::Staff(did) => out.write_str(did.as_str()),
+            Self::Worker => out.write_str("worker"),
         }
     }
 }
@@ -48,7 +53,7 @@ impl Actor {
 /// Returns the entry's id. Without a `did` the entry is server-wide. `details` holds no secret and no content.
 pub async fn record(tx: &Tx, actor: &Actor, operation: &str, did: Option<&Did>, details: Value) -> Result<i64> {
     let sql = "INSERT INTO audit_log (actor, operation, did, details) VALUES ($1, $2, $3, $4) RETURNING id";
-    Ok(tx.query_one(sql, &[&actor.as_str(), &operation, &did.map(Did::as_str), &details]).await?.get(0))
+    Ok(tx.query_one(sql, &[&actor.to_string(), &operation, &did.map(Did::as_str), &details]).await?.get(0))
 }
 
 /// A server-wide entry that commits by itself, for work that no transaction can hold.

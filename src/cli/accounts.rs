@@ -5,7 +5,7 @@ use codec::Handle;
 use protocol::crypto::random;
 use serde_json::{Value, json};
 
-use super::{limit, print};
+use super::{Which, limit, print};
 use crate::{
     app::App,
     base::audit::Actor,
@@ -81,12 +81,6 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Which {
-    /// A DID, handle or email address.
-    account: String,
-}
-
-#[derive(clap::Args)]
 pub struct Password {
     /// Read the password from the first line of standard input, instead of making one up and printing it.
     #[arg(long)]
@@ -146,12 +140,6 @@ impl Command {
                 print(&json!({ "did": account.did, "handle": account.handle, "status": "deleted" }))
             }
         }
-    }
-}
-
-impl Which {
-    async fn find(&self, app: &App) -> Result<Account> {
-        Ok(account::get(&app.db.conn().await?, self.account.trim_start_matches('@')).await?)
     }
 }
 

@@ -22,6 +22,8 @@ mod repos;
 mod revisions;
 mod serve;
 mod sessions;
+mod staff;
+mod which;
 
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 
@@ -29,6 +31,7 @@ use anyhow::{Error, Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
 use environment::Sources;
 use serde::Serialize;
+use which::Which;
 
 use crate::{
     app::App,
@@ -129,6 +132,8 @@ operations! {
     Revisions: revisions,
     /// Delete expired sessions.
     Sessions: sessions,
+    /// Say who may use the console, and in which role.
+    Staff: staff,
 }
 
 pub fn main() -> ExitCode {
@@ -195,6 +200,13 @@ fn print(report: &impl Serialize) -> Result<()> {
 fn path() -> impl clap::builder::TypedValueParser<Value = PathBuf> {
     let check = |path: PathBuf| PathBuf::parse(&path.to_string_lossy()).map(|_| path);
     clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), check)
+}
+
+/// Parses one of an enum's words, which the help lists.
+fn word<T: protocol::Words + Copy + Send + Sync + 'static>() -> impl clap::builder::TypedValueParser<Value = T> {
+    let words = clap::builder::PossibleValuesParser::new(T::WORDS.iter().map(|(word, _)| *word));
+    let meaning = |text: String| T::WORDS.iter().find(|(word, _)| *word == text).expect("clap has checked it").1;
+    clap::builder::TypedValueParser::map(words, meaning)
 }
 
 /// Parses a `--limit` from 1 to `max`.

@@ -40,6 +40,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0018_certificates",
     "0019_relay_refusals",
     "0020_form_results",
+    "0021_staff",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

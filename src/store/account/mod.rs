@@ -21,6 +21,7 @@ mod requester;
 pub mod reserved_key;
 pub mod session;
 pub mod sign_in;
+pub mod staff;
 pub mod status;
 mod take_back;
 pub mod token;
@@ -132,9 +133,9 @@ pub async fn find(conn: &Conn, identifier: &str) -> Result<Option<Account>> {
     conn.query_opt(sql, &[&normalize(identifier)]).await?.map(|row| Account::from_row(&row)).transpose()
 }
 
-/// As [`find`], for an account that must exist.
+/// As [`find`], for an account that an operator names and that must exist. A handle may start with `@`.
 pub async fn get(conn: &Conn, identifier: &str) -> Result<Account> {
-    find(conn, identifier).await?.ok_or_else(not_found)
+    find(conn, identifier.trim().trim_start_matches('@')).await?.ok_or_else(not_found)
 }
 
 /// Finds a pending account too.

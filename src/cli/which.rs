@@ -1,0 +1,24 @@
+//! The `ACCOUNT` of a command.
+
+use anyhow::{Context, Result};
+
+use crate::{
+    app::App,
+    store::account::{self, Account},
+};
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// A DID, handle or email address.
+    account: String,
+}
+
+impl Which {
+    pub async fn find(&self, app: &App) -> Result<Account> {
+        find(app, &self.account).await
+    }
+}
+
+pub async fn find(app: &App, identifier: &str) -> Result<Account> {
+    account::get(&app.db.conn().await?, identifier).await.with_context(|| format!("{identifier:?}"))
+}
