@@ -7,14 +7,14 @@ use codec::Did;
 use serde_json::Value;
 
 use crate::base::{
-    db::{Db, Tx},
+    db::{Db, Tx, column},
     error::Result,
 };
 
 /// True of an entry about what a person did to an account, its content or its invites. The rest is upkeep.
 macro_rules! is_moderation {
     () => {
-        "(actor <> 'worker' AND split_part(operation, '.', 2) IN ('accounts', 'records', 'blobs', 'invites'))"
+        "(actor <> 'worker' AND split_part(operation, '.', 2) IN ('accounts', 'records', 'blobs', 'invites', 'staff'))"
     };
 }
 
@@ -54,6 +54,14 @@ impl fmt::Display for Actor {
 pub async fn record(tx: &Tx, actor: &Actor, operation: &str, did: Option<&Did>, details: Value) -> Result<i64> {
     let sql = "INSERT INTO audit_log (actor, operation, did, details) VALUES ($1, $2, $3, $4) RETURNING id";
     Ok(tx.query_one(sql, &[&actor.to_string(), &operation, &did.map(Did::as_str), &details]).await?.get(0))
+}
+
+/// An entry for each of several accounts, with its details.
+pub async fn record_each(tx: &Tx, actor: &Actor, operation: &str, entries: &[(&Did, Value)]) -> Result<()> {
+    let sql = "INSERT INTO audit_log (actor, operation, did, details)
+        SELECT $1, $2, did, details FROM unnest($3::text[], $4::json[]) entry (did, details)";
+    let (dids, details) = (column(entries, |(did, _)| did.as_str()), column(entries, |(_, details)| details));
+    tx.execute(sql, &[&actor.to_string(), &operation, &dids, &details]).await.map(drop)
 }
 
 /// A server-wide entry that commits by itself, for work that no transaction can hold.

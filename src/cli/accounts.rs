@@ -1,36 +1,40 @@
-use std::io::{BufRead, IsTerminal, Read, stdin};
-
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use codec::Handle;
 use protocol::crypto::random;
 use serde_json::{Value, json};
 
-use super::{Which, limit, print};
+use super::{
+    Which,
+    bulk::{Filters, Targets},
+    limit, print, read_line, word,
+};
 use crate::{
     app::App,
     base::audit::Actor,
-    serve::xrpc::page,
     service::{
-        moderation::subject::{self, Measure, Standing, Subject},
+        identity::{handle, publish},
+        mailed_codes::{self, Resend},
+        moderation::{
+            bulk::Action,
+            details,
+            search::{self, Sort},
+            subject::{self, Measure, Standing, Subject},
+        },
         signup::{self, NewAccount},
         status,
     },
-    store::{
-        account::{
-            self, Account, Requester, factors,
-            view::{self, AccountView},
-        },
-        blob, repo,
-    },
+    store::account::{self, Account, Requester, email, factors},
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List accounts in order of email address.
+    /// List the accounts that meet every filter.
     List {
-        /// Only addresses that start with this.
-        #[arg(long, value_name = "PREFIX")]
-        email: Option<String>,
+        #[command(flatten)]
+        filters: Filters,
+        /// The order. With `storage` the largest comes first.
+        #[arg(long, default_value = "email", value_parser = word::<Sort>())]
+        sort: Sort,
         /// The most accounts to list.
         #[arg(long, default_value_t = 100, value_parser = limit(1000))]
         limit: u32,
@@ -38,7 +42,7 @@ pub enum Command {
         #[arg(long)]
         cursor: Option<String>,
     },
-    /// Show an account, its invites and what it stores.
+    /// Show an account: its invites, storage, quotas, sessions, credentials and recent mail.
     Show(Which),
     /// Create an account. It needs no invite, and may have a reserved handle.
     Create {
@@ -51,16 +55,40 @@ pub enum Command {
         #[command(flatten)]
         password: Password,
     },
-    /// Hide an account and stop it from writing, at once and on every node.
+    /// Hide accounts and stop them from writing, at once and on every node.
     Takedown {
         #[command(flatten)]
-        which: Which,
+        targets: Targets,
         /// A case number or note, which is kept with the takedown.
         #[arg(long = "ref", value_name = "TEXT")]
         reference: Option<String>,
     },
-    /// Lift a takedown.
-    Restore(Which),
+    /// Lift takedowns. With --bulk it undoes a bulk takedown.
+    Restore(Targets),
+    /// Void the password, and revoke every session, app password, passkey and code. The owner then resets it by mail.
+    Lock(Which),
+    /// Change an account's email address. The new one starts unconfirmed.
+    SetEmail {
+        #[command(flatten)]
+        which: Which,
+        /// The new address.
+        email: String,
+    },
+    /// Change an account's handle. It may be a reserved one.
+    SetHandle {
+        #[command(flatten)]
+        which: Which,
+        /// The new handle.
+        handle: String,
+    },
+    /// Mail an account a new code.
+    ResendMail {
+        #[command(flatten)]
+        which: Which,
+        /// What the code is for.
+        #[arg(value_parser = word::<Resend>())]
+        kind: Resend,
+    },
     /// Lock an intruder out: set a new password, and revoke every session, app password and passkey.
     ResetPassword {
         #[command(flatten)]
@@ -70,14 +98,8 @@ pub enum Command {
     },
     /// Remove every second factor and passkey, for an owner who has lost them.
     ResetFactors(Which),
-    /// Delete an account with its records, blobs and events. This cannot be undone.
-    Delete {
-        #[command(flatten)]
-        which: Which,
-        /// Do not ask first. Without a terminal to ask at, it is required.
-        #[arg(long)]
-        yes: bool,
-    },
+    /// Delete accounts with their records, blobs and events. This cannot be undone.
+    Delete(Targets),
 }
 
 #[derive(clap::Args)]
@@ -90,11 +112,13 @@ pub struct Password {
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         match self {
-            Self::List { email, limit, cursor } => {
-                let views =
-                    view::search(&app.db.conn().await?, email.as_deref(), cursor.as_deref(), limit.into()).await?;
-                let accounts: Vec<_> = views.iter().map(with_status).collect();
-                print(&page("accounts", &accounts, limit.into(), |last| last["email"].clone()))
+            Self::List { filters, sort, limit, cursor } => {
+                let page =
+                    search::page(app.db, &filters.into(), sort, cursor.as_deref(), limit, &Actor::Operator).await?;
+                if page.accounts.is_empty() && cursor.is_none() {
+                    eprintln!("No account matches.");
+                }
+                print(&page)
             }
             Self::Show(which) => show(app, &which.find(app).await?).await,
             Self::Create { handle, email, password: source } => {
@@ -106,16 +130,40 @@ impl Command {
                     invite_code: None,
                     recovery_key: None,
                     did: None,
+                    network: None,
                 };
                 print(&source.report(
                     &signup::create(app.identities, new, Requester::Operator(&Actor::Operator)).await?.account,
                     &password,
                 ))
             }
-            Self::Takedown { which, reference } => {
-                set_takedown(app, &which, Measure { applied: true, reference }).await
+            Self::Takedown { targets, reference } => {
+                set_takedown(app, targets, Measure { applied: true, reference }).await
             }
-            Self::Restore(which) => set_takedown(app, &which, Measure { applied: false, reference: None }).await,
+            Self::Restore(targets) => set_takedown(app, targets, Measure { applied: false, reference: None }).await,
+            Self::Lock(which) => {
+                let account = which.find(app).await?;
+                let revoked = account::lock_out(app.db, &account, &Actor::Operator).await?;
+                print(
+                    &json!({ "did": account.did, "handle": account.handle, "email": account.email, "revoked": revoked }),
+                )
+            }
+            Self::SetEmail { which, email } => {
+                let account = which.find(app).await?;
+                email::set(app.db, &account, &email, &Actor::Operator).await?;
+                show(app, &account).await
+            }
+            Self::SetHandle { which, handle } => {
+                let (account, handle) = (which.find(app).await?, handle::parse(handle.trim_start_matches('@'))?);
+                publish::update_handle(app.identities, &account, &handle, Requester::Operator(&Actor::Operator))
+                    .await?;
+                show(app, &account).await
+            }
+            Self::ResendMail { which, kind } => {
+                let account = which.find(app).await?;
+                mailed_codes::resend(app, &account, kind, &Actor::Operator).await?;
+                print(&json!({ "did": account.did, "queued": kind, "to": account.email }))
+            }
             Self::ResetPassword { which, password: source } => {
                 let account = which.find(app).await?;
                 let password = source.get()?;
@@ -131,11 +179,8 @@ impl Command {
                     &json!({ "did": account.did, "removed": factors::reset(app.accounts.db, &account, &Actor::Operator).await? }),
                 )
             }
-            Self::Delete { which, yes } => {
-                let account = which.find(app).await?;
-                if !yes {
-                    confirm_deletion(&account)?;
-                }
+            Self::Delete(targets) => {
+                let Some(account) = targets.run(app, Action::Delete).await? else { return Ok(()) };
                 status::delete(app, &account, &Actor::Operator).await?;
                 print(&json!({ "did": account.did, "handle": account.handle, "status": "deleted" }))
             }
@@ -157,40 +202,14 @@ impl Password {
     }
 }
 
-fn read_line() -> Result<String> {
-    Ok(stdin().lock().take(4096).lines().next().transpose()?.unwrap_or_default())
-}
-
-fn confirm_deletion(account: &Account) -> Result<()> {
-    if !stdin().is_terminal() {
-        bail!("nothing was deleted: there is no terminal to ask at, so pass --yes");
-    }
-    eprint!("This deletes {} ({}) for good. Type its handle to go on: ", account.handle, account.did);
-    let confirmed = account::normalize(&read_line()?) == account.handle.as_str();
-    confirmed.then_some(()).ok_or_else(|| anyhow!("nothing was deleted"))
-}
-
-fn with_status(view: &AccountView) -> Value {
-    let mut shown = json!(view);
-    shown["status"] = json!(view.status);
-    if let Some(reference) = &view.takedown_ref {
-        shown["takedownRef"] = json!(reference);
-    }
-    shown
-}
-
 async fn show(app: &App, account: &Account) -> Result<()> {
-    let conn = app.db.conn().await?;
-    let view = view::by_dids(&conn, &[account.did.as_str()]).await?.pop();
-    let mut shown = with_status(&view.ok_or_else(|| anyhow!("the account has just been deleted"))?);
-    let repo = repo::summary(&conn, account.id).await?;
-    shown["repo"] = json!({ "rev": repo.rev, "records": repo.records, "blocks": repo.blocks, "bytes": repo.bytes });
-    shown["blobs"] = json!(blob::usage(&conn, account.id).await?);
-    print(&shown)
+    print(&details::of(app, account, &Actor::Operator).await?)
 }
 
-async fn set_takedown(app: &App, which: &Which, takedown: Measure) -> Result<()> {
-    let account = which.find(app).await?;
+async fn set_takedown(app: &App, targets: Targets, takedown: Measure) -> Result<()> {
+    let action =
+        if takedown.applied { Action::Takedown { reference: takedown.reference.clone() } } else { Action::Restore };
+    let Some(account) = targets.run(app, action).await? else { return Ok(()) };
     let subject = Subject::Account { did: account.did.clone() };
     subject::update(app, &Standing { subject, takedown: Some(takedown), deactivated: None }, &Actor::Operator).await?;
     show(app, &account).await

@@ -4,7 +4,7 @@ use anyhow::Result;
 use codec::Did;
 use serde_json::json;
 
-use super::{limit, print, progress::Progress};
+use super::{limit, print, progress::Progress, which};
 use crate::{
     app::App,
     service::relay::announce::{self, Revision},
@@ -12,9 +12,9 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Announce {
-    /// The account.
+    /// A DID, handle or email address.
     #[arg(required_unless_present = "all", conflicts_with_all = ["all", "after"])]
-    did: Option<Did>,
+    account: Option<String>,
     /// Every account, in the order of their DIDs.
     #[arg(long)]
     all: bool,
@@ -34,7 +34,7 @@ impl Announce {
         let revision = if self.resign { Revision::Fresh } else { Revision::Current };
         let line = Progress::default();
         let progress = move |count: u64| line.show(format_args!("{count} announced"));
-        let announced = match &self.did {
+        let announced = match &which::did(app, self.account).await? {
             Some(did) => announce::one(app, did, revision).await.map(|()| 1),
             None => announce::all(app, self.after.as_ref(), revision, self.per_second, progress).await,
         };

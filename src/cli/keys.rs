@@ -1,15 +1,13 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use codec::Did;
 use serde_json::json;
 
-use super::{print, progress::Progress};
+use super::{Which, print, progress::Progress};
 use crate::{
     app::App,
     recovery::sealed::{self, Census},
     service::identity::{bulk::Tally, rotate},
-    store::account,
 };
 
 const CENSUS_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -21,10 +19,7 @@ pub enum Command {
     /// Seal every secret under ATOLL_KEY_ENCRYPTION_KEY while the server runs. Repeat it after an interruption.
     Rewrap,
     /// Give an account a new signing key, and publish it. Repeat it after an interruption.
-    RotateSigning {
-        /// The account.
-        did: Did,
-    },
+    RotateSigning(Which),
     /// Put ATOLL_PLC_ROTATION_KEY in the place of the server's earlier keys in every DID. Repeat it after an interruption.
     RotatePlc {
         /// If that setting is unset, use the key that the server has stored.
@@ -56,8 +51,8 @@ impl Command {
                     )),
                 }
             }
-            Self::RotateSigning { did } => {
-                let account = account::get(&app.db.conn().await?, did.as_str()).await?;
+            Self::RotateSigning(which) => {
+                let account = which.find(app).await?;
                 print(&rotate::signing_key(app.identities, &account).await?)
             }
             Self::RotatePlc { keep_key: false } if app.config.identity.rotation_key.is_none() => Err(anyhow!(

@@ -5,6 +5,7 @@ mod announce;
 mod backup;
 mod blobs;
 mod blocks;
+mod bulk;
 mod certificates;
 mod doctor;
 pub mod environment;
@@ -25,7 +26,12 @@ mod sessions;
 mod staff;
 mod which;
 
-use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    io::{BufRead, Read, Write},
+    path::PathBuf,
+    process::ExitCode,
+    time::Duration,
+};
 
 use anyhow::{Error, Result, anyhow};
 use clap::{CommandFactory, Parser, Subcommand};
@@ -116,13 +122,13 @@ operations! {
     Events: events,
     /// Update the DIDs of hosted accounts.
     Identity: identity,
-    /// Make invite codes.
+    /// Make, list and disable invite codes.
     Invites: invites,
     /// Rotate keys while the server runs.
     Keys: keys,
     /// Check that mail goes out.
     Mail: mail,
-    /// Read the audit log.
+    /// Read the audit log, and take down records.
     Moderation: moderation,
     /// Ask relays to crawl this host, and see how they are doing.
     Relays: relays,
@@ -200,6 +206,14 @@ fn print(report: &impl Serialize) -> Result<()> {
 fn path() -> impl clap::builder::TypedValueParser<Value = PathBuf> {
     let check = |path: PathBuf| PathBuf::parse(&path.to_string_lossy()).map(|_| path);
     clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), check)
+}
+
+fn read_line() -> Result<String> {
+    Ok(std::io::stdin().lock().take(4096).lines().next().transpose()?.unwrap_or_default())
+}
+
+fn time(text: &str) -> crate::base::error::Result<jiff::Timestamp> {
+    crate::service::moderation::search::parse_time(text)
 }
 
 /// Parses one of an enum's words, which the help lists.

@@ -1,5 +1,4 @@
 use anyhow::{Context, Result, anyhow};
-use codec::Did;
 
 use super::print;
 use crate::{
@@ -18,8 +17,8 @@ pub enum Command {
     /// Show each relay's view of this host, its cursor against ours, and how to repair what is wrong.
     Status {
         /// Also compare this account's status and revision.
-        #[arg(long)]
-        did: Option<Did>,
+        #[arg(long, alias = "did")]
+        account: Option<String>,
     },
 }
 
@@ -28,7 +27,10 @@ impl Command {
         let relays = Relays::configured(app.config)?;
         match self {
             Self::RequestCrawl => request_crawl(app, &relays).await,
-            Self::Status { did } => print(&status::report(app.relaying, &relays, did.as_ref()).await?),
+            Self::Status { account } => {
+                let did = super::which::did(app, account).await?;
+                print(&status::report(app.relaying, &relays, did.as_ref()).await?)
+            }
         }
     }
 }

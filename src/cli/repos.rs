@@ -2,7 +2,7 @@ use anyhow::Result;
 use codec::{Did, Tid};
 use serde_json::json;
 
-use super::{announce::Announce, limit, print, progress::Progress};
+use super::{Which, announce::Announce, limit, print, progress::Progress, which};
 use crate::{
     app::{App, Core},
     base::runtime,
@@ -11,7 +11,7 @@ use crate::{
         verify::{self, Depth, Report},
     },
     serve::xrpc::page,
-    store::{account, repo::revision},
+    store::{account::Account, repo::revision},
 };
 
 #[derive(clap::Subcommand)]
@@ -20,8 +20,8 @@ pub enum Command {
     Announce(Announce),
     /// Check signatures, trees, records, blobs and counters. It changes nothing, and fails if it finds damage.
     Verify {
-        /// The account. Without it, every one.
-        did: Option<Did>,
+        /// A DID, handle or email address. Without it, every account.
+        account: Option<String>,
         /// Do not read the bytes of blobs.
         #[arg(long)]
         skip_blobs: bool,
@@ -31,8 +31,8 @@ pub enum Command {
     },
     /// List the retained revisions of a repository, from the newest.
     History {
-        /// The account.
-        did: Did,
+        #[command(flatten)]
+        which: Which,
         /// The most revisions to list.
         #[arg(long, default_value_t = 100, value_parser = limit(1000))]
         limit: u32,
@@ -42,8 +42,8 @@ pub enum Command {
     },
     /// Put an account's records back as they were at a revision, in new commits.
     Rewind {
-        /// The account.
-        did: Did,
+        #[command(flatten)]
+        which: Which,
         /// A revision that `history` lists.
         #[arg(long)]
         rev: Tid,
@@ -57,12 +57,12 @@ impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         match self {
             Self::Announce(announce) => announce.run(app).await,
-            Self::Verify { did, skip_blobs, identity } => {
-                verify(app, did, Depth { blob_bytes: !skip_blobs, identity }).await
+            Self::Verify { account, skip_blobs, identity } => {
+                verify(app, which::did(app, account).await?, Depth { blob_bytes: !skip_blobs, identity }).await
             }
-            Self::History { did, limit, cursor } => history(app, &did, limit, cursor).await,
-            Self::Rewind { did, rev, dry_run } => {
-                rewind(app, &did, rev, if dry_run { Mode::DryRun } else { Mode::Write }).await
+            Self::History { which, limit, cursor } => history(app, &which.find(app).await?, limit, cursor).await,
+            Self::Rewind { which, rev, dry_run } => {
+                rewind(app, &which.find(app).await?.did, rev, if dry_run { Mode::DryRun } else { Mode::Write }).await
             }
         }
     }
@@ -80,9 +80,9 @@ async fn verify(app: &'static App, did: Option<Did>, depth: Depth) -> Result<()>
     report.require_intact()
 }
 
-async fn history(app: &App, did: &Did, limit: u32, cursor: Option<Tid>) -> Result<()> {
+async fn history(app: &App, account: &Account, limit: u32, cursor: Option<Tid>) -> Result<()> {
     let conn = app.db.conn().await?;
-    let revisions = revision::list(&conn, account::get(&conn, did.as_str()).await?.id, cursor, limit).await?;
+    let revisions = revision::list(&conn, account.id, cursor, limit).await?;
     print(&page("revisions", &revisions, limit.into(), |last| json!(last.rev)))
 }
 

@@ -1,24 +1,20 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use codec::Did;
 
-use super::{limit, period, print};
+use super::{Which, limit, period, print};
 use crate::{
     app::App,
     base::audit::Actor,
-    store::{
-        account,
-        repo::history::{self, REVISIONS_LIMIT},
-    },
+    store::repo::history::{self, REVISIONS_LIMIT},
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Drop one batch of a repository's oldest revisions, for good. Revisions that retained events name are kept.
     Prune {
-        /// The repository.
-        did: Did,
+        #[command(flatten)]
+        which: Which,
         /// The most revisions to drop.
         #[arg(long, default_value_t = REVISIONS_LIMIT, value_parser = limit(REVISIONS_LIMIT))]
         limit: u32,
@@ -30,9 +26,9 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
-        let Self::Prune { did, limit, retention_seconds } = self;
+        let Self::Prune { which, limit, retention_seconds } = self;
         let age = retention_seconds.unwrap_or(app.config.repos.history_retention.max(Duration::from_hours(7 * 24)));
-        let id = account::get(&app.db.conn().await?, did.as_str()).await?.id;
-        print(&history::prune_revisions(app.repos.db, &Actor::Operator, (id, &did), limit, age).await?)
+        let account = which.find(app).await?;
+        print(&history::prune_revisions(app.repos.db, &Actor::Operator, (account.id, &account.did), limit, age).await?)
     }
 }

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use protocol::crypto::random;
+use serde_json::json;
 
 use crate::{
     base::{
+        audit::Actor,
         db::Tx,
-        error::{Kind, Result},
+        error::{Error, Kind, Result},
         ratelimit::{Bucket, Meter},
     },
     store::{
@@ -19,6 +21,7 @@ use crate::{
             email,
             factors::{self, Factors, due, verify},
             password::SignedIn,
+            staff::{self, Power},
         },
         mail::{self, Letter, outbox::Handover},
     },
@@ -53,6 +56,28 @@ pub async fn send_now(stores: &Stores, meter: &Meter, account: &Account, purpose
     mail::send_now(stores.mailer, tx, letter, LIFETIME).await
 }
 
+protocol::words! {
+    /// The mail that staff may send again. Other codes follow a step that only the owner can take.
+    pub enum Resend {
+        ConfirmEmail = "confirm-email",
+        ResetPassword = "reset-password",
+    }
+}
+
+/// Mails a new code whatever is left of the account's budget.
+pub async fn resend(stores: &Stores, account: &Account, which: Resend, actor: &Actor) -> Result<()> {
+    let purpose = match which {
+        Resend::ConfirmEmail if account.email_confirmed => {
+            return Err(Error::invalid("The address is confirmed already"));
+        }
+        Resend::ConfirmEmail => Purpose::ConfirmEmail,
+        Resend::ResetPassword => Purpose::ResetPassword,
+    };
+    let ((tx, letter), details) = (write(stores, account, purpose).await?, json!({ "kind": purpose }));
+    staff::record(&tx, actor, Power::ResendMail, "atoll.accounts.resend_mail", Some(&account.did), details).await?;
+    mail::send_within(stores.mailer, tx, letter, LIFETIME).await
+}
+
 async fn charge(meter: &Meter, account: &Account, purpose: Purpose) -> Result<()> {
     meter.charge(Bucket::MAIL, &budget_name(purpose, account.did.as_str()), 1).await
 }
@@ -78,7 +103,7 @@ async fn write(stores: &Stores, account: &Account, purpose: Purpose) -> Result<(
          If you did not ask for this code, {advice}.\n",
         handle = account.handle,
     );
-    Ok((tx, Letter::new(&account.email, subject, &text)))
+    Ok((tx, Letter::new(&account.email, subject, &text).about(account.id, purpose.as_str())))
 }
 
 /// Every request for a reset takes this long, which hides whether there was a mail to queue.

@@ -3,6 +3,8 @@
 //! A new DID's account is stored as pending, with its genesis operation, before the directory hears of it. So a crash
 //! or a lost reply leaves something to finish: the same request does, and so does a worker.
 
+use std::net::IpAddr;
+
 use codec::Handle;
 use protocol::crypto::{Curve, PublicKey, SigningKey};
 use serde_json::json;
@@ -22,7 +24,7 @@ use crate::{
             creation::NewRow,
             email, invite,
             password::{self, SignedIn},
-            reserved_key,
+            reserved_key, signup_network,
         },
         repo,
     },
@@ -37,6 +39,8 @@ pub struct NewAccount<'a> {
     pub recovery_key: Option<PublicKey>,
     /// A DID that the caller has proved to hold. Its account starts deactivated.
     pub did: Option<Arrival>,
+    /// Where the request came from. A command has none.
+    pub network: Option<IpAddr>,
 }
 
 /// An operator needs no invite, may use a reserved handle, and is not stopped by closed sign-up.
@@ -147,6 +151,9 @@ async fn store(
         pending: genesis.is_some(),
     };
     let id = row.insert(&tx).await.map_err(taken)?;
+    if let Some(network) = new.network {
+        signup_network::note(&tx, id, network).await?;
+    }
     if let Some(code) = invite_code {
         invite::spend(&tx, code, &did).await?;
     }

@@ -16,12 +16,13 @@ use crate::{
     store::{
         Stores,
         account::{
-            self, Account, Requester, app_password,
+            self, Account, Locks, Requester, app_password,
             code::{self, Purpose},
             invite,
             password::SignedIn,
             session,
-            status::{self, Status},
+            staff::{self, Power},
+            status::{self, Status, Takedown},
         },
         firehose::{self, Event, Firehose, Hosting},
         repo,
@@ -84,16 +85,36 @@ async fn lift_deactivation(stores: &Stores, account: &Account, by: Requester<'_>
 /// Takes the account down under `reference`, or with `None` restores it.
 pub async fn set_takedown(stores: &Stores, account: &Account, reference: Option<&str>, actor: &Actor) -> Result<()> {
     let tx = stores.db.begin().await?;
-    let (lock, mut account) = account::lock(&tx, account.id).await?;
-    let before = account.status;
-    account.status = status::set_takedown(lock, reference).await?;
-    if reference.is_some() {
-        session::wind_down(lock).await?;
+    let locks = Locks::take(&tx, vec![account.id]).await?;
+    if locks.accounts().is_empty() {
+        return Err(account::not_found());
     }
-    let operation = if reference.is_some() { "atoll.accounts.takedown" } else { "atoll.accounts.restore" };
-    let details = json!({ "ref": reference, "before": before, "after": account.status });
-    audit::record(&tx, actor, operation, Some(&account.did), details).await?;
-    firehose::commit(stores.firehose, tx, &[account.status_event()]).await
+    staff::permit(&tx, actor, Power::TakeDown, Some(&account.did)).await?;
+    let events = set_takedowns(&locks, reference.map(|reference| Takedown { reference, bulk: None }), actor).await?;
+    firehose::commit(stores.firehose, tx, &events).await
+}
+
+/// The same for several accounts that the actor may act on. Gives the events to commit with, one for each.
+pub(super) async fn set_takedowns(
+    locks: &Locks<'_>,
+    takedown: Option<Takedown<'_>>,
+    actor: &Actor,
+) -> Result<Vec<Event>> {
+    let changed = status::set_takedown(locks, takedown).await?;
+    if takedown.is_some() {
+        session::wind_down(locks).await?;
+    }
+    let entries = locks.accounts().iter().zip(&changed).map(|(before, after)| {
+        let reference = takedown.map(|takedown| takedown.reference);
+        let mut details = json!({ "ref": reference, "before": before.status, "after": after.status });
+        if let Some(bulk) = takedown.and_then(|takedown| takedown.bulk) {
+            details["bulk"] = bulk.into();
+        }
+        (&after.did, details)
+    });
+    let operation = if takedown.is_some() { "atoll.accounts.takedown" } else { "atoll.accounts.restore" };
+    audit::record_each(locks.tx(), actor, operation, &Vec::from_iter(entries)).await?;
+    Ok(changed.iter().map(Account::status_event).collect())
 }
 
 /// The owner's deletion, which takes the main password and a mailed code.
@@ -108,7 +129,8 @@ pub async fn delete_own(stores: &Stores, signed_in: SignedIn, offered: &str) -> 
 pub async fn delete(stores: &Stores, account: &Account, actor: &Actor) -> Result<()> {
     let tx = begin_deletion(stores.db).await?;
     let (_, account) = account::lock(&tx, account.id).await?;
-    audit::record(&tx, actor, "atoll.accounts.delete", Some(&account.did), json!({ "before": account.status })).await?;
+    let details = json!({ "before": account.status });
+    staff::record(&tx, actor, Power::Manage, "atoll.accounts.delete", Some(&account.did), details).await?;
     erase(stores.firehose, tx, &account).await
 }
 

@@ -6,8 +6,9 @@ use crate::{
         account::{
             arrival, reserved_key,
             session::{self, PRUNE_LIMIT},
+            signup_network,
         },
-        mail::outbox,
+        mail::{history, outbox},
     },
 };
 
@@ -17,6 +18,8 @@ pub fn workers(app: &'static App) -> Vec<Worker> {
             ("sessions", session::prune(app.accounts.db, &Actor::Worker, PRUNE_LIMIT).await?),
             ("replay_markers", arrival::prune(app.accounts.db, PRUNE_LIMIT).await?),
             ("reserved_keys", reserved_key::prune(app.accounts.db, PRUNE_LIMIT).await?),
+            ("signup_networks", signup_network::prune(app.db, PRUNE_LIMIT).await?),
+            ("mail_history", history::prune(app.db, PRUNE_LIMIT).await?),
         ];
         // Where mail can be sent, its own worker gives up on old letters.
         if !app.mailer.is_available() {

@@ -87,6 +87,7 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
         invite_code,
         recovery_key: None,
         did: None,
+        network: Some(visit.call.meter.network()),
     };
     visit.call.meter.charge_address(Bucket::SignUp).await?;
     let created = signup::create(app.identities, new, Requester::Owner).await;

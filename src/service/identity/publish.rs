@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     base::{
-        audit::{self, Actor},
+        audit::Actor,
         config::Config,
         db::{AccountId, Tx},
         error::{Error, Result},
@@ -199,7 +199,7 @@ pub(super) async fn change_signing_key(
     };
     store(&tx, &account, operation.as_ref(), &effect).await?;
     let details = json!({"before": before, "after": key});
-    audit::record(&tx, actor, "atoll.accounts.signing_key", Some(&account.did), details).await?;
+    Requester::Operator(actor).audit(&tx, "atoll.accounts.signing_key", &account.did, details).await?;
     let events = apply_if_immediate(identities, lock, &account, operation, effect).await?;
     finish(identities, tx, account.id, events).await
 }

@@ -6,11 +6,15 @@ use serde_json::json;
 
 use crate::{
     base::{
-        audit::{self, Actor},
+        audit::Actor,
         error::{Error, Result},
     },
     store::{
-        Stores, account,
+        Stores,
+        account::{
+            self,
+            staff::{self, Power},
+        },
         mail::{self, Letter},
     },
 };
@@ -33,9 +37,9 @@ pub async fn send(stores: &Stores, notice: &Notice, actor: &Actor) -> Result<()>
     let recipient = account::find(&tx, notice.recipient_did.as_str()).await?;
     let recipient = recipient.ok_or_else(|| Error::invalid("Recipient not found"))?;
     let details = json!({ "sender": notice.sender_did, "comment": notice.comment });
-    audit::record(&tx, actor, "atoll.accounts.mail", Some(&recipient.did), details).await?;
+    staff::record(&tx, actor, Power::Manage, "atoll.accounts.mail", Some(&recipient.did), details).await?;
     let subject = notice.subject.as_deref().unwrap_or("Message via your PDS");
-    let mut letter = Letter::new(&recipient.email, subject, &notice.content);
+    let mut letter = Letter::new(&recipient.email, subject, &notice.content).about(recipient.id, "notice");
     // The method has no field for it: Ozone sends HTML, and people with scripts send text.
     letter.is_html = notice.content.trim_start().starts_with('<') && notice.content.trim_end().ends_with('>');
     mail::send(stores.mailer, tx, letter).await

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     base::{
-        audit::{self, Actor},
+        audit::Actor,
         db::{Conn, Db},
         error::{Error, Kind, Result},
         runtime,
@@ -14,7 +14,11 @@ use crate::{
     service::status,
     store::{
         Stores,
-        account::{self, Account, Requester, view},
+        account::{
+            self, Account, Requester,
+            staff::{self, Power},
+            view,
+        },
         blob, firehose, repo,
     },
 };
@@ -44,11 +48,15 @@ impl Measure {
         Self { applied: reference.is_some(), reference }
     }
 
-    /// A takedown without a reference is filed under its time.
     fn to_stored(&self) -> Option<String> {
-        let given = self.reference.clone().filter(|reference| !reference.is_empty());
-        self.applied.then(|| given.unwrap_or_else(|| runtime::datetime(jiff::Timestamp::now())))
+        self.applied.then(|| reference_or_time(self.reference.as_deref()))
     }
+}
+
+/// A takedown without a reference is filed under its time.
+pub(super) fn reference_or_time(given: Option<&str>) -> String {
+    let given = given.filter(|reference| !reference.is_empty());
+    given.map_or_else(|| runtime::datetime(jiff::Timestamp::now()), str::to_owned)
 }
 
 /// What holds for a subject, or what is to change about it.
@@ -107,6 +115,12 @@ pub async fn update(stores: &Stores, change: &Standing, actor: &Actor) -> Result
     }
 }
 
+pub async fn set_record_takedown(db: &Db, uri: &AtUri, takedown: &Measure, actor: &Actor) -> Result<()> {
+    let content = Content::Record(path(uri)?);
+    let owner = owner(&db.conn().await?, uri.authority().as_str()).await?;
+    update_content(db, &owner, content, takedown.to_stored(), actor).await
+}
+
 enum Content {
     /// By its path.
     Record(String),
@@ -135,7 +149,7 @@ async fn update_content(
         }
     };
     let operation = format!("atoll.{kind}.{}", if after.is_some() { "takedown" } else { "restore" });
-    audit::record(&tx, actor, &operation, Some(&owner.did), details).await?;
+    staff::record(&tx, actor, Power::TakeDown, &operation, Some(&owner.did), details).await?;
     tx.commit().await
 }
 
@@ -170,8 +184,8 @@ async fn update_account(stores: &Stores, account: &Account, change: &Standing, a
 async fn announce(stores: &Stores, account: &Account, actor: &Actor) -> Result<()> {
     let tx = stores.db.begin().await?;
     let (_, account) = account::lock(&tx, account.id).await?;
-    audit::record(&tx, actor, "atoll.accounts.announce", Some(&account.did), json!({ "status": account.status }))
-        .await?;
+    let details = json!({ "status": account.status });
+    staff::record(&tx, actor, Power::TakeDown, "atoll.accounts.announce", Some(&account.did), details).await?;
     firehose::commit(stores.firehose, tx, &[account.status_event()]).await
 }
 

@@ -15,7 +15,10 @@ use crate::base::{
 const MAX_COUNT: i64 = 100;
 const NAME_MAX_CHARS: usize = 256;
 
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct AppPassword {
+    #[serde(skip)]
     pub id: i64,
     pub name: String,
     /// It may also read and send private messages.

@@ -6,9 +6,10 @@ use super::{
     Account, Accounts, Lock,
     code::{self, Purpose},
     factors,
+    staff::{self, Power},
 };
 use crate::base::{
-    audit::{self, Actor},
+    audit::Actor,
     db::Db,
     error::{Error, Kind, Result},
     ratelimit::Meter,
@@ -77,7 +78,7 @@ pub async fn set(db: &Db, account: &Account, email: &str, actor: &Actor) -> Resu
     let (lock, _) = super::lock(&tx, account.id).await?;
     replace(lock, &email).await?;
     // The log outlives the account, so it names neither address.
-    audit::record(&tx, actor, "atoll.accounts.email", Some(&account.did), json!({})).await?;
+    staff::record(&tx, actor, Power::Manage, "atoll.accounts.email", Some(&account.did), json!({})).await?;
     tx.commit().await
 }
 

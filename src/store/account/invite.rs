@@ -5,17 +5,20 @@ use protocol::crypto::random;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Account, Accounts};
+use super::{
+    Account, Accounts,
+    staff::{self, Power},
+};
 use crate::base::{
-    audit::{self, Actor},
+    audit::Actor,
     config::Config,
-    db::{Conn, Db, Row, Tx},
+    db::{Conn, Db, Row, Tx, column},
     error::{Error, Kind, Result},
     runtime::datetime,
 };
 
 pub const USES_MAX: u32 = 10_000;
-const BATCH_MAX: usize = 10_000;
+pub const BATCH_MAX: usize = 10_000;
 /// Stands in for a DID where a code is the operator's.
 const ADMIN: &str = "admin";
 /// Stands in for the DID of a deleted account, on the codes with which others came in.
@@ -109,7 +112,7 @@ pub async fn create(accounts: &Accounts, owners: &[Did], count: u32, uses: u32, 
     for owner in owners {
         let codes = insert(accounts.config, &tx, owner, ADMIN, count.into(), uses as i32, false).await?;
         let details = json!({ "count": count, "uses": uses });
-        audit::record(&tx, actor, "atoll.invites.create", owner.parse().ok().as_ref(), details).await?;
+        staff::record(&tx, actor, Power::Invite, "atoll.invites.create", owner.parse().ok().as_ref(), details).await?;
         issued.push(Issued { account: owner.to_owned(), codes });
     }
     tx.commit().await?;
@@ -161,7 +164,7 @@ pub async fn owned_by(conn: &Conn, dids: &[&str]) -> Result<Vec<Invite>> {
 }
 
 /// Each with its newest 100 uses. An account's view repeats them, so a page of views would otherwise hold a million.
-pub(super) async fn by_codes(conn: &Conn, codes: &[&str]) -> Result<Vec<Invite>> {
+pub async fn by_codes(conn: &Conn, codes: &[&str]) -> Result<Vec<Invite>> {
     let sql = select!("code = ANY($1)", "100");
     Ok(conn.query(sql, &[&codes]).await?.into_iter().map(Into::into).collect())
 }
@@ -198,16 +201,22 @@ pub async fn page(conn: &Conn, sort: Sort, cursor: Option<&str>, limit: i64) -> 
     Ok(Page { cursor: last.map(|last| format!("{}::{}", last.used, last.id)), codes })
 }
 
-/// Disables these codes, and all that belong to these accounts.
-pub async fn disable(db: &Db, codes: &[&str], owners: &[&str], actor: &Actor) -> Result<()> {
+/// Disables these codes, and all that belong to these accounts. Says how many were not disabled before.
+pub async fn disable(db: &Db, codes: &[&str], owners: &[&str], actor: &Actor) -> Result<u64> {
     if owners.contains(&ADMIN) {
         return Err(Error::invalid("cannot disable admin invite codes"));
     }
     let tx = db.begin().await?;
     let disabled = disable_in(&tx, codes, owners).await?;
-    audit::record(&tx, actor, "atoll.invites.disable", None, json!({ "accounts": owners, "disabled": disabled }))
-        .await?;
-    tx.commit().await
+    if matches!(actor, Actor::Staff(_)) {
+        let sql = "SELECT for_account FROM invite_codes WHERE code = ANY ($1) UNION SELECT unnest($2::text[])";
+        for row in tx.query(sql, &[&column(codes, |code| normalize(code)), &owners]).await? {
+            staff::permit(&tx, actor, Power::Block, row.get::<_, &str>("for_account").parse().ok().as_ref()).await?;
+        }
+    }
+    let details = json!({ "accounts": owners, "disabled": disabled });
+    staff::record(&tx, actor, Power::Block, "atoll.invites.disable", None, details).await?;
+    tx.commit().await.map(|()| disabled)
 }
 
 pub async fn disable_in(tx: &Tx, codes: &[&str], owners: &[&str]) -> Result<u64> {
@@ -256,11 +265,12 @@ pub async fn set_disabled_for(
     let sql = "UPDATE accounts SET invites_disabled = $2, invite_note = $3 WHERE id = $1";
     tx.execute(sql, &[&account.id, &disabled, &note]).await?;
     let details = json!({ "disabled": disabled, "note": note });
-    audit::record(&tx, actor, "atoll.accounts.invites", Some(&account.did), details).await?;
+    staff::record(&tx, actor, Power::Block, "atoll.accounts.invites", Some(&account.did), details).await?;
     tx.commit().await
 }
 
-fn normalize(code: &str) -> String {
+/// A code as it is stored.
+pub fn normalize(code: &str) -> String {
     code.trim().to_lowercase()
 }
 

@@ -1,8 +1,8 @@
 //! The lock on an account. A function that needs it takes a [`Lock`].
 
-use super::{Account, by_id, not_found};
+use super::{Account, by_id, columns, not_found};
 use crate::base::{
-    db::{AccountId, Tx},
+    db::{AccountId, Tx, column},
     error::Result,
 };
 
@@ -34,4 +34,38 @@ impl<'tx> Lock<'tx> {
 pub async fn lock(tx: &Tx, id: AccountId) -> Result<(Lock<'_>, Account)> {
     let lock = Lock::take(tx, id).await?;
     Ok((lock, by_id(tx, id).await?.ok_or_else(not_found)?))
+}
+
+/// The [`Lock`] on each of several accounts, for statements that change them all.
+pub struct Locks<'tx> {
+    tx: &'tx Tx,
+    accounts: Vec<Account>,
+}
+
+impl<'tx> Locks<'tx> {
+    /// Locks those of `ids` that exist, and reads them afresh. The order keeps two callers from waiting for each other.
+    pub async fn take(tx: &'tx Tx, mut ids: Vec<AccountId>) -> Result<Self> {
+        ids.sort_unstable();
+        tx.execute("SELECT lock_repo(id) FROM unnest($1::int8[]) id", &[&ids]).await?;
+        let sql = concat!("SELECT ", columns!(), " FROM accounts a WHERE id = ANY ($1) ORDER BY id");
+        let accounts = tx.query(sql, &[&ids]).await?.iter().map(Account::from_row).collect::<Result<_>>()?;
+        Ok(Self { tx, accounts })
+    }
+
+    pub fn tx(&self) -> &'tx Tx {
+        self.tx
+    }
+
+    /// As they were when they were locked, in order of id.
+    pub fn accounts(&self) -> &[Account] {
+        &self.accounts
+    }
+
+    pub fn ids(&self) -> Vec<AccountId> {
+        column(&self.accounts, |account| account.id)
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&Account) -> bool) {
+        self.accounts.retain(keep);
+    }
 }

@@ -21,6 +21,7 @@ mod requester;
 pub mod reserved_key;
 pub mod session;
 pub mod sign_in;
+pub mod signup_network;
 pub mod staff;
 pub mod status;
 mod take_back;
@@ -31,11 +32,11 @@ use std::fmt::Display;
 
 pub use access::{Access, is_protected};
 use codec::{Did, Handle};
-pub use lock::{Lock, lock};
+pub use lock::{Lock, Locks, lock};
 use protocol::crypto::{SigningKey, jwt};
 pub use requester::Requester;
 pub use status::Status;
-pub use take_back::take_back;
+pub use take_back::{Revoked, lock_out, take_back};
 use tokio_postgres::row::RowIndex;
 
 use crate::base::{
@@ -136,6 +137,19 @@ pub async fn find(conn: &Conn, identifier: &str) -> Result<Option<Account>> {
 /// As [`find`], for an account that an operator names and that must exist. A handle may start with `@`.
 pub async fn get(conn: &Conn, identifier: &str) -> Result<Account> {
     find(conn, identifier.trim().trim_start_matches('@')).await?.ok_or_else(not_found)
+}
+
+/// The DID that an operator means. One that is given as such need not be of an account here.
+pub async fn did_of(conn: &Conn, identifier: &str) -> Result<Did> {
+    if let Ok(did) = identifier.trim().parse() {
+        return Ok(did);
+    }
+    match get(conn, identifier).await {
+        Err(error) if error.kind() == Kind::AccountNotFound => Err(error
+            .kind()
+            .because(format!("Account not found: {identifier:?} is no DID, nor a handle or address here"))),
+        found => found.map(|account| account.did),
+    }
 }
 
 /// Finds a pending account too.

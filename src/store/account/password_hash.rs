@@ -13,6 +13,8 @@ use protocol::crypto::{random, secrets_match, sha256};
 
 const MEMORY_KIB: u32 = 19 * 1024;
 const PASSES: u32 = 2;
+/// Stands in for a hash, and no password matches it.
+pub const VOID: &str = "void";
 
 fn hasher() -> Argon2<'static> {
     let params = Params::new(MEMORY_KIB, PASSES, 1, None).expect("the parameters are within Argon2's ranges");

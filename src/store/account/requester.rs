@@ -3,11 +3,8 @@
 use codec::Did;
 use serde_json::Value;
 
-use crate::base::{
-    audit::{self, Actor},
-    db::Tx,
-    error::Result,
-};
+use super::staff::{self, Power};
+use crate::base::{audit::Actor, db::Tx, error::Result};
 
 #[derive(Clone, Copy)]
 pub enum Requester<'a> {
@@ -18,10 +15,11 @@ pub enum Requester<'a> {
 }
 
 impl Requester<'_> {
+    /// Among staff, only owners make such changes.
     pub async fn audit(self, tx: &Tx, operation: &str, did: &Did, details: Value) -> Result<()> {
         match self {
             Self::Owner => Ok(()),
-            Self::Operator(actor) => audit::record(tx, actor, operation, Some(did), details).await.map(drop),
+            Self::Operator(actor) => staff::record(tx, actor, Power::Manage, operation, Some(did), details).await,
         }
     }
 }

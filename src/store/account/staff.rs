@@ -3,12 +3,12 @@
 use codec::Did;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Account, Status};
 use crate::base::{
     audit::{self, Actor},
-    db::{Conn, Db},
+    db::{AccountId, Conn, Db, Tx},
     error::{Error, Kind, Result},
 };
 
@@ -68,6 +68,24 @@ pub async fn permit(conn: &Conn, actor: &Actor, power: Power, on: Option<&Did>) 
     Ok(())
 }
 
+/// [`permit`], and then the audit entry of the change that `tx` makes. After a refusal the change is rolled back.
+pub async fn record(
+    tx: &Tx,
+    actor: &Actor,
+    power: Power,
+    operation: &str,
+    on: Option<&Did>,
+    details: Value,
+) -> Result<()> {
+    permit(tx, actor, power, on).await?;
+    audit::record(tx, actor, operation, on, details).await.map(drop)
+}
+
+/// Whatever their status.
+pub async fn ids(conn: &Conn) -> Result<Vec<AccountId>> {
+    Ok(conn.query("SELECT account_id FROM staff", &[]).await?.iter().map(|row| row.get("account_id")).collect())
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Member {
@@ -118,9 +136,9 @@ pub async fn revoke(db: &Db, account: &Account, actor: &Actor) -> Result<()> {
 
 async fn set(db: &Db, account: &Account, after: Option<Role>, actor: &Actor) -> Result<()> {
     let tx = db.begin().await?;
+    super::lock(&tx, account.id).await?;
     // Changes take turns, so that an owner who is being demoted cannot grant the role back meanwhile.
     tx.batch("LOCK staff IN EXCLUSIVE MODE").await?;
-    super::lock(&tx, account.id).await?;
     permit(&tx, actor, Power::Manage, Some(&account.did)).await?;
     let before = member(&tx, &account.did).await?.map(|member| member.role);
     let operation = match (before, after) {

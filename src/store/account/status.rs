@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Lock;
+use super::{Account, Lock, Locks, columns};
 use crate::base::error::{Kind, Result};
 
 protocol::words! {
@@ -49,7 +49,22 @@ pub async fn activate(lock: Lock<'_>) -> Result<Status> {
     Ok(lock.tx().query_one(sql, &[&lock.id()]).await?.get("status"))
 }
 
-pub async fn set_takedown(lock: Lock<'_>, reference: Option<&str>) -> Result<Status> {
-    let sql = "UPDATE accounts SET takedown_ref = $2 WHERE id = $1 RETURNING status";
-    Ok(lock.tx().query_one(sql, &[&lock.id(), &reference]).await?.get("status"))
+#[derive(Clone, Copy)]
+pub struct Takedown<'a> {
+    pub reference: &'a str,
+    /// The bulk takedown that it is part of.
+    pub bulk: Option<i64>,
+}
+
+/// With `None` it restores them. Gives the accounts as they are then, in order of id.
+pub async fn set_takedown(locks: &Locks<'_>, takedown: Option<Takedown<'_>>) -> Result<Vec<Account>> {
+    let sql = concat!(
+        "UPDATE accounts a SET takedown_ref = $2, bulk_takedown = $3 WHERE id = ANY ($1) RETURNING ",
+        columns!()
+    );
+    let (reference, bulk) = (takedown.map(|takedown| takedown.reference), takedown.and_then(|takedown| takedown.bulk));
+    let rows = locks.tx().query(sql, &[&locks.ids(), &reference, &bulk]).await?;
+    let mut accounts = rows.iter().map(Account::from_row).collect::<Result<Vec<_>>>()?;
+    accounts.sort_by_key(|account| account.id);
+    Ok(accounts)
 }

@@ -7,29 +7,36 @@ use super::{
     Account, Accounts, app_password,
     factors::passkey,
     password::{hash, replace},
+    password_hash,
+    staff::{self, Power},
 };
-use crate::base::{
-    audit::{self, Actor},
-    error::Result,
-};
+use crate::base::{audit::Actor, db::Db, error::Result};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Revoked {
-    app_passwords: usize,
-    passkeys: u64,
+    pub app_passwords: usize,
+    pub passkeys: u64,
 }
 
-/// The operator's change of the main password. An intruder may have added app passwords and passkeys, which sign in
-/// without it, so they go too.
+/// The operator's change of the main password.
 pub async fn take_back(accounts: &Accounts, account: &Account, password: &str, actor: &Actor) -> Result<Revoked> {
-    let hash = hash(accounts, password).await?;
-    let tx = accounts.db.begin().await?;
+    revoke(accounts.db, account, &hash(accounts, password).await?, "atoll.accounts.password", actor).await
+}
+
+/// Leaves nothing that signs in, until the password is reset by mail or by an operator.
+pub async fn lock_out(db: &Db, account: &Account, actor: &Actor) -> Result<Revoked> {
+    revoke(db, account, password_hash::VOID, "atoll.accounts.lock", actor).await
+}
+
+/// An intruder may have added app passwords and passkeys, which sign in without the password, so they go too.
+async fn revoke(db: &Db, account: &Account, hash: &str, operation: &str, actor: &Actor) -> Result<Revoked> {
+    let tx = db.begin().await?;
     let (lock, _) = super::lock(&tx, account.id).await?;
-    replace(lock, &hash).await?;
+    staff::record(&tx, actor, Power::Manage, operation, Some(&account.did), json!({})).await?;
+    replace(lock, hash).await?;
     let app_passwords = app_password::list(&tx, account.id).await?.len();
     app_password::revoke_all(lock).await?;
     let passkeys = passkey::remove_all(lock).await?;
-    audit::record(&tx, actor, "atoll.accounts.password", Some(&account.did), json!({})).await?;
     tx.commit().await.map(|()| Revoked { app_passwords, passkeys })
 }

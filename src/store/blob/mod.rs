@@ -16,8 +16,8 @@ mod store;
 mod upload;
 
 pub use index::{
-    Counts, Holding, Missing, Public, counts, describe, find, holdings, list, list_missing, near_quota, references,
-    set_takedown, takedown, usage,
+    Counts, Holding, Missing, Public, Usage, counts, describe, find, holdings, list, list_missing, near_quota,
+    references, set_takedown, takedown, usage,
 };
 pub use put::probe;
 use store::Disk;

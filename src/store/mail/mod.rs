@@ -1,5 +1,6 @@
 //! Outgoing mail. A letter is queued in the transaction that causes it, and a worker delivers it.
 
+pub mod history;
 pub mod outbox;
 mod smtp;
 
@@ -14,7 +15,7 @@ use tokio::sync::{Notify, Semaphore};
 
 use crate::base::{
     config::Config,
-    db::{Db, Tx},
+    db::{AccountId, Db, Tx},
     error::{Kind, Result},
     vault::Vault,
 };
@@ -31,12 +32,19 @@ pub struct Letter {
     subject: String,
     text: String,
     pub is_html: bool,
+    /// The account in whose history it goes, and its kind there.
+    #[serde(skip)]
+    about: Option<(AccountId, &'static str)>,
 }
 
 impl Letter {
     pub fn new(to: &str, subject: &str, text: &str) -> Self {
         let subject = subject.replace(char::is_control, " ");
-        Self { id: random::hex::<16>(), to: to.to_owned(), subject, text: text.to_owned(), is_html: false }
+        Self { id: random::hex::<16>(), to: to.to_owned(), subject, text: text.to_owned(), is_html: false, about: None }
+    }
+
+    pub fn about(self, account: AccountId, kind: &'static str) -> Self {
+        Self { about: Some((account, kind)), ..self }
     }
 }
 

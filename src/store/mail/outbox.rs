@@ -5,7 +5,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::{Letter, Mailer, SmtpFailure, smtp};
+use super::{
+    Letter, Mailer, SmtpFailure,
+    history::{self, Outcome},
+    smtp,
+};
 use crate::base::{
     db::{Conn, Db, Row, Tx, delete_expired},
     error::{Error, Result},
@@ -24,7 +28,11 @@ pub(super) async fn push(vault: &Vault, tx: &Tx, letter: &Letter, lifetime: Dura
     let sealed = vault.seal(&serde_json::to_vec(letter).map_err(Error::internal)?, SEAL_CONTEXT);
     let sql = "INSERT INTO mail_outbox (letter, expires_at, due_at) VALUES ($1, $2, now() + make_interval(secs => $3))
         RETURNING id, attempts, letter, true AS wanted";
-    tx.query_one(sql, &[&sealed, &(Timestamp::now() + lifetime), &delay.as_secs_f64()]).await
+    let row = tx.query_one(sql, &[&sealed, &(Timestamp::now() + lifetime), &delay.as_secs_f64()]).await?;
+    if let Some((account, kind)) = letter.about {
+        history::note(tx, row.get("id"), account, kind).await?;
+    }
+    Ok(row)
 }
 
 pub async fn backlog(conn: &Conn) -> Result<i64> {
@@ -79,7 +87,13 @@ pub(super) async fn attempt(mailer: &Mailer, row: &Row) -> Result<Handover> {
         Err(failure) => tracing::error!(letter = id, attempts, %failure, "mail was given up"),
         Ok(()) => {}
     }
-    mailer.db.execute("DELETE FROM mail_outbox WHERE id = $1", &[&id]).await?;
+    let end = match outcome {
+        Ok(()) => Outcome::Sent,
+        Err(_) if row.get("wanted") => Outcome::Refused,
+        Err(_) => Outcome::Expired,
+    };
+    let sql = "WITH done AS (DELETE FROM mail_outbox WHERE id = $1) UPDATE mail_history SET outcome = $2 WHERE id = $1";
+    mailer.db.execute(sql, &[&id, &end.as_str()]).await?;
     Ok(if outcome.is_ok() { Handover::Accepted } else { Handover::Refused })
 }
 

@@ -30,6 +30,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::procedure("com.atproto.admin.updateAccountPassword", Admin, update_password),
         Endpoint::procedure("com.atproto.admin.updateAccountSigningKey", Admin, update_signing_key),
         Endpoint::procedure("com.atproto.admin.deleteAccount", Admin, delete),
+        Endpoint::procedure("com.atproto.temp.revokeAccountCredentials", Moderator, revoke_credentials),
     ]
 }
 
@@ -125,4 +126,13 @@ async fn update_signing_key(call: &Call, actor: Actor, Json(input): Json<UpdateS
 
 async fn delete(call: &Call, actor: Actor, Json(One { did }): Json<One>) -> Result<()> {
     status::delete(call.app, &named(call, did.as_str()).await?, &actor).await
+}
+
+#[derive(Deserialize)]
+struct Revoke {
+    account: AtIdentifier,
+}
+
+async fn revoke_credentials(call: &Call, actor: Actor, Json(input): Json<Revoke>) -> Result<()> {
+    account::lock_out(call.app.db, &named(call, input.account.as_str()).await?, &actor).await.map(drop)
 }

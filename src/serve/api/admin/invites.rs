@@ -41,7 +41,7 @@ struct DisableCodes {
 async fn disable_codes(call: &Call, actor: Actor, Json(input): Json<DisableCodes>) -> Result<()> {
     let [codes, accounts] =
         [&input.codes, &input.accounts].map(|list| Vec::from_iter(list.iter().flatten().map(String::as_str)));
-    invite::disable(call.app.accounts.db, &codes, &accounts, &actor).await
+    invite::disable(call.app.accounts.db, &codes, &accounts, &actor).await.map(drop)
 }
 
 #[derive(Deserialize)]

@@ -78,6 +78,7 @@ async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<C
         invite_code: input.invite_code.as_deref(),
         recovery_key: input.recovery_key,
         did: arrival,
+        network: Some(call.meter.network()),
     };
     call.meter.charge_address(Bucket::SignUp).await?;
     let signed_in = signup::create_or_sign_in(call.app.identities, &call.meter, new).await?;

@@ -12,9 +12,10 @@ use super::{
     Account, Accounts, Lock,
     code::{self, Purpose},
     password::SignedIn,
+    staff::{self, Power},
 };
 use crate::base::{
-    audit::{self, Actor},
+    audit::Actor,
     db::{AccountId, Conn, Db, Tx},
     error::{Error, Kind, Result},
     ratelimit::Meter,
@@ -154,7 +155,8 @@ pub async fn reset(db: &Db, account: &Account, actor: &Actor) -> Result<Factors>
     let before = Factors::of(&tx, account.id).await?;
     tx.execute("DELETE FROM second_factors WHERE account_id = $1", &[&account.id]).await?;
     tx.execute("UPDATE accounts SET emailed_codes = false WHERE id = $1", &[&account.id]).await?;
-    audit::record(&tx, actor, "atoll.accounts.reset_factors", Some(&account.did), json!({ "before": before })).await?;
+    let details = json!({ "before": before });
+    staff::record(&tx, actor, Power::Manage, "atoll.accounts.reset_factors", Some(&account.did), details).await?;
     tx.commit().await?;
     Ok(before)
 }

@@ -36,8 +36,12 @@ const NAME_MAX_CHARS: usize = 64;
 /// Longer than a sign-in's ceremony lasts.
 const CHALLENGE_MEMORY: Duration = Duration::from_secs(15 * 60);
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Passkey {
+    #[serde(skip)]
     id: Vec<u8>,
+    #[serde(skip)]
     transports: i16,
     pub name: String,
     pub created_at: Timestamp,

@@ -8,7 +8,7 @@ use protocol::crypto::random;
 use serde_json::json;
 
 use super::{
-    Account, Lock, columns,
+    Account, Lock, Locks, columns,
     token::{self, ACCESS_SECONDS, Scope},
 };
 use crate::base::{
@@ -139,12 +139,13 @@ pub async fn end_in_browser(lock: Lock<'_>, cookie_hash: &[u8]) -> Result<()> {
 }
 
 /// At a takedown. Password sessions last as long as their access tokens, so that clients learn why they are refused.
-pub async fn wind_down(lock: Lock<'_>) -> Result<()> {
-    end_of_kinds(lock, &[Kind::Oauth, Kind::Browser]).await?;
-    let sql = "UPDATE sessions SET expires_at = least(expires_at, $2) WHERE account_id = $1";
-    lock.tx().execute(sql, &[&lock.id(), &from_now(ACCESS_SECONDS)]).await?;
-    let sql = "DELETE FROM refresh_tokens WHERE session_id IN (SELECT id FROM sessions WHERE account_id = $1)";
-    lock.tx().execute(sql, &[&lock.id()]).await.map(drop)
+pub async fn wind_down(locks: &Locks<'_>) -> Result<()> {
+    let (tx, ids) = (locks.tx(), locks.ids());
+    tx.execute("DELETE FROM sessions WHERE account_id = ANY ($1) AND kind IN ('oauth', 'browser')", &[&ids]).await?;
+    let sql = "WITH shortened AS (
+            UPDATE sessions SET expires_at = least(expires_at, $2) WHERE account_id = ANY ($1) RETURNING id)
+        DELETE FROM refresh_tokens WHERE session_id = ANY (ARRAY(SELECT id FROM shortened))";
+    tx.execute(sql, &[&ids, &from_now(ACCESS_SECONDS)]).await.map(drop)
 }
 
 pub struct Session {
