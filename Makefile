@@ -43,7 +43,7 @@ test:
 	$(TEST) -- $(ARGS)
 
 test-all: test $(MODULES) $(REFERENCE)/start.mjs
-	@$(INSTALL) node redis chromium nghttp2 caddy pebble promtool systemd seaweedfs plpgsql-check
+	@$(INSTALL) node python redis chromium nghttp2 caddy pebble promtool systemd seaweedfs plpgsql-check
 	@$(INSTALL) pgbouncer newest-postgres=$(NEWEST)
 	$(if $(findstring https,$(SKIP)),@echo "Not run: the test of handles over HTTPS needs root for port 443.")
 	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ON_RELEASE:%=--skip %) $(ARGS)

@@ -98,6 +98,13 @@ pub enum Command {
     },
     /// Remove every second factor and passkey, for an owner who has lost them.
     ResetFactors(Which),
+    /// Save an account's records, files, preferences and own data as a zip file, without any secret.
+    Export {
+        #[command(flatten)]
+        which: Which,
+        /// The zip file to create.
+        file: std::path::PathBuf,
+    },
     /// Delete accounts with their records, blobs and events. This cannot be undone.
     Delete(Targets),
 }
@@ -179,6 +186,7 @@ impl Command {
                     &json!({ "did": account.did, "removed": factors::reset(app.accounts.db, &account, &Actor::Operator).await? }),
                 )
             }
+            Self::Export { which, file } => super::export::save(app, &which.find(app).await?, file).await,
             Self::Delete(targets) => {
                 let Some(account) = targets.run(app, Action::Delete).await? else { return Ok(()) };
                 status::delete(app, &account, &Actor::Operator).await?;

@@ -10,6 +10,7 @@ mod certificates;
 mod doctor;
 pub mod environment;
 mod events;
+mod export;
 mod identity;
 mod import;
 mod init;

@@ -1,5 +1,6 @@
 //! The work that spans several stores, or a store and the network.
 
+pub mod archive;
 pub mod certificates;
 pub mod identity;
 pub mod mailed_codes;

@@ -48,6 +48,12 @@ pub async fn get(reads: &'static Reads, account_id: AccountId, personal: bool) -
     Ok(format!("[{}]", shown.join(",")))
 }
 
+/// Each of them as it was stored, the birth date too.
+pub async fn all(db: &Db, account_id: AccountId) -> Result<Vec<String>> {
+    let sql = "SELECT entries FROM preferences WHERE account_id = $1 ORDER BY generation DESC LIMIT 1";
+    Ok(db.query_opt(sql, &[&account_id]).await?.map(|row| row.get("entries")).unwrap_or_default())
+}
+
 fn declared_age(details: &str) -> Option<String> {
     let details: serde_json::Value = serde_json::from_str(details).ok()?;
     let text = details["birthDate"].as_str()?;

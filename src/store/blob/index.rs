@@ -11,13 +11,13 @@ use super::{Backend, Blobs, backend_of, cid_of, store::Store};
 use crate::{
     base::{
         config::Config,
-        db::{AccountId, Conn, Db, Lookup, Reads},
+        db::{AccountId, Conn, Db, Lookup, Reads, Row},
         error::Result,
     },
     store::account::{Lock, Status},
 };
 
-/// A blob that a record cites and no takedown hides.
+/// A blob that no takedown hides.
 pub struct Public {
     pub cid: Cid,
     pub mime_type: String,
@@ -26,6 +26,11 @@ pub struct Public {
 }
 
 impl Public {
+    fn from_row(cid: Cid, row: &Row) -> Result<Self> {
+        let size = row.get::<_, i64>("size") as u64;
+        Ok(Self { cid, mime_type: row.get("mime_type"), size, backend: backend_of(row)? })
+    }
+
     /// Reads the first chunk before it returns, so that a failing store is an error and not a broken response.
     pub async fn read(
         &self,
@@ -50,9 +55,18 @@ static FIND: Lookup<(String, String)> = Lookup::new(
 pub async fn find(reads: &'static Reads, did: &Did, cid: Cid) -> Result<(Option<Status>, Option<Public>)> {
     let rows = reads.lookup(&FIND, (did.to_string(), cid.to_string())).await?;
     let Some(row) = rows.first() else { return Ok((None, None)) };
-    let Some(mime_type) = row.get("mime_type") else { return Ok((row.get("status"), None)) };
-    let blob = Public { cid, mime_type, size: row.get::<_, i64>("size") as u64, backend: backend_of(row)? };
-    Ok((row.get("status"), Some(blob)))
+    let blob = row.get::<_, Option<&str>>("mime_type").map(|_| Public::from_row(cid, row));
+    Ok((row.get("status"), blob.transpose()?))
+}
+
+/// The account's next blobs in order of CID, but for those that are taken down. Each comes with the path of a record
+/// that cites it, if one does.
+pub async fn owned_after(db: &Db, account_id: AccountId, after: &str) -> Result<Vec<(Public, Option<String>)>> {
+    let sql = "SELECT cid, backend, mime_type, size,
+                   (SELECT path FROM blob_refs WHERE account_id = $1 AND cid = b.cid LIMIT 1) AS path
+               FROM blobs b WHERE account_id = $1 AND cid > $2 AND takedown_ref IS NULL ORDER BY cid LIMIT 50";
+    let rows = db.query(sql, &[&account_id, &after]).await?;
+    rows.iter().map(|row| Ok((Public::from_row(cid_of(row)?, row)?, row.get("path")))).collect()
 }
 
 /// The type and size of a blob that the account may cite.

@@ -17,7 +17,7 @@ mod upload;
 
 pub use index::{
     Counts, Holding, Missing, Public, Usage, counts, describe, find, holdings, list, list_missing, near_quota,
-    references, set_takedown, takedown, usage,
+    owned_after, references, set_takedown, takedown, usage,
 };
 pub use put::probe;
 use store::Disk;

@@ -1,6 +1,7 @@
 //! Signing up, signing in, and the rest of an account's life.
 
 mod app_passwords;
+pub mod archive;
 mod email;
 mod invites;
 mod lifecycle;

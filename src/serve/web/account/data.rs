@@ -17,7 +17,10 @@ use crate::{
         },
         xrpc::Endpoint,
     },
-    service::status::{self, Deactivation},
+    service::{
+        archive,
+        status::{self, Deactivation},
+    },
     store::{
         account::{Requester, code::Purpose},
         blob, repo,
@@ -29,7 +32,15 @@ const HERE: &str = Section::Data.path();
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         view(HERE, HERE, Need::SignIn, show),
-        view("/account/repository.car", HERE, Need::SignIn, download),
+        view("/account/repository.car", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
+            let account = &owner.account;
+            let file = repo::read::export(owner.visit.app.repos, account.id, account.did.clone(), None).await?;
+            download(owner, "car", "application/vnd.ipld.car", Body::stream(file))
+        }),
+        view("/account/everything.zip", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
+            let file = archive::export(owner.visit.app, &owner.account, Requester::Owner).await?;
+            download(owner, "zip", "application/zip", Body::stream(file))
+        }),
         action("/account/deactivate", HERE, Need::RecentSignIn, deactivate),
         action("/account/activate", HERE, Need::RecentSignIn, activate),
         action("/account/delete/code", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
@@ -101,11 +112,9 @@ async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
     render(&frame.page, &Data { frame, page: &frame.page, gauges, files_stay_days })
 }
 
-async fn download(owner: &AccountHolder<'_>) -> Result<Response> {
-    let account = &owner.account;
-    let file = repo::read::export(owner.visit.app.repos, account.id, account.did.clone(), None).await?;
-    let mut response = respond(StatusCode::OK, "application/vnd.ipld.car", Body::stream(file));
-    let disposition = format!("attachment; filename=\"{}.car\"", account.handle);
+fn download(owner: &AccountHolder<'_>, extension: &str, media_type: &'static str, file: Body) -> Result<Response> {
+    let mut response = respond(StatusCode::OK, media_type, file);
+    let disposition = format!("attachment; filename=\"{}.{extension}\"", owner.account.handle);
     response.headers_mut().insert(header::CONTENT_DISPOSITION, disposition.try_into().map_err(Error::internal)?);
     keep_private(response.headers_mut());
     Ok(response)

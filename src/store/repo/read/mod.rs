@@ -1,5 +1,6 @@
 //! Reading repositories: records as JSON, and proofs, blocks and whole exports as CAR files.
 
+mod all;
 mod blocks;
 mod changes;
 mod export;
@@ -12,6 +13,7 @@ mod spill;
 
 use std::{fmt::Display, time::Duration};
 
+pub use all::records_after;
 pub use blocks::Gathering;
 use codec::{Cid, Did, Nsid, RecordKey, Tid};
 pub use export::export;

@@ -133,7 +133,7 @@ impl Format for OneRecord {
 }
 
 /// No identifier holds a character that JSON escapes.
-fn write_record(out: &mut Vec<u8>, uri_parts: &[&str], cid: &Cid, block: &[u8]) -> Result<()> {
+pub(super) fn write_record(out: &mut Vec<u8>, uri_parts: &[&str], cid: &Cid, block: &[u8]) -> Result<()> {
     out.extend_from_slice(br#"{"uri":"at:/"#);
     for part in uri_parts {
         out.push(b'/');
