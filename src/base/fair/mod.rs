@@ -58,7 +58,7 @@ impl Resource {
             }
             let (wake, served) = oneshot::channel();
             let ticket = ledger.join(client, amount, wake).map_err(|refusal| self.refuse(refusal))?;
-            (Place { ticket, hold: Hold { resource: self, client, amount } }, served)
+            (Queued { ticket, hold: Hold { resource: self, client, amount } }, served)
         };
         // Boxed, so that the usual case does not carry a timer around.
         if Box::pin(tokio::time::timeout(self.patience, served)).await.is_err() {
@@ -87,17 +87,17 @@ impl Resource {
 }
 
 fn wake(served: Vec<Wake>) {
-    // One that has gone meanwhile gives its amount back as its `Place` is dropped.
+    // One that has gone meanwhile gives its amount back as its `Queued` is dropped.
     served.into_iter().for_each(|waiter| waiter.send(()).unwrap_or_default());
 }
 
 /// A place in the queue, and the hold that it becomes once it is served.
-struct Place {
+struct Queued {
     ticket: u64,
     hold: Hold,
 }
 
-impl Drop for Place {
+impl Drop for Queued {
     fn drop(&mut self) {
         let unserved = self.hold.resource.ledger.lock().leave(self.hold.client, self.ticket);
         if let Some(next) = unserved {

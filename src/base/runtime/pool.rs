@@ -6,7 +6,7 @@ use crate::base::{
     fair::{Client, Resource},
 };
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const THREAD_WAIT_MAX: Duration = Duration::from_secs(30);
 
 /// Runs one kind of blocking or long work off the cores, so much at a time, with a fair and bounded queue.
 pub struct Pool(&'static Resource);
@@ -14,7 +14,7 @@ pub struct Pool(&'static Resource);
 impl Pool {
     /// `work` is a plural noun for the refusal, such as "imports".
     pub fn new(work: &'static str, running: usize, waiting: usize) -> Self {
-        Self::with_patience(work, running, waiting, PATIENCE)
+        Self::with_patience(work, running, waiting, THREAD_WAIT_MAX)
     }
 
     pub fn with_patience(work: &'static str, running: usize, waiting: usize, patience: Duration) -> Self {

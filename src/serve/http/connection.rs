@@ -18,7 +18,7 @@ use super::{
     http1, http2,
     orders::{Orders, Turn},
     peer::Peer,
-    watchdog::{Place, Watched},
+    watchdog::{Registration, Watched},
     wire::Wire,
 };
 use crate::base::{config::Config, error::Error, log, runtime::TcpStreamPoll};
@@ -29,7 +29,7 @@ const OPENING_GRACES: u32 = 3;
 /// `tls` is given on the HTTPS port.
 pub(super) async fn serve(
     (mut socket, address): (TcpStreamPoll, IpAddr),
-    place: Place,
+    place: Registration,
     tls: Option<Rc<Handshakes>>,
     config: &'static Config,
     service: impl Service,

@@ -5,7 +5,7 @@ use std::{cell::Cell, net::IpAddr, rc::Rc};
 use bytes::Bytes;
 use futures_util::future::LocalBoxFuture;
 
-use super::{coverage::Coverage, watchdog::Place, wire::Wire};
+use super::{coverage::Coverage, watchdog::Registration, wire::Wire};
 
 type Successor = Box<dyn FnOnce(Wire, Bytes) -> LocalBoxFuture<'static, ()>>;
 
@@ -18,12 +18,12 @@ pub struct Peer {
     pub(super) coverage: Option<Rc<Coverage>>,
     /// A request's body was left unread, so no other request can follow it.
     pub(super) spent: Cell<bool>,
-    pub(super) watched: Place,
+    pub(super) watched: Registration,
     pub(super) successor: Cell<Option<Successor>>,
 }
 
 impl Peer {
-    pub(super) fn new(address: IpAddr, watched: Place) -> Self {
+    pub(super) fn new(address: IpAddr, watched: Registration) -> Self {
         let (spent, successor) = Default::default();
         Self { address, is_balanced: false, coverage: None, spent, watched, successor }
     }

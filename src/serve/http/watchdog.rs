@@ -175,12 +175,12 @@ impl Watched {
 }
 
 /// A connection or stream counts towards the limit, and is watched, until this is dropped.
-pub(super) struct Place {
+pub(super) struct Registration {
     watchdog: Rc<Watchdog>,
     watched: Rc<Watched>,
 }
 
-impl Place {
+impl Registration {
     /// The first stream of a connection takes no room of its own.
     pub fn has_room_for_stream(&self) -> bool {
         let watchdog = &self.watchdog;
@@ -198,7 +198,7 @@ impl Place {
     }
 }
 
-impl Deref for Place {
+impl Deref for Registration {
     type Target = Rc<Watched>;
 
     fn deref(&self) -> &Rc<Watched> {
@@ -206,7 +206,7 @@ impl Deref for Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Registration {
     fn drop(&mut self) {
         self.watchdog.connections.borrow_mut().remove(&Rc::as_ptr(&self.watched));
         if let Carrier::Stream(connection) = &self.carrier
@@ -236,14 +236,14 @@ impl Watchdog {
         Self { capacity, ..Self::default() }
     }
 
-    pub fn watch(self: &Rc<Self>, socket: RawFd) -> Place {
+    pub fn watch(self: &Rc<Self>, socket: RawFd) -> Registration {
         self.place(Watched::new(Carrier::Socket(socket), Phase::Head, Order::Continue))
     }
 
-    fn place(self: &Rc<Self>, watched: Watched) -> Place {
+    fn place(self: &Rc<Self>, watched: Watched) -> Registration {
         let watched = Rc::new(watched);
         self.connections.borrow_mut().insert(Rc::as_ptr(&watched), watched.clone());
-        Place { watchdog: self.clone(), watched }
+        Registration { watchdog: self.clone(), watched }
     }
 
     /// The connections that HTTP/1.1 would need for the same work.

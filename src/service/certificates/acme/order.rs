@@ -14,7 +14,7 @@ use crate::{
     store::certificate::{Pair, account, lease::Lease, orders},
 };
 
-const PATIENCE: RetryPolicy = RetryPolicy::new().backoff(1.5).timeout(Duration::from_secs(90));
+const POLLING: RetryPolicy = RetryPolicy::new().backoff(1.5).timeout(Duration::from_secs(90));
 
 pub async fn obtain(
     acme: &Acme,
@@ -53,7 +53,7 @@ pub async fn obtain(
     let mut order = ready?;
     let (key, request) = signing_request(&entry.name).map_err(Error::internal)?;
     order.finalize_csr(request.der()).await?;
-    Ok(Pair { key: key.serialize_pem().into_bytes().into(), chain: order.poll_certificate(&PATIENCE).await? })
+    Ok(Pair { key: key.serialize_pem().into_bytes().into(), chain: order.poll_certificate(&POLLING).await? })
 }
 
 /// The key signs every full handshake, and P-256 does that several times as fast as P-384.
@@ -106,7 +106,7 @@ async fn prove(acme: &Acme, lease: &Lease, order: &mut Order, records: &mut Vec<
         }
         challenge.set_ready().await?;
     }
-    let outcome = order.poll_ready(&PATIENCE).await;
+    let outcome = order.poll_ready(&POLLING).await;
     if let Ok(OrderStatus::Ready) = outcome {
         return Ok(());
     }

@@ -10,7 +10,7 @@ use super::Read;
 use crate::base::runtime;
 
 /// The page is ready, so it does not wait long for these.
-const PATIENCE: Duration = Duration::from_secs(3);
+const QUOTE_WAIT_MAX: Duration = Duration::from_secs(3);
 
 /// For each collection: the method that shows a record, its parameter, where its reply has the view, and its type.
 const SOURCES: [[&str; 5]; 4] = [
@@ -38,7 +38,7 @@ pub(super) fn quoted_by(post: &Value) -> Option<&str> {
 
 pub(super) async fn fetch(read: &Read<'_>, uris: impl Iterator<Item = &str>) -> Quotes {
     let views = uris.map(|uri| async move {
-        let view = runtime::timeout(PATIENCE, ask(read, uri)).await.ok()??;
+        let view = runtime::timeout(QUOTE_WAIT_MAX, ask(read, uri)).await.ok()??;
         Some((uri.to_owned(), view))
     });
     join_all(views).await.into_iter().flatten().collect()
