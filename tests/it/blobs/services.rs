@@ -24,6 +24,14 @@ fn empty_bucket(request: &Received) -> Reply {
     match &*request.method {
         "GET" if request.param("list-type").is_some() => Reply::bytes(200, "application/xml", "<ListBucketResult/>"),
         "GET" => refusal(404, "NoSuchKey"),
+        "POST" if request.param("uploadId").is_some() => {
+            Reply::bytes(200, "application/xml", "<CompleteMultipartUploadResult></CompleteMultipartUploadResult>")
+        }
+        "POST" => Reply::bytes(
+            200,
+            "application/xml",
+            "<InitiateMultipartUploadResult><UploadId>one</UploadId></InitiateMultipartUploadResult>",
+        ),
         _ => Reply::status(200),
     }
 }
@@ -98,6 +106,12 @@ fn checksums_go_to_a_service_that_takes_them_and_refusals_are_named() {
     };
     let sum = |bytes: &[u8]| Some(BASE64.encode(&sha256(bytes)));
     upload(&alice, b"whole");
+    let large = content(1, (8 << 20) + 1);
+    let (head, tail) = large.split_at(8 << 20);
+    upload(&alice, &large);
+    // A service may take checksums only for whole objects.
+    refuse_checksums(501, "NotImplemented");
+    upload(&alice, &large);
     refuse_checksums(400, "BadDigest");
     alice.upload(BINARY, "damaged").fails(503, "ServiceUnavailable");
     pds.wait_for_log("S3 answered 400 BadDigest");
@@ -107,7 +121,8 @@ fn checksums_go_to_a_service_that_takes_them_and_refusals_are_named() {
     refuse_checksums(501, "NotImplemented");
     pds.restart();
     upload(&alice, b"third");
-    assert_eq!(sent(), [sum(b"whole"), sum(b"damaged"), sum(b"first"), None, None, sum(b"third"), None]);
+    assert_eq!(sent()[..6], [sum(b"whole"), sum(head), sum(tail), sum(head), None, None]);
+    assert_eq!(sent()[6..], [sum(b"damaged"), sum(b"first"), None, None, sum(b"third"), None]);
 
     bucket.answer(|request| if request.method == "GET" { refusal(403, "AccessDenied") } else { Reply::status(200) });
     let report = pds.cli(&["doctor"]).stdout;

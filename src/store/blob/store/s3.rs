@@ -21,9 +21,9 @@ use aws_sdk_s3::{
         retry::RetryConfig,
     },
     error::{BoxError, ProvideErrorMetadata, SdkError},
-    operation::{list_objects_v2::ListObjectsV2Output, put_object::PutObjectError},
+    operation::list_objects_v2::ListObjectsV2Output,
     primitives::{ByteStream, SdkBody},
-    types::{CompletedMultipartUpload, CompletedPart, EncodingType},
+    types::{ChecksumAlgorithm, CompletedMultipartUpload, CompletedPart, EncodingType},
 };
 use bytes::Bytes;
 use codec::Cid;
@@ -31,6 +31,7 @@ use data_encoding::BASE64;
 use futures_util::{StreamExt, stream};
 use http_body::{Frame, SizeHint};
 use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 
 use super::{
     Chunks, damaged,
@@ -55,6 +56,7 @@ pub struct S3 {
     client: LazyLock<Client, Box<dyn FnOnce() -> Client + Send>>,
     bucket: String,
     refuses_checksums: AtomicBool,
+    refuses_part_checksums: AtomicBool,
 }
 
 impl S3 {
@@ -71,46 +73,59 @@ impl S3 {
 
     pub fn at(bucket: &Bucket) -> Self {
         let client = LazyLock::new(Box::new(s3_client::maker(bucket)) as _);
-        Self { client, bucket: bucket.name.to_owned(), refuses_checksums: AtomicBool::new(false) }
+        Self {
+            client,
+            bucket: bucket.name.to_owned(),
+            refuses_checksums: false.into(),
+            refuses_part_checksums: false.into(),
+        }
     }
 
-    /// Has the service check the bytes against the CID, if it can. It cannot do so for an object that comes in parts.
+    /// Has the service check the bytes, if it can: against the CID, or each part against its own SHA-256.
     pub(super) async fn put(&self, cid: &Cid, size: u64, reader: impl RangeReader) -> Result<()> {
         let key = key(cid);
-        if size > PART || self.refuses_checksums.load(Relaxed) {
+        let refuses = if size > PART { &self.refuses_part_checksums } else { &self.refuses_checksums };
+        if refuses.load(Relaxed) {
             return self.put_at(&key, size, reader).await;
         }
-        match self.put_whole(&key, size, reader.clone(), Some(BASE64.encode(cid.digest()))).await {
-            Err(error) if is_unsupported(&error) => {
+        match self.send(&key, size, reader.clone(), Some(cid)).await {
+            Err(UploadFailure::Unsupported(_)) => {
                 self.put_at(&key, size, reader).await?;
-                self.refuses_checksums.store(true, Relaxed);
-                tracing::info!("the S3 service takes no SHA-256 checksums, so blobs go up without them");
+                refuses.store(true, Relaxed);
+                tracing::info!(
+                    in_parts = size > PART,
+                    "the S3 service takes no SHA-256 checksums, so blobs go up without them"
+                );
                 Ok(())
             }
-            sent => sent.map_err(|error| failed(*error)),
+            sent => sent.map_err(UploadFailure::into_error),
         }
     }
 
-    async fn put_whole(
+    pub(super) async fn put_at(&self, key: &str, size: u64, reader: impl RangeReader) -> Result<()> {
+        self.send(key, size, reader, None).await.map_err(UploadFailure::into_error)
+    }
+
+    /// Checksums go along if there is a `cid`.
+    async fn send(
         &self,
         key: &str,
         size: u64,
         reader: impl RangeReader,
-        sha256: Option<String>,
-    ) -> Result<(), Box<SdkError<PutObjectError, HttpResponse>>> {
-        let request = self.client.put_object().bucket(&self.bucket).key(key).set_checksum_sha256(sha256);
-        let request = request.content_length(size as i64).body(body(reader, 0..size));
-        request.customize().config_override(for_upload()).send().await.map(drop).map_err(Box::new)
-    }
-
-    pub(super) async fn put_at(&self, key: &str, size: u64, reader: impl RangeReader) -> Result<()> {
+        cid: Option<&Cid>,
+    ) -> Result<(), UploadFailure> {
         let bucket = &self.bucket;
         if size <= PART {
-            return self.put_whole(key, size, reader, None).await.map_err(|error| failed(*error));
+            let sha256 = cid.map(|cid| BASE64.encode(cid.digest()));
+            let request = self.client.put_object().bucket(bucket).key(key).set_checksum_sha256(sha256);
+            let request = request.content_length(size as i64).body(body(reader, 0..size));
+            request.customize().config_override(for_upload()).send().await?;
+            return Ok(());
         }
-        let created = self.client.create_multipart_upload().bucket(bucket).key(key).send().await.map_err(failed)?;
+        let request = self.client.create_multipart_upload().bucket(bucket).key(key);
+        let created = request.set_checksum_algorithm(cid.map(|_| ChecksumAlgorithm::Sha256)).send().await?;
         let id = created.upload_id().unwrap_or_default();
-        let outcome = self.put_parts(key, id, size, reader).await;
+        let outcome = self.send_parts(key, id, size, reader, cid.is_some()).await;
         if outcome.is_err() {
             // If this fails too, the parts are left to the bucket's lifecycle rule.
             drop(self.client.abort_multipart_upload().bucket(bucket).key(key).upload_id(id).send().await);
@@ -118,18 +133,32 @@ impl S3 {
         outcome
     }
 
-    async fn put_parts(&self, key: &str, id: &str, size: u64, reader: impl RangeReader) -> Result<()> {
+    async fn send_parts(
+        &self,
+        key: &str,
+        id: &str,
+        size: u64,
+        reader: impl RangeReader,
+        with_checksums: bool,
+    ) -> Result<(), UploadFailure> {
         let mut parts = CompletedMultipartUpload::builder();
         for (number, start) in (1..).zip((0..size).step_by(PART as usize)) {
             let end = size.min(start + PART);
+            let sha256 = if with_checksums {
+                Some(checksum(reader(start..end)).await.map_err(UploadFailure::Other)?)
+            } else {
+                None
+            };
             let request = self.client.upload_part().bucket(&self.bucket).key(key).upload_id(id).part_number(number);
+            let request = request.set_checksum_sha256(sha256.clone());
             let request = request.content_length((end - start) as i64).body(body(reader.clone(), start..end));
-            let sent = request.customize().config_override(for_upload()).send().await.map_err(failed)?;
-            parts = parts.parts(CompletedPart::builder().part_number(number).set_e_tag(sent.e_tag).build());
+            let sent = request.customize().config_override(for_upload()).send().await?;
+            let part = CompletedPart::builder().part_number(number).set_e_tag(sent.e_tag).set_checksum_sha256(sha256);
+            parts = parts.parts(part.build());
         }
         let request = self.client.complete_multipart_upload().bucket(&self.bucket).key(key).upload_id(id);
-        let request = request.multipart_upload(parts.build()).customize();
-        request.config_override(for_upload()).send().await.map(drop).map_err(failed)
+        request.multipart_upload(parts.build()).customize().config_override(for_upload()).send().await?;
+        Ok(())
     }
 
     pub(super) async fn read(&self, cid: &Cid, size: u64, range: Range<u64>) -> Result<Chunks> {
@@ -227,10 +256,40 @@ fn for_upload() -> config::Builder {
     config::Builder::new().timeout_config(s3_client::attempts_within(UPLOAD_MAX))
 }
 
-/// How services answer a header that they do not know. A checksum that does not match has other codes.
-fn is_unsupported(error: &SdkError<PutObjectError, HttpResponse>) -> bool {
-    matches!(error.code(), Some("InvalidArgument" | "InvalidRequest" | "BadRequest" | "NotImplemented"))
-        || error.raw_response().is_some_and(|response| response.status().as_u16() == 501)
+/// It runs where the part is sent from, so that the caller's core goes on serving.
+async fn checksum(mut chunks: Chunks) -> Result<String> {
+    let work = async move {
+        let mut hash = Sha256::new();
+        while let Some(chunk) = chunks.next().await {
+            hash.update(chunk?);
+            tokio::task::yield_now().await;
+        }
+        Ok(BASE64.encode(&hash.finalize()))
+    };
+    tokio::spawn(work).await.map_err(Error::internal)?
+}
+
+enum UploadFailure {
+    /// How services answer a checksum that they do not know. One that does not match has other codes.
+    Unsupported(Error),
+    Other(Error),
+}
+
+impl UploadFailure {
+    fn into_error(self) -> Error {
+        let (Self::Unsupported(error) | Self::Other(error)) = self;
+        error
+    }
+}
+
+impl<E: ServiceError> From<SdkError<E, HttpResponse>> for UploadFailure {
+    fn from(error: SdkError<E, HttpResponse>) -> Self {
+        let codes =
+            ["InvalidArgument", "InvalidRequest", "BadRequest", "NotImplemented", "InvalidPart", "MalformedXML"];
+        let is_unsupported = error.code().is_some_and(|code| codes.contains(&code))
+            || error.raw_response().is_some_and(|response| response.status().as_u16() == 501);
+        if is_unsupported { Self::Unsupported(failed(error)) } else { Self::Other(failed(error)) }
+    }
 }
 
 fn unavailable() -> Error {
