@@ -48,7 +48,7 @@ impl Home {
     }
 
     pub fn url(&self) -> String {
-        format!("postgresql://{SUPERUSER}@{}/postgres", self.path.to_string_lossy().replace('/', "%2F"))
+        format!("postgresql://{SUPERUSER}@{}:5432/postgres", self.path.to_string_lossy().replace('/', "%2F"))
     }
 
     /// Takes the right to run PostgreSQL here, unless a process of an earlier start still has it.

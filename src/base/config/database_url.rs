@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, net::IpAddr, path::PathBuf, str::FromStr, time:
 
 use tokio_postgres::config::{ChannelBinding, LoadBalanceHosts, SslMode, SslNegotiation, TargetSessionAttrs};
 
-use super::{Setting, names_this_machine};
+use super::{Setting, names_this_machine, password_file};
 
 const SHAPE: &str = "must be a URL such as postgres://user:password@host/database";
 /// Where the packages of Linux distributions put the server's socket.
@@ -13,6 +13,9 @@ const PORT: u16 = 5432;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a peer may leave data or a keep-alive probe unacknowledged.
 const TCP_TIMEOUT: Duration = Duration::from_secs(10);
+/// With these, `psql` fills in where a URL leads. A service is not started from the same shell, and would go elsewhere.
+const DESTINATION_VARIABLES: [(&str, &str); 4] =
+    [("host", "PGHOST"), ("port", "PGPORT"), ("dbname", "PGDATABASE"), ("user", "PGUSER")];
 
 #[derive(Clone)]
 pub struct DatabaseUrl {
@@ -45,6 +48,7 @@ pub struct ClientCertificate {
 impl Setting for DatabaseUrl {
     fn parse(text: &str) -> Result<Self, String> {
         let mut keys = Keys::of(text)?;
+        keys.require_own_destination()?;
         let mut url = Self {
             connection: tokio_postgres::Config::new(),
             connect_timeout: keys.positive("connect_timeout")?.map_or(CONNECT_TIMEOUT, seconds),
@@ -53,9 +57,10 @@ impl Setting for DatabaseUrl {
             client_certificate: None,
             sends_name: keys.choice("sslsni", &[("0", false), ("1", true)])?.unwrap_or(true),
         };
-        let places = url.read_servers(&mut keys)?;
-        url.read_tls(&mut keys, &places)?;
+        let reaches = url.read_servers(&mut keys)?;
+        url.read_tls(&mut keys, &reaches)?;
         url.read_session(&mut keys)?;
+        url.read_password(&mut keys)?;
         url.read_socket(&mut keys)?;
         match keys.0.keys().next() {
             None => Ok(url),
@@ -69,7 +74,7 @@ impl Setting for DatabaseUrl {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Reach {
     Socket,
     Loopback,
     Network,
@@ -79,12 +84,14 @@ enum Place {
 enum Mode {
     Disable,
     Prefer,
+    /// TLS is optional, but a certificate must come from the authority.
+    PreferCa,
     VerifyCa,
     VerifyFull,
 }
 
 impl DatabaseUrl {
-    fn read_servers(&mut self, keys: &mut Keys) -> Result<Vec<Place>, String> {
+    fn read_servers(&mut self, keys: &mut Keys) -> Result<Vec<Reach>, String> {
         let addresses: Vec<IpAddr> =
             keys.list("hostaddr").iter().map(|text| parsed("hostaddr", text)).collect::<Result<_, _>>()?;
         let (mut hosts, ports) = (keys.list("host"), keys.list("port"));
@@ -94,21 +101,18 @@ impl DatabaseUrl {
         if ports.len() > 1 && ports.len() != hosts.len() || !addresses.is_empty() && addresses.len() != hosts.len() {
             return Err("needs one port or a port for each host, and with hostaddr an address for each".into());
         }
-        let mut places = Vec::new();
+        let mut reaches = Vec::new();
         for (index, host) in hosts.into_iter().enumerate() {
             let address = addresses.get(index).copied();
             let host = match address {
                 Some(address) if host.is_empty() || host.starts_with('/') => address.to_string(),
-                None if host.is_empty() && std::env::var_os("PGHOST").is_some() => {
-                    return Err("must name its host, as Atoll does not read PGHOST".into());
-                }
                 None if host.is_empty() => SOCKET_FOLDER.to_owned(),
                 _ => host,
             };
-            places.push(match address.map_or_else(|| names_this_machine(&host), |address| address.is_loopback()) {
-                _ if host.starts_with('/') => Place::Socket,
-                true => Place::Loopback,
-                false => Place::Network,
+            reaches.push(match address.map_or_else(|| names_this_machine(&host), |address| address.is_loopback()) {
+                _ if host.starts_with('/') => Reach::Socket,
+                true => Reach::Loopback,
+                false => Reach::Network,
             });
             let port = ports.get(index).or(ports.first()).filter(|port| !port.is_empty());
             self.connection.host(host).port(port.map_or(Ok(PORT), |port| parsed("port", port))?);
@@ -117,7 +121,7 @@ impl DatabaseUrl {
 
         let (any, primary, standby) =
             (TargetSessionAttrs::Any, TargetSessionAttrs::ReadWrite, TargetSessionAttrs::ReadOnly);
-        let usual = if places.len() > 1 { primary } else { any };
+        let usual = if reaches.len() > 1 { primary } else { any };
         let wanted = [
             ("any", usual),
             ("primary", primary),
@@ -128,10 +132,10 @@ impl DatabaseUrl {
         self.connection.target_session_attrs(keys.choice("target_session_attrs", &wanted)?.unwrap_or(usual));
         let orders = [("disable", LoadBalanceHosts::Disable), ("random", LoadBalanceHosts::Random)];
         keys.choice("load_balance_hosts", &orders)?.map(|order| self.connection.load_balance_hosts(order));
-        Ok(places)
+        Ok(reaches)
     }
 
-    fn read_tls(&mut self, keys: &mut Keys, places: &[Place]) -> Result<(), String> {
+    fn read_tls(&mut self, keys: &mut Keys, reaches: &[Reach]) -> Result<(), String> {
         let trusts_system = keys.0.get("sslrootcert").is_some_and(|file| file == "system");
         self.root_certificates = keys.path("sslrootcert")?.filter(|_| !trusts_system);
         self.client_certificate = match (keys.path("sslcert")?, keys.path("sslkey")?) {
@@ -163,22 +167,24 @@ impl DatabaseUrl {
         let has_files = self.root_certificates.is_some() || self.client_certificate.is_some();
         let mode = match keys.choice("sslmode", &modes)? {
             // PostgreSQL has no TLS on a socket.
-            _ if places.iter().all(|&place| place == Place::Socket) => Mode::Disable,
+            _ if reaches.iter().all(|&reach| reach == Reach::Socket) => Mode::Disable,
             // Anyone can get a certificate from one of the system's authorities.
             Some(Mode::VerifyCa) if self.root_certificates.is_none() => Mode::VerifyFull,
+            Some(Mode::Prefer) if self.root_certificates.is_some() => Mode::PreferCa,
             Some(mode) => mode,
             // Only this machine is reached unchecked, unless the URL says so.
-            None if trusts_system || places.contains(&Place::Network) => Mode::VerifyFull,
+            None if trusts_system || reaches.contains(&Reach::Network) => Mode::VerifyFull,
             None if has_files || binding == ChannelBinding::Require => Mode::Prefer,
             None => Mode::Disable,
         };
         let (encryption, verification) = match mode {
             Mode::Disable => (SslMode::Disable, Verification::Nothing),
             Mode::Prefer => (SslMode::Prefer, Verification::Nothing),
+            Mode::PreferCa => (SslMode::Prefer, Verification::Authority),
             Mode::VerifyCa => (SslMode::Require, Verification::Authority),
             Mode::VerifyFull => (SslMode::Require, Verification::AuthorityAndName),
         };
-        if encryption == SslMode::Require && places.contains(&Place::Socket) {
+        if encryption == SslMode::Require && reaches.contains(&Reach::Socket) {
             return Err("cannot list a socket together with hosts that need TLS".into());
         }
         self.connection.ssl_mode(encryption).channel_binding(binding);
@@ -189,12 +195,22 @@ impl DatabaseUrl {
     fn read_session(&mut self, keys: &mut Keys) -> Result<(), String> {
         let connection = &mut self.connection;
         keys.take("user").map(|user| connection.user(user));
-        keys.take("password").map(|password| connection.password(password));
         keys.take("dbname").map(|name| connection.dbname(name));
         keys.take("options").map(|options| connection.options(options));
         let name = keys.take("application_name").or(keys.take("fallback_application_name"));
         connection.application_name(name.as_deref().unwrap_or("atoll"));
         keys.choice("client_encoding", &[("UTF8", ()), ("UTF-8", ()), ("auto", ())]).map(drop)
+    }
+
+    fn read_password(&mut self, keys: &mut Keys) -> Result<(), String> {
+        let file = keys.path("passfile")?.or_else(|| variable("PGPASSFILE").map(PathBuf::from));
+        let file = file.or_else(|| Some(std::env::home_dir()?.join(".pgpass")));
+        let password = match (keys.take("password").or_else(|| variable("PGPASSWORD")), file) {
+            (None, Some(file)) => password_file::find(&file, &self.connection, SOCKET_FOLDER)?,
+            (given, _) => given,
+        };
+        password.map(|password| self.connection.password(password));
+        Ok(())
     }
 
     fn read_socket(&mut self, keys: &mut Keys) -> Result<(), String> {
@@ -231,6 +247,21 @@ impl Keys {
             pairs.push(pair.split_once('=').ok_or("has a key without `=` and a value")?);
         }
         pairs.into_iter().map(|(key, value)| Ok((decoded(key)?, decoded(value)?))).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn require_own_destination(&self) -> Result<(), String> {
+        let names = |key: &str| self.0.get(key).is_some_and(|value| value.split(',').any(|part| !part.is_empty()));
+        for (key, name) in DESTINATION_VARIABLES {
+            let changes_nothing = |value: &str| match key {
+                "host" => names("hostaddr"),
+                "port" => value.parse() == Ok(PORT),
+                _ => false,
+            };
+            if !names(key) && variable(name).is_some_and(|value| !changes_nothing(&value)) {
+                return Err(format!("must name its {key}, as Atoll does not read {name}"));
+            }
+        }
+        Ok(())
     }
 
     fn take(&mut self, key: &str) -> Option<String> {
@@ -272,6 +303,10 @@ fn is_credentials(text: &str) -> bool {
     let has_port =
         |server| host_and_port(server).is_some_and(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
     !start.contains('?') && !start.split(',').all(has_port)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn host_and_port(server: &str) -> Option<(&str, &str)> {

@@ -17,6 +17,7 @@ pub mod limits;
 pub mod mail;
 pub mod names;
 pub mod oauth;
+mod password_file;
 pub mod proxy;
 pub mod relays;
 pub mod repos;

@@ -98,7 +98,7 @@ impl ServerCertVerifier for Verifier {
             }
         };
         trusted.map_err(advising(
-            "name its authority with sslrootcert=FILE in DATABASE_URL, or use sslmode=prefer to check nothing",
+            "name its authority with sslrootcert=FILE in DATABASE_URL, or use sslmode=prefer alone to check nothing",
         ))?;
         let has_common_name = !self.own.is_empty() && fields.is_some_and(|fields| is_named_by_subject(&fields, name));
         if self.verification == Verification::AuthorityAndName && !has_common_name {

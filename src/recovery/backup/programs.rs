@@ -55,8 +55,8 @@ impl Programs {
         let ports: Vec<_> = config.get_ports().iter().map(u16::to_string).collect();
         let addresses: Vec<_> = config.get_hostaddrs().iter().map(ToString::to_string).collect();
         let mode = match url.verification {
-            Verification::Nothing if config.get_ssl_mode() == SslMode::Disable => "disable",
-            Verification::Nothing => "prefer",
+            _ if config.get_ssl_mode() == SslMode::Prefer => "prefer",
+            Verification::Nothing => "disable",
             Verification::Authority => "verify-ca",
             Verification::AuthorityAndName => "verify-full",
         };

@@ -172,7 +172,7 @@ impl Settings {
     }
 
     fn check(&self, lines: &[Line]) -> Result<(), String> {
-        let others = secrets::generate() + "DATABASE_URL=postgres://localhost";
+        let others = secrets::generate() + "DATABASE_URL=postgres://atoll@localhost:5432/atoll";
         let others = others.lines().filter_map(|text| text.split_once('=')).map(|(name, value)| line(name, value));
         let variables = others.chain(self.lines.iter().chain(lines).cloned()).collect();
         Config::load(self.mode, variables).map(drop).map_err(|problems| problems.0.join("; "))

@@ -71,6 +71,8 @@ fn certificates_are_checked_as_far_as_the_url_asks() {
     works(&mut pds, &server.0, &url("sslmode=prefer"), "bob.test");
     let shared_key = format!("sslmode=verify-ca&{trust}&sslkey={}", file("shared.key", &key, 0o644));
     back_up(pds.set("DATABASE_URL", url(&shared_key)), scratch().path());
+    back_up(pds.set("DATABASE_URL", url(&format!("sslmode=prefer&{trust}"))), scratch().path());
+    fails(&mut pds, &format!("sslmode=prefer&{trust_own}"), "invalid peer certificate");
     fails(&mut pds, "sslmode=require", "sslrootcert=FILE");
     fails(&mut pds, &format!("sslmode=require&{trust}"), "sslmode=verify-ca");
     fails(&mut pds, &format!("sslmode=verify-ca&{trust_own}"), "invalid peer certificate");

@@ -1,8 +1,11 @@
 //! `DATABASE_URL` leads where it leads `psql`.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use atoll::base::config::{DatabaseUrl, Setting};
 
 use super::*;
+use crate::backups::recovery::start;
 
 #[test]
 fn a_url_reaches_the_server_and_database_that_psql_reaches() {
@@ -57,4 +60,40 @@ fn what_cannot_be_followed_is_named_without_the_password() {
     }
     let url = DatabaseUrl::parse("postgres://me:a/b+c@[::1]:6/db").unwrap().connection;
     assert_eq!((url.get_password(), url.get_ports(), url.get_dbname()), (Some(&b"a/b+c"[..]), &[6][..], Some("db")));
+}
+
+#[test]
+fn a_variable_that_would_lead_psql_elsewhere_is_refused() {
+    let mut pds = Pds::on("postgres://").stopped();
+    for (name, value) in [("PGUSER", "other"), ("PGDATABASE", "other"), ("PGPORT", "5433"), ("PGHOST", "/nowhere")] {
+        pds.set(name, value).cli(&["migrate"]).fails(&format!("does not read {name}"));
+    }
+}
+
+#[test]
+fn a_password_comes_from_where_psql_finds_it() {
+    let folder = scratch();
+    let (cluster, url) = start(folder.path(), &[]);
+    Sql::connect(&url).execute(r"ALTER ROLE atoll PASSWORD 'a:b\c'");
+    Sql::connect(&url).execute("CREATE DATABASE guarded");
+    drop(cluster);
+    let rules = "local guarded all scram-sha-256\nlocal all all trust\n";
+    fs::write(folder.path().join("postgres/data/pg_hba.conf"), rules).unwrap();
+    let (_cluster, url) = start(folder.path(), &[]);
+    let url = format!("{url}?dbname=guarded");
+    let file = folder.path().join(".pgpass");
+    let lines = "# ours\r\n*:*:*:other:wrong\r\n*:1:*:*:wrong\r\n*:5432:guarded:atoll:a\\:b\\\\c\r\n*:*:*:*:wrong\r\n";
+    fs::write(&file, lines).unwrap();
+    let set_mode = |mode| fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
+
+    set_mode(0o644);
+    let mut pds = Pds::on(&url).stopped();
+    pds.set("HOME", folder.path().display());
+    pds.cli(&["migrate"]).fails("password");
+    set_mode(0o600);
+    pds.cli(&["migrate"]).succeeds();
+    pds.set("PGPASSFILE", folder.path().join("none").display()).cli(&["migrate"]).fails("password");
+    pds.set("DATABASE_URL", format!("{url}&passfile={}", file.display())).cli(&["migrate"]).succeeds();
+    pds.set("DATABASE_URL", &url).set("PGPASSWORD", r"a:b\c");
+    back_up(&pds, scratch().path());
 }
