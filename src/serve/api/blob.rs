@@ -24,6 +24,9 @@ use crate::{
     store::{account::Account, blob, repo::read},
 };
 
+/// As at the reference, every page that is not empty has a cursor.
+const FULL_PAGE: i64 = 1;
+
 pub fn endpoints() -> Vec<Endpoint> {
     vec![
         Endpoint::procedure("com.atproto.repo.uploadBlob", Uploader, upload).rate(Bucket::BlobUpload),
@@ -67,7 +70,7 @@ async fn list_missing(
     let missing = blob::list_missing(call.app.blobs.db, account.id, &params.cursor.0, params.limit.0).await?;
     let view =
         |blob: &blob::Missing| json!({ "cid": blob.cid, "recordUri": format!("at://{}/{}", account.did, blob.path) });
-    Ok(Json(page("blobs", &Vec::from_iter(missing.iter().map(view)), params.limit.0, |last| last["cid"].clone())))
+    Ok(Json(page("blobs", &Vec::from_iter(missing.iter().map(view)), FULL_PAGE, |last| last["cid"].clone())))
 }
 
 #[derive(Deserialize)]
@@ -83,7 +86,7 @@ struct List {
 async fn list(call: &Call, viewer: Viewer, Params(params): Params<List>) -> Result<Json<Value>> {
     let repo = read::head(call.core.reads, &params.did, viewer.may_see_inactive(&params.did)).await?;
     let cids = blob::list(call.app.blobs.db, repo.id, params.since, &params.cursor.0, params.limit.0).await?;
-    Ok(Json(page("cids", &cids, params.limit.0, |last| json!(last))))
+    Ok(Json(page("cids", &cids, FULL_PAGE, |last| json!(last))))
 }
 
 #[derive(Deserialize)]

@@ -35,10 +35,10 @@ impl<T: Serialize> Output for Json<T> {
     }
 }
 
-/// A page of `items` under `name`. A full page has the cursor that its last item gives.
-pub fn page<T: Serialize>(name: &str, items: &[T], limit: i64, cursor: impl Fn(&T) -> Value) -> Value {
+/// A page of `items` under `name`. One with at least `full` items has the cursor that its last item gives.
+pub fn page<T: Serialize>(name: &str, items: &[T], full: i64, cursor: impl Fn(&T) -> Value) -> Value {
     let mut page = serde_json::json!({ name: items });
-    if let Some(last) = items.last().filter(|_| items.len() as i64 == limit) {
+    if let Some(last) = items.last().filter(|_| items.len() as i64 >= full) {
         page["cursor"] = cursor(last);
     }
     page

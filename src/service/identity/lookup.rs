@@ -5,10 +5,12 @@ use std::sync::Arc;
 use codec::{AtIdentifier, Did, Handle};
 use protocol::document::Document;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{
     Identities,
     handle::{self, points_to},
+    publish::hosted_data,
 };
 use crate::{
     base::{
@@ -16,6 +18,7 @@ use crate::{
         error::{Kind, Result},
     },
     resolve::{cache::Freshness, did::resolve_did, domain::ask_domain},
+    store::account::Account,
 };
 
 /// What stands for a handle that does not point back to its DID.
@@ -50,6 +53,15 @@ impl Identity {
         let handle = did_doc.handle().filter(|_| verified).cloned();
         Self { did, handle: handle.unwrap_or_else(|| INVALID_HANDLE.parse().expect("its syntax is valid")), did_doc }
     }
+}
+
+/// The document of an account here. That of an active one names this host, so nobody has to be asked for it.
+pub async fn document_of(identities: &Identities, account: &Account) -> Result<Value> {
+    if !account.status.is_active() {
+        return Ok(json!(resolve_did(identities.resolver, &account.did, Freshness::Cached).await?));
+    }
+    let key = account.signing_key(identities.vault)?.public();
+    Ok(hosted_data(identities.config, Vec::new(), key, &account.handle).to_document(&account.did))
 }
 
 pub async fn resolve_identifier(

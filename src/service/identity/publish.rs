@@ -62,7 +62,12 @@ impl Genesis {
     }
 }
 
-fn hosted_data(config: &Config, rotation_keys: Vec<String>, signing_key: PublicKey, handle: &Handle) -> Data {
+pub(super) fn hosted_data(
+    config: &Config,
+    rotation_keys: Vec<String>,
+    signing_key: PublicKey,
+    handle: &Handle,
+) -> Data {
     Data::new(rotation_keys, signing_key.to_string(), handle.as_str(), config.server.public_url.as_str())
 }
 

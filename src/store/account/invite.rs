@@ -197,8 +197,7 @@ pub async fn page(conn: &Conn, sort: Sort, cursor: Option<&str>, limit: i64) -> 
         }
     };
     let codes: Vec<Invite> = rows.into_iter().map(Into::into).collect();
-    let last = codes.last().filter(|_| codes.len() as i64 == limit);
-    Ok(Page { cursor: last.map(|last| format!("{}::{}", last.used, last.id)), codes })
+    Ok(Page { cursor: codes.last().map(|last| format!("{}::{}", last.used, last.id)), codes })
 }
 
 /// Disables these codes, and all that belong to these accounts. Says how many were not disabled before.

@@ -98,7 +98,10 @@ fn an_arriving_account_gets_its_reserved_key_and_waits_for_its_did() {
     arrival.clone().bearer(&bobs).fails(401, "AuthenticationRequired");
     let arrival = arrival.bearer(&alices);
     arrival.clone().with("email", "no address").fails(400, "InvalidRequest");
-    arrival.ok();
+    let published = |did: &str| old.query("com.atproto.identity.resolveDid", &[("did", did)]).ok()["didDoc"].take();
+    assert_eq!(arrival.ok()["didDoc"], published(&alice.did));
+    let carol = old.sign_up_request("carol.test").with("recoveryKey", "").ok();
+    assert_eq!(carol["didDoc"], published(&text(&carol["did"])));
 
     let arrived = new.sign_in(&alice.did, PASSWORD);
     let credentials = arrived.query("com.atproto.identity.getRecommendedDidCredentials", &[]).ok();

@@ -1,6 +1,5 @@
 use codec::Did;
-use protocol::crypto::PublicKey;
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::sessions::{self, Opened};
@@ -14,7 +13,7 @@ use crate::{
         auth::{Caller, MaybeServiceToken, Oauth, User},
     },
     service::{
-        identity::handle,
+        identity::{handle, lookup},
         signup::{self, NewAccount},
     },
     store::account::{arrival::Arrival, reserved_key},
@@ -58,12 +57,25 @@ struct CreateAccount {
     email: String,
     password: String,
     invite_code: Option<String>,
-    recovery_key: Option<PublicKey>,
+    recovery_key: Option<String>,
     did: Option<Did>,
     plc_op: Option<IgnoredAny>,
 }
 
-async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<CreateAccount>) -> Result<Json<Opened>> {
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Created {
+    #[serde(flatten)]
+    session: Opened,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    did_doc: Option<Value>,
+}
+
+async fn create_account(
+    call: &Call,
+    proof: Option<Arrival>,
+    Json(input): Json<CreateAccount>,
+) -> Result<Json<Created>> {
     if input.plc_op.is_some() {
         return Err(Error::invalid("Unsupported input: \"plcOp\""));
     }
@@ -71,19 +83,23 @@ async fn create_account(call: &Call, proof: Option<Arrival>, Json(input): Json<C
     if let (Some(did), None) = (&input.did, &arrival) {
         return Err(Kind::AuthenticationRequired.because(format!("Missing auth to create account with did: {did}")));
     }
+    let recovery_key = input.recovery_key.filter(|key| !key.is_empty()).map(|key| key.parse()).transpose();
+    let recovery_key = recovery_key.map_err(|_| Error::invalid("recoveryKey must be a did:key"))?;
     let new = NewAccount {
         handle: handle::parse(&input.handle)?,
         email: &input.email,
         password: &input.password,
         invite_code: input.invite_code.as_deref(),
-        recovery_key: input.recovery_key,
+        recovery_key,
         did: arrival,
         network: Some(call.meter.network()),
     };
     call.meter.charge_address(Bucket::SignUp).await?;
     let signed_in = signup::create_or_sign_in(call.app.identities, &call.meter, new).await?;
     signed_in.account.status.refuse_takedown()?;
-    sessions::open(call, &signed_in, None).await
+    let Json(session) = sessions::open(call, &signed_in, None).await?;
+    let did_doc = lookup::document_of(call.app.identities, &signed_in.account).await.ok();
+    Ok(Json(Created { session, did_doc }))
 }
 
 #[derive(Deserialize)]
