@@ -87,7 +87,9 @@ impl<K: Clone + Eq + Hash, V: Clone> Lookups<K, V> {
         match self.known(key, freshness) {
             Known::Usable(value) => Ok(value),
             Known::Stale(value) => {
-                let (key, stale, fetching) = (key.clone(), value.clone(), Box::pin(fetch()));
+                let key = key.clone();
+                let stale = value.clone();
+                let fetching = Box::pin(fetch());
                 let asking = tokio::spawn(async move { self.ask(&key, Some(stale), || fetching).await });
                 Box::pin(tokio::time::timeout(GRACE, asking)).await.ok().and_then(Result::ok).unwrap_or(Ok(value))
             }

@@ -94,7 +94,8 @@ impl DatabaseUrl {
     fn read_servers(&mut self, keys: &mut Keys) -> Result<Vec<Reach>, String> {
         let addresses: Vec<IpAddr> =
             keys.list("hostaddr").iter().map(|text| parsed("hostaddr", text)).collect::<Result<_, _>>()?;
-        let (mut hosts, ports) = (keys.list("host"), keys.list("port"));
+        let mut hosts = keys.list("host");
+        let ports = keys.list("port");
         if hosts.is_empty() {
             hosts.resize(addresses.len().max(1), String::new());
         }

@@ -111,7 +111,8 @@ impl<W> Ledger<W> {
 
     /// Serves one waiter of each client in turn. A client whose waiter does not fit keeps its place.
     fn serve(&mut self) -> Vec<W> {
-        let (mut served, mut place) = (Vec::new(), 0);
+        let mut served = Vec::new();
+        let mut place = 0;
         while self.used < self.total
             && let Some(&client) = self.turns.get(place)
         {
@@ -179,7 +180,8 @@ mod tests {
             let total = [1, 3, 10, 1000, 1 << 40][seed as usize % 5];
             let mut ledger = Ledger::new(total, 20);
             // Each is a client and an amount. A waiter is woken by the number of its step.
-            let (mut holds, mut waiters) = (Vec::new(), Vec::<(u64, u64, (Client, u64))>::new());
+            let mut holds = Vec::new();
+            let mut waiters = Vec::<(u64, u64, (Client, u64))>::new();
             for step in 0.. {
                 let served = match if step < 300 { random.random_range(0..8) } else { 0 } {
                     0..3 if !holds.is_empty() => {
@@ -193,7 +195,8 @@ mod tests {
                     }
                     _ => {
                         let most = (total >> random.random_range(1..8)).max(1);
-                        let (client, amount) = (client(random.random_range(0..5)), random.random_range(1..=most));
+                        let client = client(random.random_range(0..5));
+                        let amount = random.random_range(1..=most);
                         if ledger.take(client, amount).is_ok() {
                             holds.push((client, amount));
                         } else if let Ok(ticket) = ledger.join(client, amount, step) {

@@ -67,7 +67,8 @@ pub fn piece(wanted: u64) -> (u64, Hold) {
 
 /// Room for a buffer that only makes things faster. There is none once a quarter of the budget is in use.
 pub fn spare(bytes: u64) -> Option<Hold> {
-    let (client, mut ledger) = (Client::current(), BUDGET.ledger.lock());
+    let client = Client::current();
+    let mut ledger = BUDGET.ledger.lock();
     (ledger.used + bytes <= ledger.total / 4).then(|| {
         ledger.add(client, bytes);
         Hold { resource: &BUDGET, client, amount: bytes }

@@ -168,7 +168,8 @@ mod tests {
         let second = take("bob").await.unwrap();
         assert_eq!(take("carol").await.err().unwrap().kind(), Kind::ServiceUnavailable);
 
-        let (mut abandoned, mut next) = (Box::pin(take("carol")), Box::pin(take("dan")));
+        let mut abandoned = Box::pin(take("carol"));
+        let mut next = Box::pin(take("dan"));
         assert!((&mut abandoned).now_or_never().is_none() && (&mut next).now_or_never().is_none());
         drop((first, abandoned));
         drop((next.await.unwrap(), second));

@@ -18,7 +18,8 @@ pub fn start_cores<T: Send + 'static, F: Future<Output = Infallible>>(
     };
     let serve = std::sync::Arc::new(serve);
     for (index, input) in inputs.into_iter().enumerate() {
-        let (serve, tokio) = (serve.clone(), tokio::runtime::Handle::current());
+        let serve = serve.clone();
+        let tokio = tokio::runtime::Handle::current();
         let (report, failure) = std::sync::mpsc::channel();
         std::thread::Builder::new().name(format!("atoll-core-{index}")).stack_size(8 << 20).spawn(move || {
             let _tokio = tokio.enter();

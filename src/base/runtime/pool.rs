@@ -23,7 +23,8 @@ impl Pool {
 
     /// Answers 429 or 503 if its turn does not come. Once started, `task` finishes even if its caller goes away.
     pub async fn run<T: Send + 'static>(&self, task: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let (slot, client) = (self.0.take(1).await?, Client::current());
+        let slot = self.0.take(1).await?;
+        let client = Client::current();
         let task = tokio::task::spawn_blocking(move || {
             let _slot = slot;
             client.sync_scope(task)

@@ -23,7 +23,8 @@ thread_local! {
 /// Every task of a core must run inside this, as one that does not can keep the queue from emptying.
 pub fn taking_turns<F: Future>(task: F) -> impl Future<Output = F::Output> {
     // An `async` block would hold the task twice, once as its argument and once pinned.
-    let (mut task, mut last_burst) = (Box::pin(task), None);
+    let mut task = Box::pin(task);
+    let mut last_burst = None;
     poll_fn(move |cx| {
         let began = BURST_BEGAN.get().unwrap_or_else(begin_burst);
         if last_burst.replace(began) == Some(began) && began.elapsed() > 2 * BURST {

@@ -100,7 +100,9 @@ pub async fn validate_record(
 
 /// `None` unless every document is there: half a schema would refuse good records.
 async fn gather(lexicons: &LexiconResolver, collection: &Nsid) -> Option<(Arc<Catalog>, usize)> {
-    let (mut catalog, mut fetched, mut bytes) = (Catalog::default(), BTreeSet::new(), 0);
+    let mut catalog = Catalog::default();
+    let mut fetched = BTreeSet::new();
+    let mut bytes = 0;
     while let Some(name) = lexicons.known.missing(&catalog, collection).pop_first() {
         if fetched.len() == DOCUMENTS_MAX || !fetched.insert(name.clone()) {
             return None;

@@ -39,7 +39,8 @@ async fn call(
     route: &str,
     operation: Option<&Operation>,
 ) -> Result<Response<Bytes>, outbound::Error> {
-    let (hash, path) = (did.identifier(), format!("/{did}{route}"));
+    let hash = did.identifier();
+    let path = format!("/{did}{route}");
     if did.method() != "plc" || hash.len() != 24 || !hash.bytes().all(|c| matches!(c, b'a'..=b'z' | b'2'..=b'7')) {
         return Err(outbound::Error::Refused("the DID is not a valid did:plc"));
     }

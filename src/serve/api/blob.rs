@@ -155,7 +155,8 @@ fn byte_range(header: &str, size: u64) -> Option<Range<u64>> {
         ("", suffix) => Some(size.saturating_sub(number(suffix)?)..size),
         (first, "") => Some(number(first)?..size),
         (first, last) => {
-            let (first, last) = (number(first)?, number(last)?);
+            let first = number(first)?;
+            let last = number(last)?;
             (first <= last).then(|| first..last.saturating_add(1).min(size))
         }
     }

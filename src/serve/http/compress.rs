@@ -85,7 +85,8 @@ impl Piece {
     async fn gather(body: &mut Body) -> Result<Self> {
         let mut gathered = Vec::new();
         while let Some(frame) = body.frame().await {
-            let (chunk, is_last) = (frame?.into_data().unwrap_or_default(), body.is_end_stream());
+            let chunk = frame?.into_data().unwrap_or_default();
+            let is_last = body.is_end_stream();
             if gathered.is_empty() && (is_last || chunk.len() > PIECE_BYTES) {
                 return Ok(Self { bytes: chunk, is_last });
             }

@@ -108,7 +108,8 @@ impl Compressor {
         match self {
             Self::Zstd(context) => {
                 let order = if is_last { ZSTD_EndDirective::ZSTD_e_end } else { ZSTD_EndDirective::ZSTD_e_continue };
-                let (mut input, written) = (InBuffer::around(input), output.len());
+                let mut input = InBuffer::around(input);
+                let written = output.len();
                 let left = context.compress_stream2(&mut OutBuffer::around_pos(output, written), &mut input, order);
                 Ok((input.pos(), left.map_err(zstd_failure)? == 0 && is_last))
             }

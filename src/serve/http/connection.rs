@@ -80,7 +80,9 @@ async fn read_client(socket: &mut TcpStreamPoll, balancer: IpAddr) -> Option<IpA
 
 /// Runs a step that comes before any request, unless the watchdog ends the connection first.
 async fn opening<T>(watched: &Watched, step: impl Future<Output = T>) -> Option<T> {
-    let (mut orders, mut step, mut graces) = (Orders::new(watched), pin!(step), 0);
+    let mut orders = Orders::new(watched);
+    let mut step = pin!(step);
+    let mut graces = 0;
     poll_fn(|cx| {
         let turn = ready!(orders.poll_turn(cx));
         graces += u32::from(turn == Turn::Overdue);

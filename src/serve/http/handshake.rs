@@ -71,7 +71,8 @@ impl Handshakes {
     }
 
     fn config_of_today(&self) -> ServerConfig {
-        let (today, mut config) = (tickets::today(), self.config.borrow_mut());
+        let today = tickets::today();
+        let mut config = self.config.borrow_mut();
         if config.0 != today {
             *config = (today, server_config(self.secret, today));
         }

@@ -36,10 +36,12 @@ pub async fn serve(
     service: impl Service,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let (settings, cores) = (&config.server, config.server.thread_count());
+    let settings = &config.server;
+    let cores = config.server.thread_count();
     let watchdog = Rc::new(Watchdog::new(connection_capacity(settings).div_ceil(cores)));
     let handshakes = Rc::new(Handshakes::new(certificates, &config.keys.encryption));
-    let (canceller, mut accepting) = (Canceller::new(), Vec::new());
+    let canceller = Canceller::new();
+    let mut accepting = Vec::new();
     for (sockets, tls) in [(listeners.plain, None), (listeners.encrypted, Some(handshakes))] {
         for socket in sockets {
             accepting.push(accept(Acceptor::new(socket, &canceller)?, tls.clone(), config, &watchdog, service));

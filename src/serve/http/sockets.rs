@@ -21,7 +21,8 @@ pub struct Listeners {
 
 /// Gives each of `cores` its listeners. Call it once in a process.
 pub fn bind(config: &Config, cores: usize) -> Result<Vec<Listeners>> {
-    let (plain, encrypted) = (config.server.port, config.tls.port);
+    let plain = config.server.port;
+    let encrypted = config.tls.port;
     if encrypted == Some(plain) {
         bail!("ATOLL_HTTPS_PORT must differ from PORT");
     }

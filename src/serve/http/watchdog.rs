@@ -80,7 +80,8 @@ pub(super) struct Watched {
 impl Watched {
     fn new(carrier: Carrier, phase: Phase, order: Order) -> Self {
         let (sweeps, arrears, uncredited, polls_since_dry, waker, streams, blocked_streams) = Default::default();
-        let (phase, order) = (Cell::new(phase), Cell::new(order));
+        let phase = Cell::new(phase);
+        let order = Cell::new(order);
         Self { carrier, phase, sweeps, arrears, uncredited, order, polls_since_dry, waker, streams, blocked_streams }
     }
 
@@ -137,7 +138,8 @@ impl Watched {
             }
             Carrier::Stream(_) => self.uncredited.take(),
         };
-        let (arrears, rate) = (self.arrears.get().saturating_sub(taken), u64::from(MIN_BYTES_PER_SECOND));
+        let arrears = self.arrears.get().saturating_sub(taken);
+        let rate = u64::from(MIN_BYTES_PER_SECOND);
         self.arrears.set(arrears + rate);
         arrears / rate
     }

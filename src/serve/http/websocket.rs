@@ -140,7 +140,8 @@ impl WebSocket {
     }
 
     fn listen(&mut self, cx: &mut Context) -> Result<(), Ended> {
-        let (mut space, mut heard) = ([std::mem::MaybeUninit::uninit(); 2048], 0);
+        let mut space = [std::mem::MaybeUninit::uninit(); 2048];
+        let mut heard = 0;
         // A client that never stops talking would keep this core to itself.
         while heard <= 4 * INBOUND_MAX_BYTES as usize {
             while self.take_frame()? {}
@@ -165,7 +166,8 @@ impl WebSocket {
         if length > if matches!(header.opcode, OpCode::Control(_)) { 125 } else { INBOUND_MAX_BYTES } {
             return Err(Ended(CloseCode::Size));
         }
-        let (start, end) = (cursor.position() as usize, (cursor.position() + length) as usize);
+        let start = cursor.position() as usize;
+        let end = (cursor.position() + length) as usize;
         let Some(payload) = self.inbound.get(start..end) else { return Ok(false) };
         match header.opcode {
             OpCode::Control(Control::Close) => return Err(Ended(CloseCode::Normal)),

@@ -116,7 +116,8 @@ pub fn wrong_addresses(known: &[Endpoint]) -> Endpoint {
     let paths = |method: Method| -> Vec<_> {
         known.iter().filter(|endpoint| *endpoint.method() == method).map(Endpoint::name).collect()
     };
-    let (pages, forms) = (paths(Method::GET), paths(Method::POST));
+    let pages = paths(Method::GET);
+    let forms = paths(Method::POST);
     Endpoint::get("*", Anyone, async move |call: &Call, (): (), (): ()| {
         let path = call.head.uri.path().trim_end_matches('/');
         let leads_to = |page: &&&'static str| match path.strip_prefix(**page) {

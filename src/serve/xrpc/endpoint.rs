@@ -93,7 +93,8 @@ impl Endpoint {
     }
 
     fn new(mount: Mount, method: Method, handler: Box<dyn Handler>) -> Self {
-        let (metered, detached) = (matches!(mount, Mount::Xrpc(_)), method == Method::POST);
+        let metered = matches!(mount, Mount::Xrpc(_));
+        let detached = method == Method::POST;
         Self { mount, method, body_max: DEFAULT_BODY_MAX, bucket: None, metered, detached, secret: false, handler }
     }
 

@@ -114,7 +114,8 @@ fn unwatched() -> Context<'static> {
 
 /// Connects through Tokio, whose attempts are safe to abandon.
 async fn dial(addresses: Vec<SocketAddr>) -> io::Result<tokio::net::TcpStream> {
-    let (mut untried, mut attempts) = (addresses.into_iter(), FuturesUnordered::new());
+    let mut untried = addresses.into_iter();
+    let mut attempts = FuturesUnordered::new();
     let mut failure = io::ErrorKind::AddrNotAvailable.into();
     loop {
         attempts.extend(untried.next().map(tokio::net::TcpStream::connect));

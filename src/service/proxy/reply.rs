@@ -63,7 +63,8 @@ impl Reply {
         connection: Connection,
         slot: Slot,
     ) -> Result<Self> {
-        let (room, patience) = (settings.reply_max_bytes, settings.body_timeout);
+        let room = settings.reply_max_bytes;
+        let patience = settings.body_timeout;
         if body.size_hint().lower() > room {
             return Err(too_large());
         }

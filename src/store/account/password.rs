@@ -91,7 +91,8 @@ async fn check(accounts: &Accounts, identifier: &str, password: &str) -> Result<
 
 /// Replaces a hash from the reference PDS, unless the password has been changed meanwhile.
 async fn upgrade(accounts: &Accounts, account_id: AccountId, password: &str, outdated: String) -> Result<String> {
-    let (password, old) = (Zeroizing::new(password.to_owned()), outdated.clone());
+    let password = Zeroizing::new(password.to_owned());
+    let old = outdated.clone();
     let hash = accounts.passwords.run(move || Ok(password_hash::upgrade(&password, &old))).await?;
     let sql = "UPDATE accounts SET password_hash = $3 WHERE id = $1 AND password_hash = $2";
     accounts.db.execute(sql, &[&account_id, &outdated, &hash]).await.map(|_| hash)

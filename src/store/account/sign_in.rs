@@ -25,7 +25,9 @@ pub async fn start(accounts: &Accounts, signed_in: &SignedIn) -> Result<(Account
             (Kind::of_app_password(used.privileged), REFRESH_SECONDS)
         }
     };
-    let (id, ends, refresh_id) = (new_id(), from_now(lifetime), random::token::<32>());
+    let id = new_id();
+    let ends = from_now(lifetime);
+    let refresh_id = random::token::<32>();
     let most = i64::from(accounts.config.accounts.session_max_count);
     let app_password_id = signed_in.app_password.as_ref().map(|used| used.id);
     tx.commit_after(OPEN, &[&id, &account.id, &kind.as_str(), &ends, &most, &app_password_id, &refresh_id]).await?;
@@ -37,7 +39,9 @@ pub async fn start(accounts: &Accounts, signed_in: &SignedIn) -> Result<(Account
 pub async fn refresh(accounts: &Accounts, offered: &RefreshToken) -> Result<(Account, Tokens)> {
     token::require_unexpired(offered.expires)?;
     let sql = concat!(include_str!("refresh.sql"), columns!(), " FROM owner a");
-    let (candidate, grace_ends, ends) = (random::token::<32>(), from_now(GRACE_SECONDS), from_now(REFRESH_SECONDS));
+    let candidate = random::token::<32>();
+    let grace_ends = from_now(GRACE_SECONDS);
+    let ends = from_now(REFRESH_SECONDS);
     let row = accounts.db.query_opt(sql, &[&offered.did.as_str(), &offered.id, &candidate, &grace_ends, &ends]).await?;
     let row = row.ok_or_else(revoked)?;
     let account = Account::from_row(&row)?;

@@ -87,7 +87,8 @@ impl Lease {
                        due_at = now() + make_interval(secs => $6)
                    WHERE id = $1 AND lease = $2";
         // The text may be a hook's or the authority's, and PostgreSQL stores no NUL.
-        let (error, seconds) = (error.replace('\0', ""), pause.as_secs_f64());
+        let error = error.replace('\0', "");
+        let seconds = pause.as_secs_f64();
         self.db.execute(sql, &[&self.id, &self.number, &self.outages, &self.refusals, &error, &seconds]).await.map(drop)
     }
 }

@@ -192,7 +192,8 @@ async fn apply_writes(call: &Call, caller: Unchecked<Author>, body: JsonText) ->
     let author = caller.require_all(writes.iter().map(|write| permission(&write.collection, write.action)))?;
     require_own(call, &author, &repo).await?;
     let cost = writes.iter().map(|write| points(write.action)).sum();
-    let (mut ops, mut results) = (Vec::with_capacity(writes.len()), Vec::with_capacity(writes.len()));
+    let mut ops = Vec::with_capacity(writes.len());
+    let mut results = Vec::with_capacity(writes.len());
     for (index, OneWrite { action, collection, rkey, value }) in writes.into_iter().enumerate() {
         let lacks = |field| Error::invalid(format!("Invalid request body: writes[{index}]: missing field `{field}`"));
         let rkey = match (rkey, action) {

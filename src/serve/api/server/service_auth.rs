@@ -40,7 +40,8 @@ async fn get_service_auth(
     caller: Unchecked<Caller>,
     Params(wanted): Params<Wanted>,
 ) -> Result<Json<Value>> {
-    let (aud, method) = (&*wanted.aud, wanted.lxm.as_ref().map(Nsid::as_str));
+    let aud = &*wanted.aud;
+    let method = wanted.lxm.as_ref().map(Nsid::as_str);
     if !is_audience(aud) {
         return Err(Error::invalid("aud must be a valid atproto DID or did#serviceId reference"));
     }

@@ -38,11 +38,13 @@ const CONNECTION_WINDOW_BYTES: u32 = 1 << 20;
 const SEND_BUFFER_BYTES: usize = 256 << 10;
 
 pub(super) async fn serve(wire: Wire, peer: &Peer, stall_max: Duration, service: impl Service) {
-    let (watched, tasks) = (&peer.watched, Tasks::default());
+    let watched = &peer.watched;
+    let tasks = Tasks::default();
     let handler = service_fn(|request: Request<Incoming>| {
         // A write goes on after its stream is reset, so resets could otherwise start any number of them.
         let has_room = watched.streams() < 2 * STREAMS_MAX as usize && watched.has_room_for_stream();
-        let (stream, is_head) = (Rc::new(peer.stream()), request.method() == Method::HEAD);
+        let stream = Rc::new(peer.stream());
+        let is_head = request.method() == Method::HEAD;
         tasks.next.set(Some(Rc::clone(&stream.watched)));
         let response = if has_room {
             Either::Left(answer(service, request, stream.clone(), stall_max))

@@ -50,7 +50,9 @@ impl Authority {
 
     /// Registers on first use, and passes on a change of ATOLL_ACME_EMAIL.
     pub async fn account(&self, acme: &Acme) -> Result<Account, Failure> {
-        let (db, vault, directory) = (acme.stores.db, acme.stores.vault, self.directory.as_str());
+        let db = acme.stores.db;
+        let vault = acme.stores.vault;
+        let directory = self.directory.as_str();
         let builder = || Account::builder_with_http(Box::new(self.clone()));
         let contact = acme.stores.config.acme.email.as_ref().map(|address| format!("mailto:{address}"));
         let contacts = Vec::from_iter(contact.as_deref());

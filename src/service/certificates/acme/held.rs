@@ -67,7 +67,8 @@ impl Acme {
 
     /// Takes what the database has for the name, or else asks for it. Returns whether to keep waiting.
     async fn is_coming(&self, name: &str) -> Result<bool> {
-        let (db, _turn) = (self.stores.db, self.lookups.acquire().await);
+        let db = self.stores.db;
+        let _turn = self.lookups.acquire().await;
         if let Some(entry) = certificate::find(db, name).await? {
             self.load(&entry).await?;
             // After a failure the next attempt is likely to fail too, so nobody waits for it.

@@ -22,7 +22,8 @@ pub async fn obtain(
     lease: &Lease,
     replaces: Option<CertificateIdentifier<'static>>,
 ) -> Result<Pair, Failure> {
-    let (db, entry) = (acme.stores.db, &lease.entry);
+    let db = acme.stores.db;
+    let entry = &lease.entry;
     // This comes first, so that an authority which is down uses up no limit.
     let account = authority.account(acme).await?;
     let per_week = acme.stores.config.acme.handles_per_week;

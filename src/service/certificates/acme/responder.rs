@@ -45,7 +45,8 @@ fn bind(address: SocketAddr) -> io::Result<(UdpSocket, TcpListener)> {
         socket.set_nonblocking(true)?;
         socket.bind(&address.into()).map(|()| socket)
     };
-    let (udp, tcp) = (socket(Type::DGRAM)?, socket(Type::STREAM)?);
+    let udp = socket(Type::DGRAM)?;
+    let tcp = socket(Type::STREAM)?;
     tcp.listen(CONNECTIONS_MAX as i32)?;
     Ok((UdpSocket::from_std(udp.into())?, TcpListener::from_std(tcp.into())?))
 }

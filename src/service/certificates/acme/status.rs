@@ -50,7 +50,8 @@ pub async fn report(acme: &Acme) -> Result<Vec<Standing>> {
 }
 
 async fn standing(acme: &Acme, name: &str, entry: Option<&Entry>) -> Standing {
-    let (kind, term) = (acme.plan.kind(name), entry.and_then(|entry| entry.term));
+    let kind = acme.plan.kind(name);
+    let term = entry.and_then(|entry| entry.term);
     let failing = entry.filter(|entry| entry.last_error.is_some());
     let missing_record = match kind {
         Some(Kind::Wildcard) => missing_delegation(acme, name).await,
@@ -75,7 +76,8 @@ async fn standing(acme: &Acme, name: &str, entry: Option<&Entry>) -> Standing {
 
 /// Asks as the authority would, so the answer comes only if the record exists and a node can be reached.
 async fn missing_delegation(acme: &Acme, wildcard: &str) -> Option<String> {
-    let (config, zone) = (acme.stores.config, plan::challenge_name(wildcard));
+    let config = acme.stores.config;
+    let zone = plan::challenge_name(wildcard);
     if config.acme.dns_listen.is_empty() {
         return None;
     }

@@ -39,7 +39,8 @@ pub struct Step {
 pub async fn step(acme: &Acme) -> Result<Step> {
     let db = acme.stores.db;
     acme.authority_checked.get_or_try_init(|| certificate::renew_unless_from(db, acme.directory.as_str())).await?;
-    let (mut entries, now) = (certificate::list(db).await?, Timestamp::now());
+    let mut entries = certificate::list(db).await?;
+    let now = Timestamp::now();
     for name in acme.plan.standing().filter(|name| entries.iter().all(|entry| entry.name != *name)) {
         certificate::want(db, name, None).await?;
         acme.wake.notify_one();
@@ -111,7 +112,8 @@ async fn check_or_order(acme: &Acme, authority: &Authority, lease: &Lease) -> Re
     let unusable =
         |why: String| Failure::Unusable(format!("the authority sent a certificate that cannot serve: {why}"));
     let new = leaf::certified(&pair).and_then(|_| Leaf::read(&pair.chain));
-    let (new, now) = (new.map_err(|error| unusable(error.to_string()))?, Timestamp::now());
+    let new = new.map_err(|error| unusable(error.to_string()))?;
+    let now = Timestamp::now();
     if new.expires_at <= now {
         return Err(unusable(format!("by this machine's clock it expired at {}", new.expires_at)));
     }

@@ -85,7 +85,8 @@ impl Zones {
     }
 
     async fn fill(&self, query: &Query, reply: &mut Message) -> ResponseCode {
-        let (name, kind) = (query.name(), query.query_type());
+        let name = query.name();
+        let kind = query.query_type();
         let is_plain = query.query_class() == DNSClass::IN && !matches!(kind, RecordType::AXFR | RecordType::IXFR);
         let Some(zone) = self.zones.iter().find(|zone| is_plain && zone.apex.zone_of(name)) else {
             return ResponseCode::Refused;

@@ -54,7 +54,8 @@ impl Local {
         quoted.retain(|&uri| read.view.shows_new_posts() && posts.iter().all(|stored| uri_of(stored) != uri));
         let mut quotes = quotes::fetch(read, quoted.into_iter()).await;
         let post = |(stored, record): (&Record, Value)| {
-            let (uri, written) = (uri_of(stored), time_of(stored.rev));
+            let uri = uri_of(stored);
+            let written = time_of(stored.rev);
             let shown = views.post(&uri, stored.cid, &record, written, &profile, &quotes);
             let view = serde_json::value::to_raw_value(&shown).map_err(Error::internal)?;
             quotes.extend(quotes::of_post(shown).map(|quote| (uri.clone(), quote)));

@@ -67,7 +67,8 @@ pub(super) fn of_post(view: Value) -> Option<Value> {
 fn embedded(mut view: Value, kind: &str) -> Option<Value> {
     let fields = view.as_object_mut()?;
     if kind == RECORD_VIEW {
-        let (record, embed) = (fields.remove("record")?, fields.remove("embed"));
+        let record = fields.remove("record")?;
+        let embed = fields.remove("embed");
         fields.insert("value".into(), record);
         fields.extend(embed.map(|embed| ("embeds".into(), json!([embed]))));
     }

@@ -104,7 +104,8 @@ impl Views<'_> {
 
     fn image_url(&self, preset: &str, blob: &Value) -> Option<String> {
         let cid: Cid = blob["ref"]["$link"].as_str().or(blob["cid"].as_str())?.parse().ok()?;
-        let (did, origin) = (self.account.did.as_str(), &self.config.server.public_url);
+        let did = self.account.did.as_str();
+        let origin = &self.config.server.public_url;
         Some(match &self.config.proxy.image_pattern {
             Some(pattern) => pattern.fill(preset, did, cid.text().as_str()),
             None => format!("{origin}/xrpc/com.atproto.sync.getBlob?did={}&cid={cid}", did.replace('%', "%25")),

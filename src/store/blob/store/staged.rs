@@ -115,8 +115,10 @@ async fn next_run(
     chunks: &mut (impl FusedStream<Item = Result<Bytes>> + Unpin),
 ) -> Result<Option<(Vec<Bytes>, Option<Hold>)>> {
     let Some(first) = chunks.try_next().await? else { return Ok(None) };
-    let (mut bytes, mut run) = (first.len(), vec![first]);
-    let (room, deadline) = (memory::spare(RUN_BYTES as u64), Instant::now() + RUN_WAIT);
+    let mut bytes = first.len();
+    let mut run = vec![first];
+    let room = memory::spare(RUN_BYTES as u64);
+    let deadline = Instant::now() + RUN_WAIT;
     while room.is_some()
         && run.len() < RUN_CHUNKS
         && bytes < RUN_BYTES
@@ -141,7 +143,8 @@ impl Staged {
         &self,
         pool: &'static Pool,
     ) -> Result<impl Fn(Range<u64>) -> Chunks + Clone + Send + Sync + use<>> {
-        let (file, size) = (Arc::new(self.scratch.file().try_clone()?), self.size);
+        let file = Arc::new(self.scratch.file().try_clone()?);
+        let size = self.size;
         Ok(move |range| windows::stream(pool, file.clone(), size, range))
     }
 

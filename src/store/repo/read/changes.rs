@@ -36,7 +36,8 @@ pub(super) struct Changes {
 impl Changes {
     pub async fn if_few(tx: &Tx, id: AccountId, root_layer: i16, since: i64) -> Result<Option<Self>> {
         let mut changes = Self { id, since, nodes: Vec::new(), paths: Vec::new() };
-        let (mut left_keys, mut bytes) = (vec![Arc::<str>::from("")], 0);
+        let mut left_keys = vec![Arc::<str>::from("")];
+        let mut bytes = 0;
         for layer in (0..=root_layer).rev() {
             let mut below = Vec::new();
             tx.each(NODES, &[&id, &since, &column(&left_keys, |key| &**key), &layer], |row| {

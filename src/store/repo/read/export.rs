@@ -65,7 +65,8 @@ pub async fn export(
         car::write_header(out.buffer(), Some(&head));
         car::write_block(out.buffer(), &head, commit.try_get(1)?);
 
-        let (root_layer, since) = (commit.try_get(2)?, commit.try_get(3)?);
+        let root_layer = commit.try_get(2)?;
+        let since = commit.try_get(3)?;
         if let Some(since) = since
             && let Some(changes) = Changes::if_few(&tx, id, root_layer, since).await?
         {
@@ -116,7 +117,8 @@ async fn write_blocks(tx: &Tx, statement: &str, out: &mut Sender) -> Result<()> 
 /// The connection yields a few kilobytes at a time. This runs beside it, so that the export's thread is woken seldom.
 async fn gather(rows: BinaryCopyOutStream, batches: mpsc::Sender<Vec<BinaryCopyOutRow>>) -> Result<()> {
     let mut rows = pin!(rows);
-    let (mut batch, mut bytes) = (Vec::new(), 0);
+    let mut batch = Vec::new();
+    let mut bytes = 0;
     while let Some(row) = rows.try_next().await? {
         bytes += Cid::LEN + row.try_get::<&[u8]>(BLOCK)?.len();
         batch.push(row);

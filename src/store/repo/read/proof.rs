@@ -61,7 +61,8 @@ pub async fn proof(
     match (found, record, row.try_get::<_, Option<i32>>(9)?) {
         (Some(cid), Some(record), _) => car::write_block(&mut out, &cid, record),
         (Some(cid), None, Some(bytes)) => {
-            let (id, record) = (row.try_get(8)?, Deferred { cid, bytes: bytes as usize });
+            let id = row.try_get(8)?;
+            let record = Deferred { cid, bytes: bytes as usize };
             drop((rows, tree));
             return Box::pin(large::reply(repos, id, out, vec![record], CarBlocks)).await;
         }

@@ -63,7 +63,8 @@ async fn serve(services: Services, mut batches: Batches<AccountId, Result<Option
         let (sender, mut signed) = mpsc::unbounded_channel();
         replies.send(repos.iter().map(|repo| Ok((!refused.contains(repo)).then(|| Held(sender.clone())))));
         drop(sender);
-        let (mut chains, mut replies) = (Vec::new(), Vec::new());
+        let mut chains = Vec::new();
+        let mut replies = Vec::new();
         while let Some((chain, reply)) = signed.recv().await {
             chains.push(chain);
             replies.push(reply);

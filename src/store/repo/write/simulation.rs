@@ -324,7 +324,8 @@ fn a_node_that_goes_and_comes_back_within_a_chain_is_exported_since_the_commit_i
 
 /// Has each of `nodes` take a write at once, and counts the chains that they sign and the steps that are not a flush.
 fn round(world: &mut World, nodes: &[usize]) -> (usize, usize) {
-    let (mut chains, mut precautions) = (0, 0);
+    let mut chains = 0;
+    let mut precautions = 0;
     nodes.iter().for_each(|&node| world.arrive(node, vec![Intent::Put(node)]));
     for &node in nodes.iter().cycle().take(40) {
         chains += usize::from(matches!(world.nodes[node].step, Some(Step::Flush(_))));
