@@ -82,6 +82,10 @@ async fn stream(socket: &mut WebSocket, mut subscription: Subscription, stall_ma
                     return CloseCode::Away;
                 }
                 if socket.has_queued() {
+                    if subscription.is_recalled() {
+                        tracing::info!(lag = subscription.lag(), "closed a slow subscriber to free its frames");
+                        return CloseCode::Again;
+                    }
                     let before = std::mem::replace(&mut unacknowledged, socket.unacknowledged_bytes());
                     if unacknowledged < before {
                         moved_at = Instant::now();

@@ -5,6 +5,7 @@
 pub mod adopt;
 mod event;
 pub mod frame;
+mod leftovers;
 pub mod lineage;
 pub mod owed;
 mod quota;

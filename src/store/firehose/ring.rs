@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use bytes::Bytes;
 use codec::cbor::Reader;
 
-use super::{EventKind, frame};
+use super::{EventKind, frame, leftovers::Leftovers};
 use crate::base::{
     db::{AccountId, Row},
     error::{Error, Result},
@@ -124,6 +124,7 @@ pub(super) struct Ring {
     size: usize,
     pub base: i64,
     pub head: i64,
+    pub leftovers: Leftovers,
 }
 
 impl Ring {
@@ -132,6 +133,7 @@ impl Ring {
     }
 
     pub fn push(&mut self, page: Page, max_bytes: usize) {
+        self.leftovers.sweep();
         if page.floor > self.head {
             *self = Self::starting_at(page.floor);
         }
@@ -143,7 +145,9 @@ impl Ring {
         while self.size > max_bytes && self.runs.len() > 1 {
             let oldest = self.runs.pop_front().expect("there are several");
             self.size -= oldest.bytes.len();
-            self.base = self.base.max(oldest.last().unwrap_or_default());
+            let last = oldest.last().unwrap_or_default();
+            self.base = self.base.max(last);
+            self.leftovers.add(last, oldest.bytes);
         }
     }
 

@@ -24,6 +24,8 @@ pub struct Subscription {
     /// The ring may hold withdrawn frames until it has caught up with the log as it was at the handshake.
     trusted_from: i64,
     outdated: bool,
+    /// The cursor before the last messages, if those are parts of the ring.
+    lent_after: Option<i64>,
 }
 
 impl Subscription {
@@ -49,12 +51,26 @@ impl Subscription {
         let ring = firehose.ring.subscribe();
         firehose.wake();
         let client = Client::current();
-        Ok(Some(Self { firehose, ring, seat, client, cursor: start, trusted_from: log.stored, outdated }))
+        Ok(Some(Self {
+            firehose,
+            ring,
+            seat,
+            client,
+            cursor: start,
+            trusted_from: log.stored,
+            outdated,
+            lent_after: None,
+        }))
     }
 
     /// Sequence numbers that exist and have not been handed out.
     pub fn lag(&self) -> i64 {
         self.ring.borrow().as_ref().map_or(0, |ring| ring.head - self.cursor)
+    }
+
+    /// Whether the node needs the memory of the last messages back.
+    pub fn is_recalled(&self) -> bool {
+        self.lent_after.zip(self.ring.borrow().as_ref()).is_some_and(|(seq, ring)| seq < ring.leftovers.recalled_to)
     }
 
     pub fn is_closing(&self) -> bool {
@@ -65,6 +81,7 @@ impl Subscription {
     pub async fn next(&mut self, out: &mut Vec<Bytes>) -> Result<bool> {
         self.seat.subscriber.connected.store(true, Relaxed);
         self.seat.subscriber.cursor.store(self.cursor, Relaxed);
+        self.lent_after = None;
         if std::mem::take(&mut self.outdated) {
             out.push(frame::outdated_cursor());
             return Ok(true);
@@ -77,6 +94,7 @@ impl Subscription {
             let ring = self.ring.wait_for(has_news).await.map_err(Error::internal)?;
             let Some(ring) = ring.as_ref().filter(|_| !closing.load(Relaxed)) else { return Ok(false) };
             if self.cursor >= ring.base {
+                self.lent_after = Some(self.cursor);
                 self.cursor = ring.read(self.cursor, |messages| out.push(messages));
                 return Ok(true);
             }

@@ -171,6 +171,28 @@ fn a_reader_is_dropped_only_when_both_far_behind_and_stalled() {
 }
 
 #[test]
+fn frames_that_stalled_readers_keep_are_counted_and_the_furthest_behind_are_closed() {
+    let pds = Pds::builder().env("ATOLL_MEMORY_BUDGET_BYTES", 16 << 20).env("ATOLL_FIREHOSE_BUFFER_BYTES", 24 << 20);
+    let pds = pds.env("ATOLL_METRICS_ENABLED", true).start();
+    let mut live = pds.subscribe();
+    let mut advance = || {
+        let last = pad(&pds, 230, 100_000);
+        while next_seq(&mut live) < last {}
+    };
+    let is_budget_free = || pds.admin().get("/metrics").send().text().contains("atoll_memory_budget_used_bytes 0\n");
+    advance();
+    // Each stalls in another part of the ring, once its socket's buffers are full.
+    let mut stalled = Vec::from_iter((0..12).map(|n| pds.subscribe_from(10 * n)));
+    stalled.iter_mut().for_each(|reader| _ = next_seq(reader));
+    advance();
+    pds.wait_for_log("to free its frames");
+    assert!(!is_budget_free());
+    drop(stalled);
+    eventually("the budget to be given back", is_budget_free);
+    advance();
+}
+
+#[test]
 fn a_reader_that_is_far_behind_and_slow_is_not_taken_for_a_stalled_one() {
     let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 3).start();
     pad(&pds, 1000, 10_000);
