@@ -66,4 +66,6 @@ pub enum AdvisoryLock {
     CertificateOrders = 0x6174_6f6c_6c15,
     /// Plus the id of the repository.
     Import = 0x6174_7000 << 32,
+    /// Plus the id of the account.
+    Names = 0x6174_7100 << 32,
 }

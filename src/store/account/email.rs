@@ -84,6 +84,7 @@ pub async fn set(db: &Db, account: &Account, email: &str, actor: &Actor) -> Resu
 
 /// A new address starts unconfirmed, and codes sent to the old one stop working.
 async fn replace(lock: Lock<'_>, email: &str) -> Result<()> {
+    lock.claim_names().await?;
     let sql = "UPDATE accounts SET email = $2, email_confirmed_at = NULL WHERE id = $1 AND email <> $2";
     match lock.tx().execute(sql, &[&lock.id(), &email]).await {
         Err(error) if error.constraint() == Some("accounts_email_key") => {

@@ -2,8 +2,8 @@
 
 use super::{Account, by_id, columns, not_found};
 use crate::base::{
-    db::{AccountId, Tx, column},
-    error::Result,
+    db::{AccountId, AdvisoryLock, Tx, column},
+    error::{Error, Result},
 };
 
 /// Proof that a transaction holds off every other change to an account and its repository. Whatever changes what a
@@ -19,6 +19,17 @@ impl<'tx> Lock<'tx> {
     pub async fn take(tx: &'tx Tx, id: AccountId) -> Result<Self> {
         tx.execute("SELECT lock_repo($1)", &[&id]).await?;
         Ok(Self { tx, id })
+    }
+
+    /// Comes before a change of the handle or the email address. It fails rather than wait for [`keep_names`].
+    pub(super) async fn claim_names(self) -> Result<()> {
+        let sql = "SELECT pg_try_advisory_xact_lock($1) AS is_free";
+        let is_free = self.tx.query_one(sql, &[&names_key(self.id)]).await?.get("is_free");
+        if is_free {
+            Ok(())
+        } else {
+            Err(Error::unavailable("An import into this account is ending; try again shortly"))
+        }
     }
 
     pub fn tx(self) -> &'tx Tx {
@@ -68,4 +79,14 @@ impl<'tx> Locks<'tx> {
     pub fn retain(&mut self, keep: impl FnMut(&Account) -> bool) {
         self.accounts.retain(keep);
     }
+}
+
+/// For an import, which stores rows that refer to the account before it takes the [`Lock`]. A new handle or address
+/// would wait for those rows while holding that lock, and the two would deadlock.
+pub async fn keep_names(tx: &Tx, id: AccountId) -> Result<()> {
+    tx.execute("SELECT pg_advisory_xact_lock($1)", &[&names_key(id)]).await.map(drop)
+}
+
+fn names_key(id: AccountId) -> i64 {
+    AdvisoryLock::Names as i64 + id.0
 }

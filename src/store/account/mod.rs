@@ -32,7 +32,7 @@ use std::fmt::Display;
 
 pub use access::{Access, is_protected};
 use codec::{Did, Handle};
-pub use lock::{Lock, Locks, lock};
+pub use lock::{Lock, Locks, keep_names, lock};
 use protocol::crypto::{SigningKey, jwt};
 pub use requester::Requester;
 pub use status::Status;
@@ -171,6 +171,7 @@ pub async fn newest_active(db: &Db, count: i64) -> Result<Vec<String>> {
 }
 
 pub async fn set_handle(lock: Lock<'_>, handle: &Handle) -> Result<()> {
+    lock.claim_names().await?;
     let updated =
         lock.tx().execute("UPDATE accounts SET handle = $2 WHERE id = $1", &[&lock.id(), &handle.as_str()]).await;
     updated.map(drop).map_err(|error| match error.constraint() {

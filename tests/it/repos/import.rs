@@ -268,6 +268,40 @@ fn a_blob_that_arrives_while_its_references_are_stored_need_not_wait_and_is_cite
 }
 
 #[test]
+fn a_new_email_address_gives_way_to_an_import_that_is_ending() {
+    let pds = Pds::start();
+    let (alice, sql, watcher) = (pds.sign_up("alice.test"), pds.sql(), pds.sql());
+    let input = json!({ "account": alice.did, "email": "new@example.com" });
+    let change = pds.admin().procedure("com.atproto.admin.updateAccountEmail", input);
+    let record = json!({ "file": { "cid": Cid::of_raw(b"absent"), "mimeType": "text/plain" } });
+    let file = archive(&blocks(&[(format!("{NOTE}/file"), block(&record))].into()));
+    // The change gets the account's lock first, and by then the import has stored its references.
+    sql.execute("BEGIN; SELECT FROM repos FOR NO KEY UPDATE");
+    thread::scope(|scope| {
+        scope.spawn(|| change.fails(503, "ServiceUnavailable").mentions("import"));
+        sql.wait_until_blocking();
+        scope.spawn(|| import(&alice, file).ok());
+        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        eventually("the import to wait too", || watcher.count(waiting) == 2);
+        sql.execute("COMMIT");
+    });
+    change.bytes();
+}
+
+#[test]
+fn the_blobs_that_an_import_leaves_uncited_are_released_together() {
+    let pds = Pds::start();
+    let (alice, sql) = (pds.sign_up("alice.test"), pds.sql());
+    for name in ["first", "second", "third"] {
+        crate::blobs::publish(&alice, name, name.as_bytes());
+    }
+    let before: i64 = sql.value("SELECT generation::int8 FROM blob_usage", &[]);
+    import(&alice, archive(&blocks(&notes(3)))).ok();
+    assert_eq!(sql.count(&format!("blob_usage WHERE count = 0 AND bytes = 0 AND generation = {before} + 1")), 1);
+    assert_eq!((sql.count("blobs"), sql.count("blob_cleanup")), (0, 3));
+}
+
+#[test]
 fn an_account_spools_one_import_at_a_time() {
     let pds = Pds::builder().env("ATOLL_CLIENT_TIMEOUT_SECONDS", 600).start();
     let (alice, bob, file) = (pds.sign_up("alice.test"), pds.sign_up("bob.test"), archive(&blocks(&notes(3))));

@@ -12,6 +12,7 @@ DECLARE
     loose_cid text[];
     b record;
     loose record;
+    released tid[];
 BEGIN
     WITH gone AS (
         DELETE FROM blob_refs WHERE ctid = ANY (ARRAY(
@@ -48,12 +49,19 @@ BEGIN
         FOR loose IN SELECT * FROM owned_blobs(loose_account, loose_cid) LOOP
             CONTINUE WHEN is_cited(loose.account_id, loose.cid);
             IF loose.staged_at IS NULL AND loose.takedown_ref IS NULL THEN
-                DELETE FROM blobs WHERE account_id = loose.account_id AND cid = loose.cid;
+                -- The lock keeps the row in its place.
+                SELECT ctid AS place INTO b FROM blobs WHERE account_id = loose.account_id AND cid = loose.cid FOR UPDATE;
+                released := array_append(released, b.place);
             ELSE
                 -- A blob uploaded anew goes back to waiting for a record, and a takedown must outlive the record.
                 UPDATE blobs SET cited = false, staged_at = coalesce(staged_at, now())
                 WHERE account_id = loose.account_id AND cid = loose.cid;
             END IF;
         END LOOP;
+    END IF;
+
+    -- Each statement rewrites the account's usage, so one for each blob would hold the lock far longer.
+    IF released IS NOT NULL THEN
+        DELETE FROM blobs WHERE ctid = ANY (released);
     END IF;
 END $$;

@@ -153,6 +153,7 @@ async fn replace(
     let layer = walk(&tx, &archive, head.root, root, async |batch| Ok(loader.load(batch).await?)).await?;
     drop(archive);
     loader.flush().await?;
+    account::keep_names(&tx, id).await?;
     let (growth, is_charged) = loader.finish().await?;
 
     let (lock, account) = account::lock(&tx, id).await?;
