@@ -157,6 +157,14 @@ impl Error {
     }
 }
 
+/// Travels in the extensions of a reply that refuses, so that the log can say why.
+#[derive(Clone)]
+pub enum Refused {
+    Here(Error),
+    /// With the name that the other service gave its error.
+    Upstream(String),
+}
+
 /// One failed batch answers every request that waited for it.
 impl Clone for Error {
     fn clone(&self) -> Self {

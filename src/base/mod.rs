@@ -10,5 +10,7 @@ pub mod log;
 pub mod metrics;
 pub mod outbound;
 pub mod ratelimit;
+pub mod request_id;
 pub mod runtime;
+pub mod trace;
 pub mod vault;

@@ -17,7 +17,7 @@ use xrpc::{Dispatcher, Endpoint, Router};
 
 use crate::{
     app::{App, Core},
-    base::{metrics, runtime},
+    base::{metrics, runtime, trace},
     recovery::takeover,
     service::identity::relocation,
 };
@@ -38,6 +38,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     let listeners = listener::bind(app.config, settings.thread_count())?;
     app.certificates.start().await?;
     relocation::check_public_url(app.identities).await?;
+    trace::start(&app.config.traces)?;
     jobs::start(app);
     tokio::spawn(jobs::vitals::watch(app));
     if app.config.operations.metrics_enabled {
@@ -74,5 +75,6 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     app.firehose.close();
     stop.send_replace(true);
     drop(all_drained.changed().await);
+    trace::flush().await;
     Ok(())
 }

@@ -24,6 +24,7 @@ pub mod repos;
 pub mod secrets;
 pub mod server;
 pub mod tls;
+pub mod traces;
 pub mod upkeep;
 
 use std::{collections::HashMap, fmt::Write};
@@ -77,6 +78,7 @@ groups! {
     limits: limits::LimitSettings,
     audit: upkeep::Audit,
     operations: server::OperationSettings,
+    traces: traces::TraceSettings,
 }
 
 /// Every missing or invalid setting, each as a sentence that starts with its name.

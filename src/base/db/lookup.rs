@@ -10,6 +10,7 @@ use super::{Db, Params, Pipeline};
 use crate::base::{
     error::{Error, Kind, Result},
     runtime::{self, Asker, Batches},
+    trace::Span,
 };
 
 const BATCH_MAX: usize = 256;
@@ -88,6 +89,7 @@ impl Reads {
 
     /// The rows for `key`. It joins only a statement not yet sent, so it sees every commit made before the call.
     pub async fn lookup<K: LookupKey>(&'static self, lookup: &'static Lookup<K>, key: K) -> Result<Rows> {
+        let _span = Span::database("probe");
         let rows = self.ask(lookup, key);
         let rows = rows.ok_or_else(|| Error::unavailable("The server is overloaded; try again shortly"))?;
         rows.await.map_err(Error::internal)?

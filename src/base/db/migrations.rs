@@ -41,6 +41,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0019_relay_refusals",
     "0020_form_results",
     "0021_staff",
+    "0022_account_refusals",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

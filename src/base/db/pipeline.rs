@@ -14,6 +14,7 @@ use super::{Db, Params, connect::CONNECT_TIMEOUT, errors::silent};
 use crate::base::{
     error::{Error, Result},
     metrics, runtime,
+    trace::Span,
 };
 
 /// Hot statements are planned once, maybe while their tables are empty, and must still be probes when they are full.
@@ -106,8 +107,9 @@ impl Pipelined {
 
     /// Counts `work` as one query, and closes the connection if the server goes silent or stops being the primary.
     pub async fn timed<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-        let started = Instant::now();
+        let (started, mut span) = (Instant::now(), Span::database("statement"));
         let result = runtime::timeout(REPLY_TIMEOUT, work).await.inspect_err(|_| self.close());
+        span.fail_if(!matches!(result, Ok(Ok(_))));
         metrics::query(started.elapsed());
         result.map_err(|_| silent())?.map_err(|error| {
             if error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION) {

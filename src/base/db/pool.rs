@@ -24,6 +24,7 @@ use crate::base::{
     fair::{Hold, Resource},
     metrics,
     runtime::forever,
+    trace::Span,
 };
 
 /// Past the session's statement timeout, the server is taken to be frozen.
@@ -193,8 +194,9 @@ impl Conn {
     }
 
     async fn timed<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
-        let started = Instant::now();
+        let (started, mut span) = (Instant::now(), Span::database("statement"));
         let result = self.patiently(work).await;
+        span.fail_if(result.is_err());
         metrics::query(started.elapsed());
         result
     }

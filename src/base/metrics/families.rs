@@ -77,6 +77,8 @@ families! {
         firehose_admissions_total: IntCounterVec [outcome = &["accepted", "full", "unavailable"]];
         /// Requests refused by a rate limit, by budget.
         rate_limit_refusals_total: IntCounterVec [bucket = LATER];
+        /// Requests refused by an account's quota.
+        quota_refusals_total: IntCounterVec [quota = &["repo", "blob"]];
         /// Budget checks that failed closed because their backend did.
         rate_limit_unavailable_total: IntCounter;
         /// Commits flushed together.
@@ -87,6 +89,8 @@ families! {
         proxy_requests_total: IntCounterVec [outcome = &["ok", "upstream_error", "failed", "refused"]];
         /// Crawl requests sent to relays.
         relay_crawls_total: IntCounterVec [outcome = RELAY_OUTCOMES];
+        /// Spans of traces that were sent, dropped from a full queue, or not taken by the collector.
+        trace_spans_total: IntCounterVec [outcome = &["sent", "dropped", "failed"]];
     }
 }
 

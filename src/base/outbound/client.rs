@@ -28,6 +28,7 @@ use tokio::sync::Semaphore;
 use url::{Position, Url};
 
 use super::{Error, Trust, dns::Dns};
+use crate::base::trace::Span;
 
 pub const USER_AGENT: &str = concat!("atoll/", env!("CARGO_PKG_VERSION"));
 /// Requests at once, for each kind of trust; more wait, within their timeout.
@@ -126,7 +127,8 @@ impl Client {
     }
 
     pub async fn send(&self, mut request: Request) -> Result<Response<Bytes>, Error> {
-        let timeout = request.timeout;
+        let (timeout, mut span) = (request.timeout, Span::call("fetch"));
+        span.set("server.address", request.url.host_str().unwrap_or_default());
         let follow = async {
             let _permit = self.in_flight.acquire().await;
             loop {
@@ -141,7 +143,9 @@ impl Client {
                 }
             }
         };
-        tokio::time::timeout(timeout, follow).await.map_err(|_| Error::TimedOut)?
+        let outcome = tokio::time::timeout(timeout, follow).await.unwrap_or(Err(Error::TimedOut));
+        span.answered(outcome.as_ref().ok().map(Response::status));
+        outcome
     }
 
     async fn exchange(&self, request: &Request) -> Result<Response<Bytes>, Error> {

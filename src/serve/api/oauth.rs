@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     base::{
-        error::{Error, Kind, OauthCode, Result},
+        error::{Error, Kind, OauthCode, Refused, Result},
         ratelimit::Bucket,
     },
     serve::{
@@ -185,7 +185,9 @@ fn refusal(error: Error) -> Result<Response> {
     };
     // Only the resource server answers 401.
     let status = if status == StatusCode::UNAUTHORIZED { StatusCode::BAD_REQUEST } else { status };
-    reply(status, &json!({ "error": name, "error_description": error.message() }))
+    let mut response = reply(status, &json!({ "error": name, "error_description": error.message() }))?;
+    response.extensions_mut().insert(Refused::Here(error));
+    Ok(response)
 }
 
 fn reply(status: StatusCode, body: &impl Serialize) -> Result<Response> {

@@ -4,6 +4,7 @@ use http::{HeaderValue, StatusCode, header};
 use tokio::io::AsyncWriteExt;
 
 use super::{Response, respond, wire::Wire};
+use crate::base::request_id::RequestId;
 
 pub(super) struct Refusal {
     status: StatusCode,
@@ -29,6 +30,7 @@ impl Refusal {
     pub fn response(&self) -> Response {
         let mut response = respond(self.status, "application/json", self.json());
         response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+        RequestId::random().add_to(response.headers_mut());
         if self.status.is_server_error() {
             response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }

@@ -9,6 +9,7 @@ mod events;
 mod identity;
 mod mail;
 mod oauth;
+mod refusals;
 mod relays;
 mod repos;
 pub mod sampler;
@@ -32,6 +33,7 @@ pub fn start(app: &'static App) {
         identity::workers,
         mail::workers,
         oauth::workers,
+        refusals::workers,
         relays::workers,
         repos::workers,
         upgrade::workers,

@@ -149,10 +149,11 @@ pub struct Refusal {
 impl Refusal {
     /// A fault of the server's own is logged, and not shown.
     pub fn new(call: &Call, Problem { field, error }: Problem) -> Self {
+        call.refuses(&error);
         let wait = error.headers().get(http::header::RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse().ok());
         let (reason, until) = match (error.kind(), wait) {
             (Kind::Internal, _) => {
-                tracing::error!(path = call.head.uri.path(), %error, "a page failed");
+                tracing::error!(request_id = %call.id, path = call.head.uri.path(), %error, "a page failed");
                 ("Something went wrong on our side. Please try again.".into(), None)
             }
             (Kind::RateLimitExceeded, Some(wait)) => {

@@ -1,10 +1,15 @@
-use std::{cell::RefCell, net::IpAddr, rc::Rc};
+use std::{
+    cell::{OnceCell, RefCell},
+    net::IpAddr,
+    rc::Rc,
+};
 
+use codec::Did;
 use http::{HeaderMap, HeaderName, HeaderValue, header::AsHeaderName, request::Parts};
 
 use crate::{
     app::{App, Core},
-    base::ratelimit::Meter,
+    base::{error::Error, ratelimit::Meter, request_id::RequestId},
     serve::http::Peer,
 };
 
@@ -12,6 +17,7 @@ use crate::{
 pub struct Call {
     pub app: &'static App,
     pub core: &'static Core,
+    pub id: RequestId,
     pub head: Parts,
     /// The client's address, taken from a trusted proxy where there is one.
     pub client: IpAddr,
@@ -20,6 +26,8 @@ pub struct Call {
     pub meter: Meter,
     /// The method of the endpoint that was found, as its row spells it.
     pub(super) method: Option<&'static str>,
+    pub(super) account: OnceCell<Did>,
+    pub(super) refusal: OnceCell<Error>,
     pub(super) reply_headers: RefCell<HeaderMap>,
 }
 
@@ -43,6 +51,16 @@ impl Call {
     /// The media type of the body, without parameters.
     pub fn content_type(&self) -> Option<&str> {
         self.header(http::header::CONTENT_TYPE)?.split(';').next().map(str::trim)
+    }
+
+    /// Says whose request this is, should it be refused. One with a session's token needs no such word.
+    pub fn comes_from(&self, did: &Did) {
+        self.account.get_or_init(|| did.clone());
+    }
+
+    /// Has a refusal logged that the reply does not show, as when a form leads back to its page.
+    pub fn refuses(&self, error: &Error) {
+        self.refusal.get_or_init(|| error.clone());
     }
 
     /// Adds a header to the response, whether the call succeeds or fails.

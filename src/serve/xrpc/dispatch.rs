@@ -1,12 +1,17 @@
 //! From a parsed request to its response: budgets, routing, the handler, and the bookkeeping after it.
 
-use std::{borrow::Cow, cell::RefCell, rc::Rc, time::Instant};
+use std::{
+    borrow::Cow,
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+    time::Instant,
+};
 
 use codec::Nsid;
 use http::{HeaderValue, Method, Request, header};
 use protocol::client_address;
 
-use super::{Call, Endpoint, call::method_in, endpoint::Mount, forwarded, headers, output::error_response};
+use super::{Call, Endpoint, call::method_in, endpoint::Mount, forwarded, headers, output::error_response, refusal};
 use crate::{
     app::Core,
     base::{
@@ -14,7 +19,9 @@ use crate::{
         fair::Client,
         log, metrics,
         ratelimit::{Bucket, Meter},
+        request_id::RequestId,
         runtime,
+        trace::{self, Parent, Span},
     },
     resolve::domain,
     serve::http::{NO_STORE, Peer, RequestBody, Response, Service, compress},
@@ -123,14 +130,29 @@ impl Service for Dispatcher {
         };
         let reply_headers = RefCell::default();
         let method = endpoint.and_then(Endpoint::nsid);
-        let call = Rc::new(Call { app, core: self.core, head, client, peer, meter, method, reply_headers });
+        let (id, account, refusal) = (RequestId::random(), OnceCell::new(), OnceCell::new());
+        let call = Rc::new(Call {
+            app,
+            core: self.core,
+            id,
+            head,
+            client,
+            peer,
+            meter,
+            method,
+            account,
+            refusal,
+            reply_headers,
+        });
         forwarded::check_address(&call, known.is_some());
 
         let name = endpoint.map_or("other", Endpoint::name);
+        let mut span = Span::request(name, &call.head.headers);
         let answered = sharer.scope(runtime::isolate(answer(&call, route, is_xrpc, body)));
+        let answered = trace::scope(span.as_parent(), answered);
         let mut response = answered.await.unwrap_or_else(|error| {
             match error.kind() {
-                Kind::Internal => tracing::error!(endpoint = name, %error, "a request failed"),
+                Kind::Internal => tracing::error!(request_id = %id, endpoint = name, %error, "a request failed"),
                 Kind::ServiceUnavailable | Kind::UpstreamFailure => log::sparingly(name, &error),
                 _ => {}
             }
@@ -139,9 +161,21 @@ impl Service for Dispatcher {
         response.headers_mut().extend(call.reply_headers.take());
         call.meter.report(response.headers_mut());
         headers::add_standard(response.headers_mut(), app.config);
+        id.add_to(response.headers_mut());
         let (status, took) = (response.status(), started.elapsed());
+        let is_refused = status.as_u16() >= 400 || call.refusal.get().is_some();
+        if is_refused || span.as_parent().is_some() {
+            // A proxied method has no endpoint to name it. Any other path is the client's own text.
+            let method = call.nsid().filter(|nsid| Nsid::check(nsid).is_ok()).unwrap_or(name);
+            span.rename(method);
+            span.set("atoll.request_id", id);
+            span.answered(Some(status));
+            if is_refused {
+                refusal::record(&call, method, &mut response, &mut span);
+            }
+        }
         metrics::request(name, status, took);
-        tracing::debug!(endpoint = name, status = status.as_u16(), %client, ?took, "request");
+        tracing::debug!(request_id = %id, endpoint = name, status = status.as_u16(), %client, ?took, "request");
         response
     }
 }
@@ -171,7 +205,8 @@ async fn answer(call: &Rc<Call>, route: Route, is_xrpc: bool, body: RequestBody)
     let body = body.limit(endpoint.body_max);
     if endpoint.detached {
         let call = call.clone();
-        return runtime::detach(async move { endpoint.handler.run(&call, body).await }).await;
+        let work = async move { endpoint.handler.run(&call, body).await };
+        return runtime::detach(trace::scope(Parent::current(), work)).await;
     }
     let response = endpoint.handler.run(call, body).await?;
     if endpoint.secret {

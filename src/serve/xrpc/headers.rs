@@ -17,7 +17,8 @@ use crate::{
 pub const CHALLENGES: &str = "/.well-known/acme-challenge/";
 
 const EXPOSED: &str = "DPoP-Nonce, WWW-Authenticate, Retry-After, RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset, \
-    RateLimit-Policy, Atproto-Repo-Rev, Atproto-Content-Labelers, Atproto-Upstream-Lag, Content-Range, ETag";
+    RateLimit-Policy, Atproto-Repo-Rev, Atproto-Content-Labelers, Atproto-Upstream-Lag, Content-Range, ETag, \
+    X-Request-Id";
 
 pub(super) fn add_standard(headers: &mut HeaderMap, config: &Config) {
     headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, const { HeaderValue::from_static("*") });

@@ -9,6 +9,7 @@ mod forwarded;
 mod headers;
 mod input;
 mod output;
+mod refusal;
 
 pub use call::Call;
 pub use dispatch::{Dispatcher, Router};

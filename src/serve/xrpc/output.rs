@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Json;
 use crate::{
-    base::error::{Error, Result},
+    base::error::{Error, Refused, Result},
     serve::http::{Body, NO_STORE, Response, respond},
 };
 
@@ -54,5 +54,6 @@ pub(super) fn error_response(error: &Error) -> Response {
     let mut response = json_response(error.kind().status(), body.to_string());
     response.headers_mut().insert(header::CACHE_CONTROL, NO_STORE);
     response.headers_mut().extend(error.headers().clone());
+    response.extensions_mut().insert(Refused::Here(error.clone()));
     response
 }

@@ -17,6 +17,7 @@ use crate::{
         config::{Config, proxy::ServiceRef},
         error::{Error, Kind, Result},
         metrics, runtime,
+        trace::Span,
     },
     resolve::{cache::Freshness, did},
 };
@@ -26,7 +27,10 @@ const PROCEDURE_IDLE_MAX: Duration = Duration::from_secs(1);
 
 /// Sends `request`, and returns once the reply's body has begun. Any status is a reply, not an error.
 pub async fn send(proxy: &'static Proxy, service: &ServiceRef, request: Request) -> Result<Response> {
+    let mut span = Span::call("proxy");
+    span.set("peer.service", service);
     let outcome = exchange_in_time(proxy, service, request).await;
+    span.answered(outcome.as_ref().ok().map(Response::status));
     let label = match &outcome {
         Ok(response) if response.status().as_u16() < 400 => "ok",
         Ok(_) => "upstream_error",

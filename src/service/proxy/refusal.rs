@@ -4,10 +4,12 @@ use http::{HeaderValue, StatusCode, header};
 use serde_json::{Value, json};
 
 use super::{Response, encoding};
-use crate::base::error::Result;
+use crate::base::error::{Refused, Result};
 
 /// A larger body that says it is JSON is believed.
 const READ_MAX_BYTES: usize = 64 * 1024;
+/// Any service can be called, so only what looks like a name reaches the log.
+const NAME_MAX_BYTES: usize = 64;
 
 /// Replaces the body of `response` unless it is JSON that names an error. The status and `Retry-After` stay.
 pub(super) async fn make_xrpc(response: &mut Response) -> Result<()> {
@@ -22,11 +24,14 @@ pub(super) async fn make_xrpc(response: &mut Response) -> Result<()> {
             None => {}
         }
     }
+    let status = response.status();
+    let (error, message) = (said["error"].as_str().unwrap_or(name_of(status)), said["message"].as_str());
+    let is_name =
+        error.len() <= NAME_MAX_BYTES && error.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    response.extensions_mut().insert(Refused::Upstream(if is_name { error } else { name_of(status) }.to_owned()));
     if is_labelled && said["error"].is_string() {
         return Ok(());
     }
-    let status = response.status();
-    let (error, message) = (said["error"].as_str().unwrap_or(name_of(status)), said["message"].as_str());
     let message = message.map_or_else(|| format!("Upstream service answered {status}"), str::to_owned);
     *response.body_mut() = json!({ "error": error, "message": message }).to_string().into_bytes().into();
     let headers = response.headers_mut();

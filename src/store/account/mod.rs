@@ -17,6 +17,7 @@ pub mod once;
 pub mod password;
 pub mod password_hash;
 pub mod preferences;
+pub mod refusal;
 mod requester;
 pub mod reserved_key;
 pub mod session;
@@ -68,6 +69,7 @@ pub struct Accounts {
     pub tokens: jwt::Secret,
     /// Where passwords are hashed.
     pub passwords: Pool,
+    pub refusals: refusal::Unwritten,
 }
 
 impl Accounts {
@@ -75,7 +77,14 @@ impl Accounts {
         let mut previous_keys: Vec<_> = config.keys.previous_session.iter().map(|key| &key.0[..]).collect();
         previous_keys.extend(config.keys.reference_jwt.as_deref().map(str::as_bytes));
         let tokens = jwt::Secret::new(&&config.keys.session.0[..], &previous_keys);
-        Self { config, db, vault, tokens, passwords: password::pool(config.server.thread_count()) }
+        Self {
+            refusals: refusal::Unwritten::default(),
+            config,
+            db,
+            vault,
+            tokens,
+            passwords: password::pool(config.server.thread_count()),
+        }
     }
 }
 

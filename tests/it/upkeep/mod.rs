@@ -7,7 +7,7 @@ mod upgrade;
 
 use crate::harness::*;
 
-const WORKERS: [&str; 8] = [
+const WORKERS: [&str; 9] = [
     "account_cleanup",
     "audit_retention",
     "blob_cleanup",
@@ -15,6 +15,7 @@ const WORKERS: [&str; 8] = [
     "event_retention",
     "history_compaction",
     "oauth_expiry",
+    "refusal_expiry",
     "signup_cleanup",
 ];
 

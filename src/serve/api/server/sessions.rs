@@ -82,6 +82,7 @@ struct CreateSession {
 
 async fn create_session(call: &Call, (): (), Json(input): Json<CreateSession>) -> Result<Json<Opened>> {
     let signed_in = password::check_metered(call.app.accounts, &call.meter, &input.identifier, &input.password).await?;
+    call.comes_from(&signed_in.account.did);
     if input.allow_takendown != Some(true) {
         signed_in.account.status.refuse_takedown()?;
     }

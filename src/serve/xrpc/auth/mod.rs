@@ -6,8 +6,10 @@ mod service;
 mod user;
 
 pub use caller::Caller;
+use codec::Did;
 use data_encoding::BASE64;
 use http::{HeaderValue, header};
+use serde::Deserialize;
 pub use service::{MaybeServiceToken, Moderator, Uploader};
 pub use user::{Author, Oauth, Reader, Scoped, Unchecked, User, Viewer, Writer};
 
@@ -43,6 +45,17 @@ impl<'a> Credential<'a> {
         let known = schemes.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(scheme));
         known.map(|(_, credential)| credential).ok_or_else(unexpected)
     }
+}
+
+/// The account to which this host gave the request's token, even if it has expired. That grants nothing.
+pub(super) fn token_holder(call: &Call) -> Option<Did> {
+    #[derive(Deserialize)]
+    struct Claims {
+        sub: Did,
+    }
+
+    let (Credential::Bearer(token) | Credential::Dpop(token)) = Credential::of(call).ok()? else { return None };
+    Some(call.app.accounts.tokens.verify(token).ok()?.claims::<Claims>().ok()?.sub)
 }
 
 fn missing() -> Error {

@@ -94,6 +94,7 @@ impl Auth for Uploader {
         };
         let did = issuer(call, token, None).await?;
         let account = account::get(&call.app.db.conn().await?, did.as_str()).await?;
+        call.comes_from(&account.did);
         account.status.refuse_takedown()?;
         Client::account(did.as_str()).take_over();
         // The video service uploads for everyone from a few addresses, so the account pays and not the address.

@@ -18,6 +18,7 @@ use crate::base::{
     error::{Error, Result},
     fair::memory,
     metrics, runtime,
+    trace::Span,
 };
 
 /// What a write holds besides its operations: its request, its task and, later, its proof.
@@ -48,6 +49,7 @@ impl Inboxes {
 
     /// Returns once the commit is flushed. Operations whose net effect is nothing make none.
     pub async fn commit(&'static self, request: Request) -> Result<Option<Committed>> {
+        let _span = Span::database("commit");
         let inbox = &self.cores[self.hasher.hash_one(request.did.as_str()) as usize % self.cores.len()];
         let bytes = OVERHEAD_BYTES + request.ops.iter().map(Op::bytes).sum::<usize>();
         // A large write has waited its turn already, as a request body.
