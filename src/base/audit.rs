@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::base::{
     db::{Db, Tx, column},
-    error::Result,
+    error::{Error, Result},
 };
 
 /// True of an entry about what a person did to an account, its content or its invites. The rest is upkeep.
@@ -47,6 +47,17 @@ impl fmt::Display for Actor {
             Self::Service(did) | Self::Staff(did) => out.write_str(did.as_str()),
             Self::Worker => out.write_str("worker"),
         }
+    }
+}
+
+/// The note that staff give with a change, or `None` for a blank one.
+pub fn note(text: Option<&str>) -> Result<Option<&str>> {
+    const MAX_BYTES: usize = 1000;
+    match text.map(str::trim).filter(|text| !text.is_empty()) {
+        Some(text) if text.len() > MAX_BYTES || text.contains('\0') => {
+            Err(Error::invalid(format!("A note is text of at most {MAX_BYTES} bytes")))
+        }
+        note => Ok(note),
     }
 }
 

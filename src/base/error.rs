@@ -37,7 +37,7 @@ macro_rules! kinds {
 kinds! {
     400: InvalidRequest, NotFound;
     400: InvalidToken, ExpiredToken, TokenRequired, BadExpiration;
-    400: AccountNotFound, AlreadyExists, InvalidEmail, InvalidPassword, InvalidInviteCode;
+    400: AccountNotFound, AlreadyExists, InvalidEmail, InvalidPassword, InvalidInviteCode, NotAdmitted as "InvalidRequest";
     400: InvalidHandle, UnsupportedDomain, HandleNotAvailable, HandleNotFound;
     400: DidNotFound, DidDeactivated;
     400: RepoNotFound, RepoTakendown, RepoDeactivated, RepoQuotaExceeded, RecordNotFound, InvalidSwap;

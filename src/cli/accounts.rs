@@ -13,6 +13,7 @@ use crate::{
     base::audit::Actor,
     service::{
         identity::{handle, publish},
+        limits,
         mailed_codes::{self, Resend},
         moderation::{
             bulk::Action,
@@ -135,6 +136,7 @@ impl Command {
                     email: &email,
                     password: &password,
                     invite_code: None,
+                    verification_code: None,
                     recovery_key: None,
                     did: None,
                     network: None,
@@ -211,7 +213,9 @@ impl Password {
 }
 
 async fn show(app: &App, account: &Account) -> Result<()> {
-    print(&details::of(app, account, &Actor::Operator).await?)
+    let mut shown = json!(details::of(app, account, &Actor::Operator).await?);
+    shown["budgets"] = json!(limits::budgets_of(app.config, app.db, &app.limiter, account).await?);
+    print(&shown)
 }
 
 async fn set_takedown(app: &App, targets: Targets, takedown: Measure) -> Result<()> {

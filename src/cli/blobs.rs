@@ -1,13 +1,15 @@
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
+use codec::Cid;
+use serde_json::json;
 
 use super::{limit, period, print, progress::Progress};
 use crate::{
     app::App,
     base::{audit::Actor, config::Setting},
     store::blob::{
-        Backend,
+        Backend, block,
         cleanup::{self, BATCH_MAX},
         inventory,
         ownership::Outside,
@@ -17,6 +19,36 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// List the accounts that hold a blob, and the records that cite it.
+    Owners {
+        /// The blob's CID.
+        cid: Cid,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Stop serving a blob for every account, and refuse it from now on. It need not have been uploaded.
+    Block {
+        /// The blob's CID.
+        cid: Cid,
+        /// A case number or reason, for other staff.
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+    },
+    /// Lift a block.
+    Unblock {
+        /// The blob's CID.
+        cid: Cid,
+    },
+    /// List the blocked blobs.
+    Blocked(Page),
+    /// Block a blob, take it from its owners, and delete its bytes from every backend now.
+    Purge {
+        /// The blob's CID.
+        cid: Cid,
+        /// Confirm that. Without it, nothing is changed.
+        #[arg(long)]
+        yes: bool,
+    },
     /// Move every blob to one backend while the server runs. Repeat it to go on after an interruption.
     Move {
         /// postgres, s3 or disk.
@@ -58,9 +90,57 @@ pub enum Command {
     },
 }
 
+#[derive(clap::Args)]
+pub struct Page {
+    /// The most entries to list.
+    #[arg(long, default_value_t = 1000, value_parser = limit(10_000))]
+    limit: u32,
+    /// The cursor that the previous page gave.
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+impl Page {
+    fn after(&self) -> &str {
+        self.cursor.as_deref().unwrap_or_default()
+    }
+
+    /// The entry that the next page follows, if there may be one.
+    fn last<'a, T>(&self, entries: &'a [T]) -> Option<&'a T> {
+        entries.get(self.limit as usize - 1)
+    }
+}
+
 impl Command {
     pub async fn run(self, app: &'static App) -> Result<()> {
         match self {
+            Self::Owners { cid, page } => {
+                let conn = app.db.conn().await?;
+                let owners = block::owners(&conn, &cid, page.after(), page.limit).await?;
+                let cursor = page.last(&owners).map(|owner| &owner.did);
+                print(&json!({ "owners": owners, "block": block::find(&conn, &cid).await?, "cursor": cursor }))
+            }
+            Self::Block { cid, note } => print(&block::block(app.db, &cid, note.as_deref(), &Actor::Operator).await?),
+            Self::Unblock { cid } => {
+                block::unblock(app.db, &cid, &Actor::Operator).await?;
+                print(&json!({ "unblocked": cid }))
+            }
+            Self::Blocked(page) => {
+                let blocked = block::list(&app.db.conn().await?, page.after(), page.limit).await?;
+                print(&json!({ "blocked": blocked, "cursor": page.last(&blocked).map(|blocked| &blocked.cid) }))
+            }
+            Self::Purge { yes: false, .. } => {
+                bail!("this deletes the blob for good, also as evidence; to do so, repeat the command with --yes")
+            }
+            Self::Purge { cid, yes: true } => {
+                let purged = block::purge(app.blobs, &cid, &Actor::Operator).await?;
+                print(&purged)?;
+                ensure!(
+                    purged.problems.is_empty(),
+                    "the blob is blocked, but not gone everywhere; mend that and repeat"
+                );
+                Ok(())
+            }
             Self::Move { to } => move_all(app, to).await,
             Self::Expire { limit, grace_seconds } => {
                 print(&cleanup::expire(app.blobs.db, &Actor::Operator, limit, grace_seconds).await?)
@@ -94,7 +174,7 @@ async fn adopt(app: &'static App, yes: bool, only: Option<Backend>) -> Result<()
     for store in &stores {
         store.adopt(&Actor::Operator).await?;
     }
-    print(&serde_json::json!({ "adopted": Vec::from_iter(stores.iter().map(|store| store.backend.as_str())) }))
+    print(&json!({ "adopted": Vec::from_iter(stores.iter().map(|store| store.backend.as_str())) }))
 }
 
 async fn move_all(app: &'static App, to: Backend) -> Result<()> {

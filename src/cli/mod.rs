@@ -16,6 +16,7 @@ mod import;
 mod init;
 mod invites;
 mod keys;
+mod limits;
 mod mail;
 mod moderation;
 mod progress;
@@ -24,6 +25,7 @@ mod repos;
 mod revisions;
 mod serve;
 mod sessions;
+mod signup;
 mod staff;
 mod which;
 
@@ -113,7 +115,7 @@ macro_rules! operations {
 operations! {
     /// Look at and moderate accounts.
     Accounts: accounts,
-    /// Move, expire and collect blobs.
+    /// Block, purge, move, expire and collect blobs.
     Blobs: blobs,
     /// Delete record versions that no revision needs.
     Blocks: blocks,
@@ -127,6 +129,8 @@ operations! {
     Invites: invites,
     /// Rotate keys while the server runs.
     Keys: keys,
+    /// Give one account, network or app its own quotas and rate limits.
+    Limits: limits,
     /// Check that mail goes out.
     Mail: mail,
     /// Read the audit log, and take down records.
@@ -139,6 +143,8 @@ operations! {
     Revisions: revisions,
     /// Delete expired sessions.
     Sessions: sessions,
+    /// Say who may open an account.
+    Signup: signup,
     /// Say who may use the console, and in which role.
     Staff: staff,
 }

@@ -39,6 +39,8 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     app.certificates.start().await?;
     relocation::check_public_url(app.identities).await?;
     trace::start(&app.config.traces)?;
+    jobs::copies::refresh(app).await?;
+    tokio::spawn(jobs::copies::follow(app));
     jobs::start(app);
     tokio::spawn(jobs::vitals::watch(app));
     if app.config.operations.metrics_enabled {

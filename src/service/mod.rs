@@ -1,8 +1,10 @@
 //! The work that spans several stores, or a store and the network.
 
 pub mod archive;
+pub mod bot_check;
 pub mod certificates;
 pub mod identity;
+pub mod limits;
 pub mod mailed_codes;
 pub mod moderation;
 pub mod oauth;

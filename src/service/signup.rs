@@ -11,15 +11,21 @@ use serde_json::json;
 
 use crate::{
     base::{
-        config::Config,
         db::AccountId,
         error::{Error, Kind, Result},
         ratelimit::Meter,
     },
-    service::identity::{self, Identities, handle::Reserved, journal, publish::Genesis},
+    service::{
+        bot_check,
+        identity::{self, Identities, handle::Reserved, journal, publish::Genesis},
+    },
     store::{
         account::{
             self, Requester,
+            admission::{
+                self,
+                mode::{self, Mode},
+            },
             arrival::Arrival,
             creation::NewRow,
             email, invite,
@@ -35,6 +41,8 @@ pub struct NewAccount<'a> {
     pub email: &'a str,
     pub password: &'a str,
     pub invite_code: Option<&'a str>,
+    /// What `bot_check::challenge` earned.
+    pub verification_code: Option<&'a str>,
     /// Outranks the server's keys in a new DID.
     pub recovery_key: Option<PublicKey>,
     /// A DID that the caller has proved to hold. Its account starts deactivated.
@@ -43,7 +51,14 @@ pub struct NewAccount<'a> {
     pub network: Option<IpAddr>,
 }
 
-/// An operator needs no invite, may use a reserved handle, and is not stopped by closed sign-up.
+impl NewAccount<'_> {
+    fn applicant(&self) -> Applicant<'_> {
+        let Self { ref handle, email, invite_code, verification_code, network, .. } = *self;
+        Applicant { network, handle, email, invite_code, verification_code, is_moving_in: self.did.is_some() }
+    }
+}
+
+/// An operator needs no invite, may use a reserved handle, and is exempt from `check`.
 pub async fn create(identities: &'static Identities, new: NewAccount<'_>, by: Requester<'_>) -> Result<SignedIn> {
     // A tool that starts a move again goes on when it hears this, so it comes before the handle or invite is refused.
     if let Some(arrival) = &new.did
@@ -52,7 +67,7 @@ pub async fn create(identities: &'static Identities, new: NewAccount<'_>, by: Re
         return Err(Kind::AlreadyExists.because("This DID already has an account here"));
     }
     let invite_code = match by {
-        Requester::Owner => invite_to_spend(identities.config, &new)?,
+        Requester::Owner => check(identities, &new.applicant()).await?,
         Requester::Operator(_) => None,
     };
     let email = email::parse(new.email)?;
@@ -92,16 +107,40 @@ pub async fn create_or_sign_in(
     }
 }
 
-/// A code that is given counts even where none is required.
-fn invite_to_spend(config: &Config, new: &NewAccount) -> Result<Option<String>> {
-    let settings = &config.accounts;
-    if !settings.signup_enabled && new.did.is_none() {
-        return Err(Error::invalid("This server does not take new sign-ups"));
+/// Whoever asks for an account, as far as the rules of sign-up care.
+pub struct Applicant<'a> {
+    /// As `Meter::network` gives it.
+    pub network: Option<IpAddr>,
+    pub handle: &'a Handle,
+    pub email: &'a str,
+    pub invite_code: Option<&'a str>,
+    /// What `bot_check::challenge` earned.
+    pub verification_code: Option<&'a str>,
+    pub is_moving_in: bool,
+}
+
+/// The mode, the blocks and the check against bots. `create` calls it, and it spends the verification code.
+/// Gives the invite to spend; one that is given counts even where none is required.
+pub async fn check(identities: &Identities, applicant: &Applicant<'_>) -> Result<Option<String>> {
+    let conn = identities.db.conn().await?;
+    let policy = mode::read(identities.accounts, &conn).await?;
+    if policy.mode == Mode::Closed || !(policy.takes_new_dids() || applicant.is_moving_in) {
+        return Err(Kind::NotAdmitted.because("This server does not take new sign-ups"));
     }
-    // A closed server is not open to everyone who has a DID.
-    let required = settings.invite_required || !settings.signup_enabled;
-    let given = new.invite_code.is_some_and(|code| !code.trim().is_empty());
-    (required || given).then(|| invite::parse(new.invite_code)).transpose()
+    let given = applicant.invite_code.is_some_and(|code| !code.trim().is_empty());
+    let invite = (policy.mode != Mode::Open || given).then(|| invite::parse(applicant.invite_code)).transpose()?;
+    if let Some(network) = applicant.network {
+        admission::check_network(&conn, network).await?;
+    }
+    admission::check_email(identities.config, &conn, &email::parse(applicant.email)?).await?;
+    admission::check_handle(&conn, applicant.handle).await?;
+    drop(conn);
+    // Tools that move accounts cannot show the check, so an invite vouches for their users.
+    if !(applicant.is_moving_in && invite.is_some()) {
+        let outbound = identities.resolver.outbound;
+        bot_check::spend(identities.accounts, outbound, applicant.verification_code).await?;
+    }
+    Ok(invite)
 }
 
 /// The id and password hash of a pending account that this same request made before.

@@ -54,6 +54,17 @@ function totp(key, stepsAhead) {
 }
 
 const journeys = {
+  async puzzle() {
+    await page.goto(link)
+    await reach('Create an account')
+    await press('Create account', { Handle: handle, Email: 'alice@example.com', Password: password })
+
+    const app = await (await browser.newContext()).newPage()
+    const answer = app.waitForRequest((request) => request.url().includes('code='), { timeout: 60_000 })
+    await app.goto(await backstage('app'))
+    return Object.fromEntries(new URL((await answer).url()).searchParams)
+  },
+
   slips: () => slips({ origin, password, backstage }),
 
   async consent() {

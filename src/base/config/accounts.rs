@@ -8,9 +8,12 @@ settings! {
     /// Accounts
     pub struct AccountSettings {
         /// Lets people create accounts with a new DID. While it is off, an account can move in only with an invite.
+        /// `atoll signup mode` overrides this and the next.
         signup_enabled: bool = "ATOLL_SIGNUP_ENABLED", default "false", dev "true";
         /// Asks every new account for an invite code, also one that moves in.
         invite_required: bool = "ATOLL_INVITE_CODE_REQUIRED", default "false";
+        /// Refuses addresses at known throw-away mail services, at sign-up and when an owner changes theirs.
+        refuse_throwaway_email: bool = "ATOLL_REFUSE_THROWAWAY_EMAIL", default "true";
         /// While invites are required, each account earns one per interval: 3600 or more, or 0 for none.
         invite_interval: Duration = "ATOLL_INVITE_INTERVAL_SECONDS", default "0", in 0..=31_536_000;
         /// Earned invites that an account may hold unused.

@@ -13,11 +13,15 @@ settings! {
         /// The domains under which accounts get their handles, such as `.example.com,.example.org`.
         user_domains: Vec<UserDomain> = "ATOLL_AVAILABLE_USER_DOMAINS", dev ".test";
         /// Names under those domains that only an operator can give out. Empty, none is reserved.
-        reserved_handles: Vec<String> = "ATOLL_RESERVED_HANDLES", default "abuse,account,accounts,admin,administrator,\
-            api,app,atproto,auth,autoconfig,autodiscover,billing,blog,bluesky,bsky,cdn,dns,docs,email,ftp,help,\
-            hostmaster,imap,info,legal,login,mail,mod,moderation,moderator,mta-sts,noreply,ns1,ns2,oauth,official,\
-            operator,pds,plc,pop,postmaster,privacy,relay,root,security,signup,smtp,staff,static,status,support,\
-            system,terms,webmail,webmaster,wpad,www";
+        reserved_handles: Vec<String> = "ATOLL_RESERVED_HANDLES", default "about,abuse,account,accounts,admin,\
+            administrator,admins,announcements,api,app,appeal,appeals,assets,atproto,auth,autoconfig,autodiscover,\
+            billing,blog,bluesky,bsky,careers,cdn,console,contact,copyright,dashboard,dmca,dns,docs,email,everyone,\
+            faq,feedback,firehose,ftp,help,helpdesk,hostmaster,imap,info,jobs,legal,localhost,login,logout,mail,\
+            mailer-daemon,mod,moderation,moderator,moderators,mods,mta-sts,no-reply,noreply,notifications,ns1,ns2,\
+            null,oauth,official,operator,owner,password,passwords,payments,pds,plc,policy,pop,postmaster,press,\
+            privacy,recovery,register,relay,report,reports,reset,root,safety,security,server,service,settings,\
+            sign-in,sign-up,signin,signup,smtp,staff,static,status,support,sysadmin,system,team,terms,tos,trust,\
+            undefined,verification,verified,verify,webadmin,webmail,webmaster,wpad,www,xrpc";
         /// The PLC directory, for resolving and publishing alike. Unset, `atoll dev` is its own directory.
         plc_directory: Option<Url> = "ATOLL_PLC_DIRECTORY_URL", default "https://plc.directory", dev "";
         /// The k256 key that signs PLC operations, 32 bytes in base64. Unset, the server makes one and keeps it sealed

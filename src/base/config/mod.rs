@@ -9,6 +9,7 @@ mod values;
 pub mod accounts;
 pub mod acme;
 pub mod blobs;
+pub mod bot_check;
 pub mod env_file;
 pub mod firehose;
 pub mod identity;
@@ -33,7 +34,7 @@ pub use database_url::{DatabaseUrl, Verification};
 pub use names::misspelt;
 pub use table::{Reader, Row, Section};
 pub use units::Unit;
-pub use values::{Key, Origin, Secret, Setting, names_this_machine};
+pub use values::{Choice, Key, Origin, Secret, Setting, names_this_machine};
 
 /// Which defaults apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +66,7 @@ groups! {
     database: server::DatabaseSettings,
     keys: server::KeySettings,
     accounts: accounts::AccountSettings,
+    bot_check: bot_check::BotCheckSettings,
     identity: identity::IdentitySettings,
     outbound: identity::OutboundSettings,
     oauth: oauth::OauthSettings,
@@ -101,6 +103,12 @@ impl Config {
 
 fn rows() -> impl Iterator<Item = &'static Row> {
     SECTIONS.iter().flat_map(|section| section.rows)
+}
+
+/// Reads `text` as the numeric setting `name` would. `max` bounds one that has no range of its own.
+pub fn count(name: &str, text: &str, max: u64) -> Result<u64, String> {
+    let row = rows().find(|row| row.name == name).ok_or("is not a setting")?;
+    Unit::of(name).unwrap_or(Unit::Things).count(text, Some(row.range.as_ref().unwrap_or(&(0..=max))))
 }
 
 /// The settings table as Markdown, a section for each group.

@@ -42,6 +42,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0020_form_results",
     "0021_staff",
     "0022_account_refusals",
+    "0023_abuse_control",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

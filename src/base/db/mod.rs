@@ -2,6 +2,7 @@
 
 pub mod columns;
 mod connect;
+pub mod copies;
 mod errors;
 mod functions;
 mod ids;

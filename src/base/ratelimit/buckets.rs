@@ -22,11 +22,11 @@ macro_rules! buckets {
                 match self { $(Self::$bucket => $counts),+ }
             }
 
-            pub(super) fn limit(self, settings: &LimitSettings) -> u32 {
+            pub fn limit(self, settings: &LimitSettings) -> u32 {
                 match self { $(Self::$bucket => settings.$setting),+ }
             }
 
-            pub(super) fn window_seconds(self) -> u32 {
+            pub fn window_seconds(self) -> u32 {
                 match self { $(Self::$bucket => $window),+ }
             }
         }
@@ -57,6 +57,14 @@ buckets! {
     HandleChangeDaily: handle_change_daily per DAY, "handle changes for this account";
     MailHourly: mail_hourly per HOUR, "mailed codes that were not used";
     MailDaily: mail_daily per DAY, "mailed codes that were not used";
+}
+
+impl Bucket {
+    /// The variable that gives its size.
+    pub fn setting(self) -> String {
+        let suffix = if self.window_seconds() == FIVE_MINUTES { "RATE_LIMIT" } else { "LIMIT" };
+        format!("ATOLL_{}_{suffix}", self.name().to_uppercase())
+    }
 }
 
 /// Budgets of an account or identifier, which are charged together.

@@ -59,7 +59,7 @@ impl Meter {
         let mut charged = Vec::new();
         let admitted: Result<()> = async {
             for key in keys {
-                charged.push(self.take(key, 1).await?);
+                charged.push(self.take(self.budget(key, None), 1).await?);
             }
             Ok(())
         }
@@ -68,8 +68,8 @@ impl Meter {
         let outcome = async { admitted.map(|()| check)?.await }.await;
         // A fault of the server says nothing about the guess.
         let was_wrong = was_checked && outcome.as_ref().is_err_and(|error| !error.kind().is_server_fault());
-        for key in charged.into_iter().filter(|_| !was_wrong) {
-            self.put_back(key, 1).await;
+        for budget in charged.into_iter().filter(|_| !was_wrong) {
+            self.put_back(budget, 1).await;
         }
         outcome
     }

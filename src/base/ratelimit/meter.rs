@@ -1,12 +1,15 @@
 //! One request's charges, and the `RateLimit-*` headers that report the tightest of them.
 
-use std::{cell::Cell, net::IpAddr};
+use std::{
+    cell::{Cell, OnceCell},
+    net::IpAddr,
+};
 
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use jiff::SignedDuration;
 
-use super::{Allowance, Bucket, Charge, Key, Limiter, Room};
+use super::{Allowance, Bucket, Charge, Holders, Key, Limiter, Room};
 use crate::base::{
     error::{Error, Kind, Result},
     log, metrics, runtime,
@@ -26,10 +29,19 @@ impl Reading {
     }
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    key: Key,
+    /// 0 means no limit.
+    size: u32,
+}
+
 pub struct Meter {
     pub(super) limiter: &'static Limiter,
     network: IpAddr,
     exempt: bool,
+    /// The account and the app whose token the request carries, where those may have budgets of their own.
+    bearers: OnceCell<Vec<String>>,
     admitted: Cell<[Option<Bucket>; 2]>,
     tightest: Cell<Option<Reading>>,
     deferred: Cell<Option<Error>>,
@@ -41,6 +53,7 @@ impl Meter {
             limiter,
             network,
             exempt,
+            bearers: OnceCell::new(),
             admitted: Cell::default(),
             tightest: Cell::default(),
             deferred: Cell::default(),
@@ -54,6 +67,37 @@ impl Meter {
 
     pub fn is_exempt(&self) -> bool {
         self.exempt
+    }
+
+    /// Lets the own budgets of these subjects stand in for the address's. The first that has one counts.
+    pub fn count_for(&self, bearers: impl FnOnce() -> Vec<String>) {
+        if !self.exempt && self.limiter.own.follow_tokens() {
+            self.bearers.get_or_init(bearers);
+        }
+    }
+
+    /// Whether this request's size of a budget is 0, which lifts it.
+    pub fn is_lifted(&self, bucket: Bucket) -> bool {
+        self.of_address(bucket).size == 0
+    }
+
+    /// A bearer is counted apart at each address, so that no user of an app can spend what its servers need.
+    fn of_address(&self, bucket: Bucket) -> Budget {
+        let own = &self.limiter.own;
+        let mut bearers = self.bearers.get().filter(|_| bucket.holders() == Holders::Anyone).into_iter().flatten();
+        match bearers.find_map(|name| Some((name, own.of_name(bucket, name)?))) {
+            Some((name, size)) => Budget { key: Key::named(bucket, &format!("{} {name}", self.network)), size },
+            None => self.budget(Key::address(bucket, self.network), own.of_address(bucket, self.network)),
+        }
+    }
+
+    fn of_name(&self, bucket: Bucket, name: &str) -> Budget {
+        self.budget(Key::named(bucket, name), self.limiter.own.of_name(bucket, name))
+    }
+
+    /// Without a size of its `own`, it has that of the settings.
+    pub(super) fn budget(&self, key: Key, own: Option<u32>) -> Budget {
+        Budget { key, size: own.unwrap_or_else(|| key.bucket.limit(self.limiter.settings)) }
     }
 
     /// Charges one request to the client's address.
@@ -87,7 +131,7 @@ impl Meter {
     /// Gives back what `admit` took, for a request that turned out to be one that limits should not hinder.
     pub async fn refund(&self) {
         for bucket in self.admitted.take().into_iter().flatten() {
-            self.put_back(Key::address(bucket, self.network), 1).await;
+            self.put_back(self.of_address(bucket), 1).await;
         }
     }
 
@@ -101,13 +145,13 @@ impl Meter {
 
     /// Charges a further budget of the client's address, which no refund gives back.
     pub async fn charge_address(&self, bucket: Bucket) -> Result<()> {
-        self.take(Key::address(bucket, self.network), 1).await.map(drop)
+        self.take(self.of_address(bucket), 1).await.map(drop)
     }
 
     /// Charges the budgets of `subject`, such as a DID.
     pub async fn charge(&self, buckets: &[Bucket], subject: &str, cost: u32) -> Result<()> {
         for &bucket in buckets.iter().filter(|_| !self.exempt) {
-            self.take(Key::named(bucket, subject), cost).await?;
+            self.take(self.of_name(bucket, subject), cost).await?;
         }
         Ok(())
     }
@@ -115,14 +159,14 @@ impl Meter {
     /// Undoes a `charge`.
     pub async fn give_back(&self, buckets: &[Bucket], subject: &str, cost: u32) {
         for &bucket in buckets {
-            self.put_back(Key::named(bucket, subject), cost).await;
+            self.put_back(self.of_name(bucket, subject), cost).await;
         }
     }
 
     /// Charges one to the budgets of a `name` that the caller may have made up.
     pub async fn charge_chosen(&self, buckets: &[Bucket], name: &str) -> Result<()> {
         for &bucket in buckets {
-            self.take(Key::chosen(bucket, name), 1).await?;
+            self.take(self.budget(Key::chosen(bucket, name), None), 1).await?;
         }
         Ok(())
     }
@@ -130,14 +174,15 @@ impl Meter {
     /// Undoes a `charge_chosen`.
     pub async fn give_back_chosen(&self, buckets: &[Bucket], name: &str) {
         for &bucket in buckets {
-            self.put_back(Key::chosen(bucket, name), 1).await;
+            self.put_back(self.budget(Key::chosen(bucket, name), None), 1).await;
         }
     }
 
-    /// Returns the key that paid. While there is no room for chosen keys, the client's address pays for all of its
+    /// Returns the budget that paid. While there is no room for chosen keys, the client's address pays for all of its
     /// new ones together. So a flood of made-up names neither shuts others out nor lifts the limit.
-    pub(super) async fn take(&self, mut key: Key, cost: u32) -> Result<Key> {
-        let Some(limit) = self.limit(key.bucket) else { return Ok(key) };
+    pub(super) async fn take(&self, budget: Budget, cost: u32) -> Result<Budget> {
+        let Some(limit) = self.limit(budget) else { return Ok(budget) };
+        let mut key = budget.key;
         let now = runtime::unix_seconds();
         let allowance = loop {
             let allowance = if cost > limit {
@@ -154,11 +199,12 @@ impl Meter {
         if !allowance.allowed || self.tightest.get().is_none_or(|tightest| reading.remaining < tightest.remaining) {
             self.tightest.set(Some(reading));
         }
-        if allowance.allowed { Ok(key) } else { Err(refusal(key.bucket, limit, allowance)) }
+        if allowance.allowed { Ok(Budget { key, ..budget }) } else { Err(refusal(key.bucket, limit, allowance)) }
     }
 
-    pub(super) async fn put_back(&self, key: Key, cost: u32) {
-        let Some(limit) = self.limit(key.bucket) else { return };
+    pub(super) async fn put_back(&self, budget: Budget, cost: u32) {
+        let Some(limit) = self.limit(budget) else { return };
+        let key = budget.key;
         let now = runtime::unix_seconds();
         if let Ok(allowance) = self.ask(Charge { key, cost: -i64::from(cost), limit }, now).await
             && self.tightest.get().is_some_and(|tightest| tightest.bucket == key.bucket)
@@ -168,8 +214,8 @@ impl Meter {
     }
 
     /// `None` if the budget does not apply.
-    fn limit(&self, bucket: Bucket) -> Option<u32> {
-        Some(bucket.limit(self.limiter.settings)).filter(|&limit| limit > 0 && !self.exempt)
+    fn limit(&self, budget: Budget) -> Option<u32> {
+        Some(budget.size).filter(|&limit| limit > 0 && !self.exempt)
     }
 
     async fn ask(&self, charge: Charge, now: u64) -> Result<Allowance> {

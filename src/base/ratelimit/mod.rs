@@ -4,6 +4,7 @@ mod buckets;
 mod guess;
 pub mod memory;
 mod meter;
+mod own;
 mod postgres;
 mod redis;
 mod shared;
@@ -14,14 +15,19 @@ use std::{
 };
 
 pub use buckets::Bucket;
+use ipnet::IpNet;
 pub use meter::Meter;
+pub use own::{Holders, OwnBudgets};
 use protocol::crypto;
 
 use crate::base::{
-    config::limits::{LimitBackend, LimitSettings},
+    config::{
+        Setting,
+        limits::{LimitBackend, LimitSettings},
+    },
     db::Db,
-    error::Result,
-    metrics,
+    error::{Error, Result},
+    metrics, runtime,
 };
 
 /// The SQL functions of the `postgres` backend.
@@ -55,6 +61,12 @@ pub struct Key {
     bucket: Bucket,
     room: Room,
     subject: [u8; 16],
+}
+
+/// A network that an operator names. Clients are counted by /64, so a narrower IPv6 one is widened to that.
+pub fn parse_network(text: &str) -> Result<IpNet> {
+    let network = IpNet::parse(text).map_err(|problem| Error::invalid(format!("A network {problem}")))?;
+    Ok(IpNet::new(network.addr(), network.prefix_len().min(64)).map_err(Error::internal)?.trunc())
 }
 
 impl Key {
@@ -119,6 +131,7 @@ impl Counters {
 
 pub struct Limiter {
     settings: &'static LimitSettings,
+    pub own: OwnBudgets,
     clients: Counters,
     chosen: Counters,
     node: Counters,
@@ -134,13 +147,30 @@ impl Limiter {
             metrics::counters().rate_limit_refusals_total.with_label_values(&[bucket.name()]);
         }
         let node = Counters::Memory(memory::Memory::new(settings.max_buckets));
-        Ok(Self { settings, clients, chosen, node, queues: guess::Queues::default(), has_failed: false.into() })
+        Ok(Self {
+            settings,
+            own: OwnBudgets::default(),
+            clients,
+            chosen,
+            node,
+            queues: guess::Queues::default(),
+            has_failed: false.into(),
+        })
     }
 
     /// Makes a real charge, as a backend that can be read may still refuse to write.
     pub async fn probe(&self) -> Result<()> {
         let key = Key::named(Bucket::Admin, "probe");
         self.charge(Charge { key, cost: 1, limit: i32::MAX as u32 }, 0).await.map(drop)
+    }
+
+    /// How much of a budget `subject` has used, if this process can tell. A command cannot see into a node's memory.
+    pub async fn used(&self, bucket: Bucket, subject: &str) -> Option<u32> {
+        if self.settings.backend == LimitBackend::Memory && self.own.version().is_none() {
+            return None;
+        }
+        let look = Charge { key: Key::named(bucket, subject), cost: 0, limit: i32::MAX as u32 };
+        self.charge(look, runtime::unix_seconds()).await.ok().filter(|seen| seen.allowed).map(|seen| seen.used)
     }
 
     /// Whether the backend has failed a charge since this was last asked.

@@ -52,7 +52,7 @@ const QUOTAS: &[(&str, u64)] = &[
 /// What an operator would miss without being told.
 const UNMATCHED: &[(&str, &str)] = &[
     ("PDS_PLC_ROTATION_KEY_KMS_KEY_ID", "without that key, handles cannot change and accounts cannot move away"),
-    ("PDS_HCAPTCHA_SITE_KEY", "sign-up has no captcha, so consider ATOLL_INVITE_CODE_REQUIRED=true"),
+    ("PDS_HCAPTCHA_SITE_KEY", "ATOLL_SIGNUP_CHECK=hcaptcha is the nearest, and guards createAccount too"),
     ("PDS_RATE_LIMIT_BYPASS_KEY", "list its holders' addresses in ATOLL_RATE_LIMIT_BYPASS_CIDRS"),
     ("PDS_DISABLE_SSRF_PROTECTION", "requests are proxied to public HTTPS addresses only"),
     ("PDS_MODERATION_EMAIL_SMTP_URL", "all mail goes through ATOLL_EMAIL_SMTP_URL"),

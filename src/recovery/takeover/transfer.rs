@@ -69,7 +69,7 @@ impl Takeover {
         for grant in grants {
             grant.insert(&tx, id).await?;
         }
-        let sync = repository.store(app.repos, &tx, id).await?.filter(|_| account.is_active());
+        let sync = repository.store(&tx, id).await?.filter(|_| account.is_active());
         for (path, reference) in &takedowns {
             repo::set_record_takedown(Lock::take(&tx, id).await?, path, Some(reference)).await?;
         }

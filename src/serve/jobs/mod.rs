@@ -5,6 +5,7 @@ mod audit;
 mod blob_stores;
 mod blobs;
 mod certificates;
+pub mod copies;
 mod events;
 mod identity;
 mod mail;

@@ -23,9 +23,10 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// A path, its media type, and its content.
 type Asset = (&'static str, &'static str, fn(&Config) -> String);
 
-const ASSETS: [Asset; 5] = [
+const ASSETS: [Asset; 6] = [
     ("/account/assets/style.css", "text/css; charset=utf-8", style),
     ("/account/assets/icon.svg", "image/svg+xml", icon),
+    ("/account/assets/bot-check.js", SCRIPT, |_| include_str!("assets/bot-check.js").into()),
     ("/account/assets/page.js", SCRIPT, |_| include_str!("assets/page.js").into()),
     ("/account/assets/passkey.js", SCRIPT, |_| include_str!("assets/passkey.js").into()),
     ("/account/assets/return.js", SCRIPT, |_| include_str!("assets/return.js").into()),

@@ -29,7 +29,7 @@ use crate::{
         permission_set::PermissionSet,
         request::{self, Prompt, Request, ResponseMode, URI_PREFIX},
     },
-    store::account::Account,
+    store::account::{Account, admission::mode},
 };
 
 /// Of a text that an app or the publisher of a permission set wrote.
@@ -79,7 +79,7 @@ async fn authorize(visit: &Visit<'_>) -> Result<Response> {
         (Some(Prompt::None), _) => {
             return refuse(visit, request, "account_selection_required", "The user must choose an account").await;
         }
-        (Some(Prompt::Create), _) if app.config.accounts.signup_enabled => paths::SIGN_UP,
+        (Some(Prompt::Create), _) if mode::known(app.accounts).takes_new_dids() => paths::SIGN_UP,
         (_, 0) => paths::SIGN_IN,
         (Some(Prompt::SelectAccount), _) | (_, 2..) => paths::CHOOSE,
         _ => CONSENT,

@@ -8,6 +8,7 @@ use crate::{
         error::{Error, Kind, Result},
     },
     service::identity::handle::{LABEL_LENGTH, UNVERIFIED},
+    store::account::admission::OFFENSIVE,
 };
 
 pub fn rule() -> String {
@@ -31,6 +32,7 @@ pub fn typed(config: &Config, typed: &str, domain: &str) -> Result<Handle> {
 /// Rewords a refusal that apps know by the protocol's words. `owner` is the account, if it exists already.
 pub fn explain(error: Error, handle: &Handle, owner: Option<&Did>) -> Error {
     match (error.kind(), owner) {
+        (Kind::InvalidHandle, _) if error.message() == OFFENSIVE => Error::invalid("That name is not allowed here."),
         (Kind::InvalidHandle, _) => broken_rule(),
         (Kind::UnsupportedDomain, _) => Error::invalid(format!(
             "A name here has {}. You can switch to a domain of your own once you have an account.",

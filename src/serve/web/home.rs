@@ -30,7 +30,7 @@ async fn home(call: &Call, (): (), (): ()) -> Result<Response> {
     let config = call.app.config;
     let url = &config.server.public_url;
     let mut response = if call.header(header::ACCEPT).is_some_and(|kinds| kinds.contains("text/html")) {
-        let page = &Page::bare(config);
+        let page = &Page::bare(call.app);
         render(page, &Home { page, host: url.authority(), accounts: &config.accounts })?
     } else {
         let text = format!(

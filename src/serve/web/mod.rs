@@ -4,6 +4,7 @@ mod account;
 mod assets;
 mod authorize;
 mod browser;
+mod gate;
 mod handles;
 mod home;
 mod mailed;
@@ -28,6 +29,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         assets::endpoints(),
         sign_in::endpoints(),
         sign_up::endpoints(),
+        gate::endpoints(),
         authorize::endpoints(),
         account::endpoints(),
     ];

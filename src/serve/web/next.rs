@@ -80,8 +80,8 @@ impl Next {
     pub(super) fn with_typed(mut self, body: &[u8]) -> Self {
         let mut room = TYPED_MAX_BYTES;
         for (name, value) in url::form_urlencoded::parse(body) {
-            let is_dropped =
-                name.contains("password") || ["current", "csrf", "ask", "ceremony", "credential"].contains(&&*name);
+            let is_dropped = name.contains("password")
+                || ["current", "csrf", "ask", "ceremony", "credential", "verification"].contains(&&*name);
             if let Some(left) = room.checked_sub(name.len() + value.len() + 8).filter(|_| !is_dropped) {
                 room = left;
                 self = self.carry(&name, &value);

@@ -10,18 +10,20 @@ use super::{
     wording::{self, AppName},
 };
 use crate::{
+    app::App,
     base::{
-        config::Config,
+        config::{Config, Origin},
         error::{Error, Kind, Result},
     },
     serve::{
         http::{Response, respond},
         xrpc::{Call, Form},
     },
+    service::bot_check::Challenge,
+    store::account::admission::mode,
 };
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; base-uri 'none'; \
-    frame-ancestors 'none'; img-src 'self' data:";
+const HCAPTCHA: &str = "https://hcaptcha.com https://*.hcaptcha.com";
 
 /// What all templates share.
 pub struct Page<'a> {
@@ -39,24 +41,53 @@ pub struct Page<'a> {
     pub open: &'a str,
     pub notice: Option<Notice>,
     pub refusal: Option<Refusal>,
+    /// The check against bots that the page shows.
+    pub challenge: Option<Challenge>,
+    framers: &'a [Origin],
     visit: Option<&'a Visit<'a>>,
 }
 
 impl<'a> Page<'a> {
-    pub fn bare(config: &'static Config) -> Self {
+    pub fn bare(app: &App) -> Self {
+        let config = app.config;
         Self {
             config,
             brand: config.oauth.brand_name.as_deref().unwrap_or(config.server.public_url.host()),
             assets: assets::version(config),
-            sign_up_open: config.accounts.signup_enabled,
+            sign_up_open: mode::known(app.accounts).takes_new_dids(),
             csrf: String::new(),
             owner: "",
             app: None,
             open: "",
             notice: None,
             refusal: None,
+            challenge: None,
+            framers: &[],
             visit: None,
         }
+    }
+
+    pub fn checking(self, challenge: Option<Challenge>) -> Self {
+        Self { challenge, ..self }
+    }
+
+    /// Lets these sites show the page in a frame.
+    pub fn framed_by(self, framers: &'a [Origin]) -> Self {
+        Self { framers, ..self }
+    }
+
+    /// It ends with the sources of images, so that more can follow.
+    fn policy(&self) -> String {
+        let (sources, frames) = match self.challenge {
+            Some(Challenge::Hcaptcha { .. }) => (format!("'self' {HCAPTCHA}"), format!("frame-src {HCAPTCHA}; ")),
+            _ => ("'self'".into(), String::new()),
+        };
+        let framers = Vec::from_iter(self.framers.iter().map(Origin::as_str)).join(" ");
+        let framers = if framers.is_empty() { "'none'" } else { &framers };
+        format!(
+            "default-src 'none'; style-src {sources}; script-src {sources}; connect-src {sources}; base-uri 'none'; \
+             {frames}frame-ancestors {framers}; img-src 'self' data:"
+        )
     }
 
     /// See [`Visit::link`].
@@ -96,7 +127,7 @@ impl Visit<'_> {
             notice: self.arrival.notice.clone(),
             refusal: self.arrival.refusal.clone(),
             visit: Some(self),
-            ..Page::bare(self.app.config)
+            ..Page::bare(self.app)
         }
     }
 }
@@ -143,10 +174,12 @@ fn html(page: &Page, rendered: askama::Result<String>, more_policy: &str) -> Res
         response.headers_mut().extend(refusal.wait().map(|wait| (header::RETRY_AFTER, HeaderValue::from(wait))));
     }
     let logo = assets::logo_origin(page.config).map(|origin| format!(" {origin}")).unwrap_or_default();
-    let policy = format!("{POLICY}{logo}{more_policy}");
+    let policy = format!("{}{logo}{more_policy}", page.policy());
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, policy.try_into().map_err(Error::internal)?);
-    headers.insert(header::X_FRAME_OPTIONS, HeaderValue::from_static("DENY"));
+    if page.framers.is_empty() {
+        headers.insert(header::X_FRAME_OPTIONS, HeaderValue::from_static("DENY"));
+    }
     keep_private(headers);
     Ok(response)
 }
@@ -167,7 +200,7 @@ struct ErrorPage<'a> {
 }
 
 pub fn error_page(call: &Call, error: &Error) -> Result<Response> {
-    let page = &Page { refusal: Some(Refusal::new(call, error.clone().into())), ..Page::bare(call.app.config) };
+    let page = &Page { refusal: Some(Refusal::new(call, error.clone().into())), ..Page::bare(call.app) };
     let will_pass = error.kind().is_server_fault() || error.kind() == Kind::RateLimitExceeded;
     let query = Form::parse(call.head.uri.query().unwrap_or_default().as_bytes());
     let request = Some(query.get("request")).filter(|id| will_pass && !id.is_empty());

@@ -18,12 +18,15 @@ use crate::{
     },
     serve::{http::Response, xrpc::Endpoint},
     service::{
+        bot_check::{self, Challenge},
         mailed_codes,
         oauth::browser::Evidence,
         signup::{self, NewAccount},
     },
     store::account::{
-        self, Requester, email,
+        self, Requester,
+        admission::{self, mode},
+        email,
         password::{self, SignedIn},
     },
 };
@@ -55,7 +58,8 @@ struct SignUp<'a> {
 }
 
 fn show(visit: &Visit<'_>) -> Result<Response> {
-    let page = &visit.page();
+    let page = &visit.page().checking(bot_check::challenge(visit.app.accounts));
+    let needs_invite = mode::known(visit.app.accounts).asks_for_invites;
     let config = visit.app.config;
     if !page.sign_up_open {
         return Err(Kind::Forbidden.because("This server does not take new sign-ups."));
@@ -69,7 +73,7 @@ fn show(visit: &Visit<'_>) -> Result<Response> {
     let policies =
         [("terms of service", &config.accounts.terms_of_service), ("privacy policy", &config.accounts.privacy_policy)];
     let policies = policies.into_iter().filter_map(|(name, url)| Some((name, url.as_ref()?))).collect();
-    render(page, &SignUp { page, needs_invite: config.accounts.invite_required, domains, handle_hint, policies })
+    render(page, &SignUp { page, needs_invite, domains, handle_hint, policies })
 }
 
 /// Each field is checked by itself first, so that an error can stand beside it.
@@ -78,6 +82,7 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
     let form = &visit.form;
     let handle = handles::typed(app.config, form.get("handle"), form.get("domain")).at("handle")?;
     let email = &email::parse(form.get("email")).at("email")?;
+    admission::check_email(app.config, &app.db.conn().await?, email).await.at("email")?;
     password::check_new(app.accounts.config, form.get("password")).at("password")?;
     let invite_code = Some(form.get("invite"));
     let new = NewAccount {
@@ -85,6 +90,7 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
         email,
         password: form.get("password"),
         invite_code,
+        verification_code: Some(form.get("verification")),
         recovery_key: None,
         did: None,
         network: Some(visit.call.meter.network()),
@@ -96,6 +102,7 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
         Err(error) if error.kind() == Kind::InvalidRequest && email_taken => {
             Err(Error::invalid("An account here already has this address.")).at("email")
         }
+        Err(error) if error.kind() == Kind::NotAdmitted => Err(error.into()),
         created => created.map_err(|error| handles::explain(error, &handle, None)).at("handle"),
     }
 }

@@ -11,7 +11,7 @@ use codec::Nsid;
 use http::{HeaderValue, Method, Request, header};
 use protocol::client_address;
 
-use super::{Call, Endpoint, call::method_in, endpoint::Mount, forwarded, headers, output::error_response, refusal};
+use super::{Call, Endpoint, auth::bearer, call::method_in, endpoint::Mount, forwarded, headers, output::error_response, refusal};
 use crate::{
     app::Core,
     base::{
@@ -225,8 +225,9 @@ async fn admit(call: &Call, route: &Route, is_xrpc: bool) -> Result<()> {
         Route::WrongMethod(endpoint) => (endpoint.metered, None),
         Route::Unknown => (is_xrpc, None),
     };
+    call.meter.count_for(|| bearer::names(call));
     let unlimited_write = bucket == Some(Bucket::RecordWrite)
-        && call.app.config.limits.record_write == 0
+        && call.meter.is_lifted(Bucket::RecordWrite)
         && !call.head.headers.contains_key("atproto-proxy");
     // The operator's budget counts only failures, so it is charged where the credentials are checked.
     let bucket = bucket.filter(|&bucket| bucket != Bucket::Admin);

@@ -23,7 +23,7 @@ pub const LABEL_LENGTH: RangeInclusive<usize> = 3..=18;
 /// The Bluesky app matches on this text.
 pub const UNVERIFIED: &str = "External handle did not resolve to DID";
 
-/// Only an operator can give out a reserved name.
+/// Only an operator can give out a name that is reserved, blocked or offensive.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reserved {
     Refuse,
@@ -37,6 +37,9 @@ pub fn parse(text: &str) -> Result<Handle> {
 
 /// Refuses a handle that `owner` may not have, taken or not. Without a DID yet, only hosted handles will do.
 pub async fn check(identities: &Identities, handle: &Handle, owner: Option<&Did>, reserved: Reserved) -> Result<()> {
+    if reserved == Reserved::Refuse {
+        account::admission::check_handle(&identities.db.conn().await?, handle).await?;
+    }
     if let Some(label) = hosted_label(identities.config, handle.as_str()) {
         return check_hosted(identities.config, handle, label, reserved);
     }

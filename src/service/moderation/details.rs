@@ -17,6 +17,7 @@ use crate::{
                 Factors,
                 passkey::{self, Passkey},
             },
+            quota::{self, Quota},
             session, signup_network,
             staff::{self, Power},
         },
@@ -77,6 +78,7 @@ pub async fn of(stores: &Stores, account: &Account, actor: &Actor) -> Result<Det
     staff::permit(&conn, actor, Power::Look, None).await?;
     let found = search::by_ids(&conn, &[id]).await?.pop().ok_or_else(account::not_found)?;
     let repo::Summary { rev, records, blocks, bytes, .. } = repo::summary(&conn, id).await?;
+    let quotas = quota::Quotas::of(config, &conn, id).await?;
     let grants = grant::list(&conn, id).await?;
     let shown = |session: session::Session| {
         let grant = grants.iter().find(|grant| grant.session_id == session.id);
@@ -93,10 +95,10 @@ pub async fn of(stores: &Stores, account: &Account, actor: &Actor) -> Result<Det
         repo: Repo { rev, records, blocks, bytes },
         blobs: blob::usage(&conn, id).await?,
         quotas: Quotas {
-            repo_blocks: config.repos.max_blocks,
-            repo_bytes: config.repos.max_bytes,
-            blob_count: config.blobs.max_account_count,
-            blob_bytes: config.blobs.max_account_bytes,
+            repo_blocks: quotas.get(Quota::RepoBlocks),
+            repo_bytes: quotas.get(Quota::RepoBytes),
+            blob_count: quotas.get(Quota::BlobCount),
+            blob_bytes: quotas.get(Quota::BlobBytes),
         },
         sessions: session::list(&conn, id).await?.into_iter().map(shown).collect(),
         app_passwords: app_password::list(&conn, id).await?,

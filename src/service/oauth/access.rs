@@ -63,6 +63,13 @@ pub(super) fn token_id(accounts: &Accounts, token: &str) -> Option<String> {
     Some(accounts.tokens.verify(token).ok()?.claims::<Claims>().ok()?.jti.to_owned())
 }
 
+/// The DID and `client_id` of a genuine access token that has not expired. Its grant may have been revoked.
+pub fn holders(accounts: &Accounts, token: &str) -> Option<[String; 2]> {
+    let verified = accounts.tokens.verify(token).ok().filter(|token| token.typ == Type::Access)?;
+    let claims = verified.claims::<Claims>().ok().filter(|claims| claims.exp > unix_seconds())?;
+    Some([claims.sub.to_owned(), claims.client_id.into_owned()])
+}
+
 /// A live grant, and its account as it is at this request.
 pub struct Admitted {
     pub account: Account,

@@ -25,8 +25,12 @@ pub fn parse(text: &str) -> Result<String> {
     if plain && email.parse::<lettre::Address>().is_ok_and(|address| address.domain().contains('.')) {
         Ok(email)
     } else {
-        Err(Error::invalid("This email address is not supported, please use a different email."))
+        Err(unsupported())
     }
+}
+
+pub(super) fn unsupported() -> Error {
+    Error::invalid("This email address is not supported, please use a different email.")
 }
 
 pub async fn confirm(accounts: &Accounts, meter: &Meter, account: &Account, email: &str, offered: &str) -> Result<()> {
@@ -54,6 +58,9 @@ pub async fn update(
     let email = parse(email)?;
     let tx = accounts.db.begin().await?;
     let (lock, current) = super::lock(&tx, account.id).await?;
+    if email != current.email {
+        super::admission::check_email(accounts.config, &tx, &email).await?;
+    }
     let takes_code = current.email_confirmed;
     if takes_code {
         let offered = offered.filter(|offered| !offered.is_empty());

@@ -140,7 +140,7 @@ async fn insert(
 pub async fn collect_earned(accounts: &Accounts, account: &Account) -> Result<()> {
     let settings = &accounts.config.accounts;
     let did = account.did.as_str();
-    if !settings.invite_required || settings.invite_interval.is_zero() {
+    if !super::admission::mode::known(accounts).asks_for_invites || settings.invite_interval.is_zero() {
         return Ok(());
     }
     let tx = accounts.db.begin().await?;

@@ -4,6 +4,7 @@
 //! takes a [`Requester`].
 
 mod access;
+pub mod admission;
 pub mod adopt;
 pub mod app_password;
 pub mod arrival;
@@ -17,6 +18,7 @@ pub mod once;
 pub mod password;
 pub mod password_hash;
 pub mod preferences;
+pub mod quota;
 pub mod refusal;
 mod requester;
 pub mod reserved_key;
@@ -70,6 +72,7 @@ pub struct Accounts {
     /// Where passwords are hashed.
     pub passwords: Pool,
     pub refusals: refusal::Unwritten,
+    signup_policy: parking_lot::Mutex<admission::mode::Policy>,
 }
 
 impl Accounts {
@@ -77,14 +80,9 @@ impl Accounts {
         let mut previous_keys: Vec<_> = config.keys.previous_session.iter().map(|key| &key.0[..]).collect();
         previous_keys.extend(config.keys.reference_jwt.as_deref().map(str::as_bytes));
         let tokens = jwt::Secret::new(&&config.keys.session.0[..], &previous_keys);
-        Self {
-            refusals: refusal::Unwritten::default(),
-            config,
-            db,
-            vault,
-            tokens,
-            passwords: password::pool(config.server.thread_count()),
-        }
+        let signup_policy = admission::mode::Policy::new(config, None).into();
+        let passwords = password::pool(config.server.thread_count());
+        Self { config, db, vault, tokens, passwords, signup_policy, refusals: refusal::Unwritten::default() }
     }
 }
 

@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Backend, Blobs, backend_of, cid_of, ownership::Permit};
+use super::{Backend, Blobs, backend_of, cid_of, ownership::Permit, store::Store};
 use crate::base::{
     audit::{self, Actor},
     config::Config,
     db::{AdvisoryLock, Conn, Db, Row, Tx, upgrade},
-    error::Result,
+    error::{Error, Result},
 };
 
 pub const BATCH_MAX: u32 = 1000;
@@ -91,6 +91,47 @@ pub async fn collect(blobs: &'static Blobs, actor: &Actor, limit: u32) -> Result
     permit.sweep().await?;
     let failed = doomed.len() as u64 - deleted - kept;
     Ok(Collected { deleted, retained: retained + kept, failed, held: !withheld.is_empty() })
+}
+
+/// Deletes the bytes of a blob that has no owner from every backend, ahead of the queue. Says where and why it could not.
+pub(super) async fn delete_now(blobs: &'static Blobs, cid: &str) -> Result<Vec<String>> {
+    let permit = Permit::obtain(blobs).await;
+    let withheld = permit.withheld();
+    let queued = blobs.db.query("SELECT DISTINCT backend FROM blob_cleanup WHERE cid = $1", &[&cid]).await?;
+    let mut problems = Vec::new();
+    for backend in Backend::ALL {
+        let name = backend.as_str();
+        let problem = if Store::of(blobs, backend).is_err() {
+            let had_it = queued.iter().any(|job| job.get::<_, &str>("backend") == name);
+            had_it.then(|| "this node has no settings for it".to_owned())
+        } else if withheld.contains(&name) {
+            Some("it is not this database's to delete from; see `atoll blobs adopt`".to_owned())
+        } else {
+            delete_from(blobs.db, &permit, name, cid).await.err().map(|error| error.to_string())
+        };
+        problems.extend(problem.map(|problem| format!("The bytes may remain in the {name} store: {problem}")));
+    }
+    Ok(problems)
+}
+
+async fn delete_from(db: &Db, permit: &Permit, backend: &str, cid: &str) -> Result<()> {
+    let started = Instant::now();
+    let tx = db.begin().await?;
+    if is_held(&tx).await? {
+        return Err(Error::unavailable("a backup is running"));
+    }
+    tx.execute("SELECT pg_advisory_xact_lock(blob_lock_key($1))", &[&cid]).await?;
+    let sql = "INSERT INTO blob_cleanup (cid, backend) VALUES ($1, $2) RETURNING id";
+    let ids = vec![tx.query_one(sql, &[&cid, &backend]).await?.get::<_, i64>("id")];
+    let judged = tx.query_opt(include_str!("judge_cleanup.sql"), &[&ids, &TOMBSTONE.as_secs_f64()]).await?;
+    tx.commit().await?;
+    let job =
+        judged.filter(|job| job.get("doomed")).ok_or_else(|| Error::unavailable("an upload of it is under way"))?;
+    match delete(db, permit, &job, started).await? {
+        Some(true) => Ok(()),
+        Some(false) => Err(Error::unavailable("another host that shares the store still needs them")),
+        None => Err(Error::unavailable("the database was too slow")),
+    }
 }
 
 /// Returns the jobs whose bytes may now be deleted, and the number that were dropped instead.

@@ -17,7 +17,7 @@ use crate::{
     store::account::{Lock, Status},
 };
 
-/// A blob that no takedown hides.
+/// A blob that no takedown or block hides.
 pub struct Public {
     pub cid: Cid,
     pub mime_type: String,
@@ -48,7 +48,7 @@ static FIND: Lookup<(String, String)> = Lookup::new(
      FROM unnest($1::text[], $2::text[]) WITH ORDINALITY k(did, cid, n)
      CROSS JOIN LATERAL (SELECT id, status FROM accounts WHERE did = k.did OFFSET 0) a
      LEFT JOIN LATERAL (SELECT * FROM blobs WHERE account_id = a.id AND cid = k.cid OFFSET 0) b
-         ON b.cited AND b.takedown_ref IS NULL",
+         ON b.cited AND b.takedown_ref IS NULL AND (SELECT true FROM blocked_blobs WHERE cid = k.cid) IS NULL",
 );
 
 /// The account's status and its blob, if there are such, in one probe.
@@ -71,7 +71,8 @@ pub async fn owned_after(db: &Db, account_id: AccountId, after: &str) -> Result<
 
 /// The type and size of a blob that the account may cite.
 pub async fn describe(conn: &Conn, account_id: AccountId, cid: &Cid) -> Result<Option<(String, u64)>> {
-    let sql = "SELECT mime_type, size FROM blobs WHERE account_id = $1 AND cid = $2 AND takedown_ref IS NULL";
+    let sql = "SELECT mime_type, size FROM blobs WHERE account_id = $1 AND cid = $2 AND takedown_ref IS NULL
+        AND NOT EXISTS (SELECT FROM blocked_blobs WHERE cid = $2)";
     let row = conn.query_opt(sql, &[&account_id, &cid.to_string()]).await?;
     Ok(row.map(|row| (row.get("mime_type"), row.get::<_, i64>("size") as u64)))
 }
@@ -166,8 +167,9 @@ pub async fn references(conn: &Conn, account_id: AccountId) -> Result<HashMap<St
 /// How many accounts have used nine tenths of either blob quota.
 pub async fn near_quota(config: &Config, conn: &Conn) -> Result<i64> {
     let settings = &config.blobs;
-    let [count, bytes] = [settings.max_account_count, settings.max_account_bytes].map(|quota| quota as f64 * 0.9);
-    let sql = "SELECT count(*) FROM blob_usage WHERE count >= $1::float8 OR bytes >= $2::float8";
+    let [count, bytes] = [settings.max_account_count, settings.max_account_bytes].map(|quota| quota as f64);
+    let sql = "SELECT count(*) FROM blob_usage JOIN accounts ON id = account_id
+        WHERE count >= coalesce(quota_blob_count, $1::float8) * 0.9 OR bytes >= coalesce(quota_blob_bytes, $2::float8) * 0.9";
     Ok(conn.query_one(sql, &[&count, &bytes]).await?.get(0))
 }
 

@@ -131,7 +131,7 @@ pub async fn remains(blobs: &'static Blobs, account: AccountId, cid: Cid, size: 
                    (SELECT cid, size, backend FROM blobs
                     WHERE backend = ANY ($3) AND cid = $1 AND cited AND takedown_ref IS NULL LIMIT 1)
                    UNION SELECT cid, $2::int8, backend FROM blob_cleanup WHERE cid = $1
-               ) copies WHERE size IS NOT NULL";
+               ) copies WHERE size IS NOT NULL AND NOT EXISTS (SELECT FROM blocked_blobs WHERE cid = $1)";
     let size = size.map(u64::cast_signed);
     let backends = Backend::ALL.map(Backend::as_str);
     for row in blobs.db.query(sql, &[&cid.to_string(), &size, &&backends[..]]).await? {

@@ -7,10 +7,13 @@ use postgres_types::FromSql;
 use protocol::media;
 
 use super::{Blobs, lease, store::Store};
-use crate::base::{
-    config::blobs::{BlobSettings, MediaValidation},
-    db::AccountId,
-    error::{Error, Kind, Result},
+use crate::{
+    base::{
+        config::blobs::MediaValidation,
+        db::AccountId,
+        error::{Error, Kind, Result},
+    },
+    store::account::quota::{Quota, Quotas},
 };
 
 pub struct Uploaded {
@@ -53,7 +56,7 @@ pub async fn upload(
                FROM blob_refusal($1, $2, $3, $4, $5) refusal";
     let (name, backend) = (cid.to_string(), settings.storage.as_str());
     let early = blobs.db.query_one(sql, &[&account_id, &name, &length, &max_count, &max_bytes, &backend]).await?;
-    refuse(early.get("refusal"), settings)?;
+    refuse(blobs, account_id, early.get("refusal")).await?;
     let citations = early.get::<_, Option<&[u8]>>("citing").and_then(|record| codec::blob::find(record).ok());
     let cited = citations.into_iter().flatten().find(|blob| blob.cid == cid).map(|blob| blob.mime_type);
     let mime_type = media::stored_type(cited, declared, sniffed);
@@ -68,7 +71,7 @@ pub async fn upload(
         .db
         .query_one(sql, &[&account_id, &lease.cid, &lease.token, &mime_type, &length, &max_count, &max_bytes])
         .await?;
-    refuse(owned.get("refusal"), settings)?;
+    refuse(blobs, account_id, owned.get("refusal")).await?;
     Ok(Uploaded { cid, size, mime_type: owned.get("stored_type"), awaited: owned.get("awaited") })
 }
 
@@ -86,16 +89,19 @@ enum UploadRefusal {
     NoLease,
 }
 
-fn refuse(refusal: Option<UploadRefusal>, settings: &BlobSettings) -> Result<()> {
+async fn refuse(blobs: &Blobs, account_id: AccountId, refusal: Option<UploadRefusal>) -> Result<()> {
     Err(match refusal {
         None => return Ok(()),
         Some(UploadRefusal::NoAccount) => Kind::AccountNotFound.because("Account not found"),
         Some(UploadRefusal::AccountTakenDown) => Kind::AccountTakedown.because("Account has been taken down"),
         Some(UploadRefusal::BlobTakenDown) => Error::invalid("Blob has been taken down, and cannot be uploaded again"),
-        Some(UploadRefusal::Quota) => Kind::BlobQuotaExceeded.because(format!(
+        Some(UploadRefusal::Quota) => {
+            let quotas = Quotas::of(blobs.config, &blobs.db.conn().await?, account_id).await?;
+            Kind::BlobQuotaExceeded.because(format!(
             "An account may hold {} blobs and {} bytes of them; delete records with media, or ask the operator for more",
-            settings.max_account_count, settings.max_account_bytes
-        )),
+            quotas.get(Quota::BlobCount), quotas.get(Quota::BlobBytes)
+        ))
+        }
         Some(UploadRefusal::NoLease) => lease::lost(),
     })
 }

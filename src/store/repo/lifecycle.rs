@@ -22,7 +22,7 @@ use crate::{
         error::{Error, Kind, Result},
     },
     store::{
-        account::Lock,
+        account::{Lock, quota::Quotas},
         firehose::{self, Event},
     },
 };
@@ -48,7 +48,7 @@ pub async fn create(repos: &Repos, tx: &Tx, id: AccountId, did: &Did, key: &Sign
     let mut usage = Usage::default();
     usage.add_block(block);
     usage.add_block(&node);
-    usage.check(repos.config)?;
+    usage.check(&Quotas::of_host(repos.config))?;
 
     let sql = "INSERT INTO nodes (repo_id, rev, layer, left_key, block) VALUES ($1, $2, 0, '', $3)";
     tx.execute(sql, &[&id, &stored(head.rev), &node]).await?;

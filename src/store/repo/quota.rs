@@ -1,9 +1,12 @@
 //! How much a repository holds, and may hold.
 
-use crate::base::{
-    config::{Config, repos::RepoSettings},
-    db::Conn,
-    error::{Error, Kind, Result},
+use crate::{
+    base::{
+        config::{Config, repos::RepoSettings},
+        db::Conn,
+        error::{Error, Kind, Result},
+    },
+    store::account::quota::{Quota, Quotas},
 };
 
 /// The counters on a repository's row, or a change to them.
@@ -29,31 +32,28 @@ impl Usage {
         Self { records: self.records + more.records, blocks: self.blocks + more.blocks, bytes: self.bytes + more.bytes }
     }
 
-    pub fn check(&self, config: &Config) -> Result<()> {
-        match limits(&config.repos) {
-            [blocks, _] if self.blocks > blocks => Err(too_many_blocks(config)),
-            [_, bytes] if self.bytes > bytes => Err(over(format!("{bytes} bytes (ATOLL_REPO_MAX_ACCOUNT_BYTES)"))),
-            _ => Ok(()),
+    pub fn check(&self, quotas: &Quotas) -> Result<()> {
+        let bytes = quotas.get(Quota::RepoBytes);
+        if self.blocks > quotas.get(Quota::RepoBlocks).cast_signed() {
+            Err(too_many_blocks(quotas))
+        } else if self.bytes > bytes.cast_signed() {
+            Err(over(&format!("{bytes} bytes (ATOLL_REPO_MAX_ACCOUNT_BYTES)")))
+        } else {
+            Ok(())
         }
     }
 }
 
-/// The most blocks and bytes.
+/// The most blocks and bytes, for an account without quotas of its own.
 pub(super) fn limits(settings: &RepoSettings) -> [i64; 2] {
     [settings.max_blocks, settings.max_bytes].map(u64::cast_signed)
 }
 
-/// For a refusal by the database, which does not say which of the two it was.
-pub(super) fn exceeded(settings: &RepoSettings) -> Error {
-    let [blocks, bytes] = limits(settings);
-    over(format!("{bytes} bytes and {blocks} blocks"))
+pub(super) fn too_many_blocks(quotas: &Quotas) -> Error {
+    over(&format!("{} blocks (ATOLL_REPO_MAX_ACCOUNT_BLOCKS)", quotas.get(Quota::RepoBlocks)))
 }
 
-pub(super) fn too_many_blocks(config: &Config) -> Error {
-    over(format!("{} blocks (ATOLL_REPO_MAX_ACCOUNT_BLOCKS)", config.repos.max_blocks))
-}
-
-fn over(quota: String) -> Error {
+pub(super) fn over(quota: &str) -> Error {
     Kind::RepoQuotaExceeded.because(format!(
         "The repository would exceed its quota of {quota}, history included. \
          Delete records and ask the operator to prune old revisions, or to raise the quota"
@@ -63,7 +63,8 @@ fn over(quota: String) -> Error {
 /// How many repositories have used nine tenths of a quota. It reads every repository's row, as an index of the
 /// counters would cost each commit more than this does.
 pub async fn near_quota(config: &Config, conn: &Conn) -> Result<i64> {
-    let [blocks, bytes] = limits(&config.repos).map(|max| max - max / 10);
-    let sql = "SELECT count(*) FROM repos WHERE used_blocks >= $1 OR used_bytes >= $2";
+    let [blocks, bytes] = limits(&config.repos);
+    let sql = "SELECT count(*) FROM repos JOIN accounts USING (id)
+        WHERE used_blocks >= coalesce(quota_repo_blocks, $1) * 0.9 OR used_bytes >= coalesce(quota_repo_bytes, $2) * 0.9";
     Ok(conn.query_one(sql, &[&blocks, &bytes]).await?.get(0))
 }

@@ -1,5 +1,6 @@
 //! Signing up, signing in, and the rest of an account's life.
 
+mod admission;
 mod app_passwords;
 pub mod archive;
 mod email;

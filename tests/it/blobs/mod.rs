@@ -1,3 +1,4 @@
+mod blocking;
 mod cleanup;
 mod inventory;
 mod media;

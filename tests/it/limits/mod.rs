@@ -3,6 +3,7 @@ mod backends;
 mod budgets;
 mod guesses;
 mod honest;
+mod own;
 
 use crate::harness::*;
 

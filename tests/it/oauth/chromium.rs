@@ -140,3 +140,17 @@ fn a_passkey_signs_in_over_https_with_host_cookies() {
     journey("passkey", &Client::new(&app.issuer), &app.link(app.push(json!({}))));
     assert_eq!(Tokens::from(app.exchange(&callback.next_request().param("code").unwrap())).did, alice.did);
 }
+
+#[test]
+#[ignore = "needs Node and Chromium"]
+fn a_browser_solves_the_puzzle_on_the_page_and_in_an_apps_frame() {
+    let app = Mock::start(|_| Reply::status(204));
+    let pds = Pds::builder().env("ATOLL_SIGNUP_CHECK", "work").env("ATOLL_SIGNUP_WORK", 50);
+    let pds = pds.env("ATOLL_SIGNUP_APP_ORIGINS", format!("https://bsky.app,{}", app.url)).start();
+    let frame = format!(r#"<iframe src="{}/gate/signup?handle=bob.test&state=a%26b"></iframe>"#, pds.url);
+    app.answer(move |asked| Reply::bytes(200, "text/html", if asked.query.is_empty() { &frame } else { "Back" }));
+    let landed = journey_with("puzzle", &pds, "/account/signup", |_| app.url.clone());
+    pds.sign_in("alice.test", PASSWORD);
+    assert_eq!(landed["state"], "a&b");
+    pds.sign_up_request("bob.test").with("verificationCode", &landed["code"]).ok();
+}

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::sessions::{self, Opened};
 use crate::{
     base::{
+        config::bot_check::BotCheck,
         error::{Error, Kind, Result},
         ratelimit::Bucket,
     },
@@ -16,7 +17,7 @@ use crate::{
         identity::{handle, lookup},
         signup::{self, NewAccount},
     },
-    store::account::{arrival::Arrival, reserved_key},
+    store::account::{admission::mode, arrival::Arrival, reserved_key},
 };
 
 pub fn endpoints() -> Vec<Endpoint> {
@@ -34,7 +35,7 @@ async fn describe_server(call: &Call, (): (), (): ()) -> Result<Json<Value>> {
     let mut server = json!({
         "did": config.server.did,
         "availableUserDomains": config.identity.user_domains,
-        "inviteCodeRequired": settings.invite_required,
+        "inviteCodeRequired": mode::known(call.app.accounts).asks_for_invites,
         "blobUploadLimit": config.blobs.max_bytes,
         "links": {},
         "contact": {},
@@ -47,6 +48,10 @@ async fn describe_server(call: &Call, (): (), (): ()) -> Result<Json<Value>> {
     if let Some(address) = &settings.contact_email {
         server["contact"]["email"] = address.to_string().into();
     }
+    // Apps show the check against bots when they see this.
+    if config.bot_check.kind != BotCheck::Off {
+        server["phoneVerificationRequired"] = true.into();
+    }
     Ok(Json(server))
 }
 
@@ -57,6 +62,7 @@ struct CreateAccount {
     email: String,
     password: String,
     invite_code: Option<String>,
+    verification_code: Option<String>,
     recovery_key: Option<String>,
     did: Option<Did>,
     plc_op: Option<IgnoredAny>,
@@ -90,6 +96,7 @@ async fn create_account(
         email: &input.email,
         password: &input.password,
         invite_code: input.invite_code.as_deref(),
+        verification_code: input.verification_code.as_deref(),
         recovery_key,
         did: arrival,
         network: Some(call.meter.network()),

@@ -22,7 +22,11 @@ use crate::{
         status::{self, Deactivation},
     },
     store::{
-        account::{Requester, code::Purpose},
+        account::{
+            Requester,
+            code::Purpose,
+            quota::{Quota, Quotas},
+        },
         blob, repo,
     },
 };
@@ -83,16 +87,16 @@ impl Gauge {
 
 async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
     let frame = &owner.frame(Section::Data);
-    let config = owner.visit.app.config;
     let conn = owner.visit.app.db.conn().await?;
     let records = repo::summary(&conn, owner.account.id).await?;
     let files = blob::usage(&conn, owner.account.id).await?;
+    let quotas = Quotas::of(owner.visit.app.config, &conn, owner.account.id).await?;
     let gauges = [
         Gauge::new(
             "Records",
             format!("Posts, likes and follows, with their history. You have {}.", records.records),
-            (records.bytes, config.repos.max_bytes),
-            (records.blocks, config.repos.max_blocks),
+            (records.bytes, quotas.get(Quota::RepoBytes)),
+            (records.blocks, quotas.get(Quota::RepoBlocks)),
             "stored pieces",
         ),
         Gauge::new(
@@ -102,8 +106,8 @@ async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
                 files.count,
                 wording::bytes(files.bytes.unsigned_abs())
             ),
-            (files.bytes, config.blobs.max_account_bytes),
-            (files.count, config.blobs.max_account_count),
+            (files.bytes, quotas.get(Quota::BlobBytes)),
+            (files.count, quotas.get(Quota::BlobCount)),
             "files",
         ),
     ];

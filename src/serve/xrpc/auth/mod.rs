@@ -1,5 +1,6 @@
 //! The policies on who may call an endpoint.
 
+pub(super) mod bearer;
 mod caller;
 mod dpop;
 mod service;

@@ -8,6 +8,7 @@ BEGIN
     SELECT takedown_ref, cited, mime_type, size INTO b FROM blobs WHERE account_id = account AND cid = blob COLLATE "C";
     RETURN CASE
         WHEN NOT FOUND OR b.takedown_ref IS NOT NULL THEN 'BlobNotFound'::citation_fault
+        WHEN EXISTS (SELECT FROM blocked_blobs WHERE cid = blob COLLATE "C") THEN 'BlobNotFound'
         WHEN b.cited THEN NULL
         WHEN b.mime_type <> stated_type THEN 'InvalidMimeType'
         WHEN b.size <> stated_size THEN 'InvalidSize'

@@ -6,9 +6,11 @@ BEGIN
         SELECT CASE
             WHEN a.id IS NULL THEN 'no_account'::upload_refusal
             WHEN a.status = 'takendown' THEN 'account_taken_down'
-            WHEN b.takedown_ref IS NOT NULL THEN 'blob_taken_down'
+            WHEN b.takedown_ref IS NOT NULL OR EXISTS (SELECT FROM blocked_blobs WHERE cid = blob COLLATE "C")
+                THEN 'blob_taken_down'
             WHEN b.cid IS NOT NULL THEN NULL
-            WHEN coalesce(u.count, 0) >= max_count OR coalesce(u.bytes, 0) + new_size > max_bytes THEN 'quota'
+            WHEN coalesce(u.count, 0) >= coalesce(a.quota_blob_count, max_count)
+                OR coalesce(u.bytes, 0) + new_size > coalesce(a.quota_blob_bytes, max_bytes) THEN 'quota'
         END
         FROM (SELECT) one
         LEFT JOIN accounts a ON a.id = account

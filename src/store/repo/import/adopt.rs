@@ -22,7 +22,7 @@ use crate::{
     },
     store::{
         firehose::Event,
-        repo::{Repos, clock::rev_after, lifecycle},
+        repo::{clock::rev_after, lifecycle},
     },
 };
 
@@ -79,9 +79,9 @@ impl Adoption {
     }
 
     /// Makes it the repository of the new account `id`. Gives the `#sync` of a commit that had to be signed anew.
-    pub async fn store(mut self, repos: &Repos, tx: &Tx, id: AccountId) -> Result<Option<Event>> {
+    pub async fn store(mut self, tx: &Tx, id: AccountId) -> Result<Option<Event>> {
         let rev = self.commit.head.rev;
-        let mut loader = Loader::begin(repos, tx, id, rev, None).await?;
+        let mut loader = Loader::begin(tx, id, rev, None).await?;
         while let Some(batch) = self.batches.recv().await {
             loader.load(batch).await.map_err(ImportFailure::of_adoption)?;
         }

@@ -12,12 +12,14 @@ use tokio::sync::mpsc;
 use super::{failure::malformed, fit::Contents};
 use crate::{
     base::{
-        config::Config,
         error::{Error, Result},
         fair::{Hold, memory},
         runtime::SpoolFile,
     },
-    store::repo::{Repos, cid_key, quota},
+    store::{
+        account::quota::{Quota, Quotas},
+        repo::{Repos, cid_key, quota},
+    },
 };
 
 /// Twice the largest record that can be written here, as other hosts have been laxer.
@@ -41,21 +43,21 @@ pub struct Archive {
 const PLACE_BYTES: u64 = size_of::<(i64, u64)>() as u64;
 const ROOM_STEP_BYTES: u64 = 1 << 20;
 
-fn blocks_max(config: &Config) -> u64 {
-    BLOCKS_ALLOWED.max(2 * config.repos.max_blocks)
+fn blocks_max(quotas: &Quotas) -> u64 {
+    BLOCKS_ALLOWED.max(2 * quotas.get(Quota::RepoBlocks))
 }
 
 impl Archive {
     /// Spools a CAR file, checking each block against its CID, and gives its root.
-    pub fn read(repos: &'static Repos, input: impl BufRead) -> Result<(Self, Cid)> {
+    pub fn read(repos: &'static Repos, quotas: &Quotas, input: impl BufRead) -> Result<(Self, Cid)> {
         let mut car = car::StreamReader::new(input, BLOCK_BYTES_MAX).map_err(malformed)?;
         let &[root] = car.roots() else { return Err(malformed("it must have exactly one root").into()) };
         let file = BufWriter::with_capacity(256 << 10, repos.spool.file()?);
         let room = memory::nothing();
         let mut archive = Self { file, len: 0, places: vec![], room, contents: Contents::default() };
         while let Some((cid, block)) = car.next_block().map_err(malformed)? {
-            if archive.places.len() as u64 == blocks_max(repos.config) {
-                return Err(quota::too_many_blocks(repos.config));
+            if archive.places.len() as u64 == blocks_max(quotas) {
+                return Err(quota::too_many_blocks(quotas));
             }
             let index_bytes = (archive.places.len() as u64 + 1) * PLACE_BYTES;
             archive.room.grow_to(index_bytes.next_multiple_of(ROOM_STEP_BYTES))?;

@@ -16,6 +16,7 @@ use crate::{
         error::{Kind, Result},
     },
     store::{
+        account::quota::{Quota, Quotas},
         blob::{self, Holding},
         repo::{Repos, quota::Usage},
     },
@@ -45,19 +46,25 @@ impl Contents {
     }
 
     /// Whether it fits even on top of all that the account has, which spares most imports a `Forecast`.
-    pub async fn surely_fits(&self, repos: &Repos, tx: &Tx, id: AccountId, used: Usage) -> Result<bool> {
-        if used.plus(self.blocks).check(repos.config).is_err() {
+    pub async fn surely_fits(
+        &self,
+        repos: &Repos,
+        tx: &Tx,
+        id: AccountId,
+        used: Usage,
+        quotas: Quotas,
+    ) -> Result<bool> {
+        if used.plus(self.blocks).check(&quotas).is_err() {
             return Ok(false);
         } else if self.blob_refs == 0 {
             return Ok(true);
         }
-        let limits = &repos.config.blobs;
         let held = blob::usage(tx, id).await?;
         let cited = blob::counts(tx, id).await?;
         let count = self.blob_refs + (held.count + cited.expected - cited.imported) as u64;
-        Ok(count <= limits.max_account_count
-            && self.blob_bytes.saturating_add(held.bytes as u64) <= limits.max_account_bytes
-            && self.largest_blob <= limits.max_bytes)
+        Ok(count <= quotas.get(Quota::BlobCount)
+            && self.blob_bytes.saturating_add(held.bytes as u64) <= quotas.get(Quota::BlobBytes)
+            && self.largest_blob <= repos.config.blobs.max_bytes)
     }
 }
 
@@ -65,6 +72,7 @@ impl Contents {
 pub struct Forecast<'a> {
     repos: &'a Repos,
     used: Usage,
+    quotas: Quotas,
     /// Whether any record is written, as quota never refuses what only deletes.
     is_charged: bool,
     owned: HashMap<Cid, Holding>,
@@ -75,10 +83,10 @@ pub struct Forecast<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    pub async fn begin(repos: &'a Repos, tx: &Tx, id: AccountId, used: Usage) -> Result<Self> {
+    pub async fn begin(repos: &'a Repos, tx: &Tx, id: AccountId, used: Usage, quotas: Quotas) -> Result<Self> {
         let owned = blob::holdings(tx, id).await?;
         let kept = blob::references(tx, id).await?;
-        Ok(Self { repos, used, is_charged: false, owned, kept, cited: HashMap::default() })
+        Ok(Self { repos, used, quotas, is_charged: false, owned, kept, cited: HashMap::default() })
     }
 
     pub fn take(&mut self, batch: Vec<Difference>) -> Result<()> {
@@ -98,7 +106,7 @@ impl<'a> Forecast<'a> {
                 }
             }
         }
-        if self.is_charged { self.used.check(self.repos.config) } else { Ok(()) }
+        if self.is_charged { self.used.check(&self.quotas) } else { Ok(()) }
     }
 
     fn cite(&mut self, path: &str, blob: &BlobRef) -> Result<()> {
@@ -116,7 +124,7 @@ impl<'a> Forecast<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        let Self { repos, owned, kept, cited: mut sizes, .. } = self;
+        let Self { quotas, owned, kept, cited: mut sizes, .. } = self;
         // An account that is over a quota may still import what needs no upload.
         if sizes.keys().all(|cid| owned.contains_key(cid)) {
             return Ok(());
@@ -129,11 +137,10 @@ impl<'a> Forecast<'a> {
                 sizes.insert(cid, holding.size);
             }
         }
-        let limits = &repos.config.blobs;
         let bytes = sizes.values().fold(0, |sum: u64, size| sum.saturating_add(*size));
         let needs = [
-            (sizes.len() as u64, limits.max_account_count, "blobs", "ATOLL_BLOB_MAX_ACCOUNT_COUNT"),
-            (bytes, limits.max_account_bytes, "bytes of blobs", "ATOLL_BLOB_MAX_ACCOUNT_BYTES"),
+            (sizes.len() as u64, quotas.get(Quota::BlobCount), "blobs", "ATOLL_BLOB_MAX_ACCOUNT_COUNT"),
+            (bytes, quotas.get(Quota::BlobBytes), "bytes of blobs", "ATOLL_BLOB_MAX_ACCOUNT_BYTES"),
         ];
         let Some((needed, max, what, setting)) = needs.into_iter().find(|(needed, max, ..)| needed > max) else {
             return Ok(());

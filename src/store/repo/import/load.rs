@@ -15,11 +15,14 @@ use crate::{
         db::{AccountId, Tx, columns::stored},
         error::Result,
     },
-    store::repo::{
-        Repos, cid_key,
-        quota::Usage,
-        record::Subject,
-        rows::{NodeWrite, RecordWrite},
+    store::{
+        account::quota::Quotas,
+        repo::{
+            cid_key,
+            quota::Usage,
+            record::Subject,
+            rows::{NodeWrite, RecordWrite},
+        },
     },
 };
 
@@ -28,12 +31,11 @@ const FLUSH_BYTES: usize = 2 << 20;
 pub const BLOB_REFS_MAX: usize = 1_000_000;
 
 pub struct Loader<'a> {
-    repos: &'a Repos,
     tx: &'a Tx,
     repo: AccountId,
     rev: i64,
     /// `None` where no limit applies.
-    used: Option<Usage>,
+    used: Option<(Usage, Quotas)>,
     growth: Usage,
     /// Whether any record is written, as quota never refuses what only deletes.
     is_charged: bool,
@@ -63,12 +65,12 @@ struct ReplacedRecord {
 }
 
 impl<'a> Loader<'a> {
-    pub async fn begin(repos: &'a Repos, tx: &'a Tx, repo: AccountId, rev: Tid, used: Option<Usage>) -> Result<Self> {
+    pub async fn begin(tx: &'a Tx, repo: AccountId, rev: Tid, used: Option<(Usage, Quotas)>) -> Result<Self> {
         tx.execute("DELETE FROM repo_collections WHERE repo_id = $1", &[&repo]).await?;
         let rev = stored(rev);
         let growth = Usage::default();
         let pending = UnsentRows::default();
-        Ok(Self { repos, tx, repo, rev, used, growth, is_charged: false, blob_refs: 0, has_refs_table: false, pending })
+        Ok(Self { tx, repo, rev, used, growth, is_charged: false, blob_refs: 0, has_refs_table: false, pending })
     }
 
     pub async fn load(&mut self, batch: Vec<Difference>) -> Result<(), ImportFailure> {
@@ -115,8 +117,8 @@ impl<'a> Loader<'a> {
         let tx = self.tx;
         let repo = self.repo;
         let rev = self.rev;
-        if let Some(used) = self.used.filter(|_| self.is_charged) {
-            used.plus(self.growth).check(self.repos.config)?;
+        if let Some((used, quotas)) = self.used.filter(|_| self.is_charged) {
+            used.plus(self.growth).check(&quotas)?;
         }
         let UnsentRows { gone_nodes, deleted, updated, nodes, records, collections, refs, .. } =
             mem::take(&mut self.pending);

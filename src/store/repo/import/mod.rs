@@ -35,7 +35,7 @@ use crate::{
         runtime::{Pool, unix_micros},
     },
     store::{
-        account::{self, session},
+        account::{self, quota::Quotas, session},
         firehose::{self, Event},
     },
 };
@@ -91,6 +91,7 @@ pub async fn import(
     archive: impl Stream<Item = Result<Bytes>>,
 ) -> Result<()> {
     let _turn = Turn::take(&repos.imports, account_id)?;
+    let quotas = Quotas::of(repos.config, &repos.db.conn().await?, account_id).await?;
     let (sender, chunks) = mpsc::channel(8);
     let feed = async move {
         let mut archive = pin!(archive);
@@ -102,7 +103,7 @@ pub async fn import(
         }
         Ok(())
     };
-    let read = repos.imports.receiving.run(move || Archive::read(repos, Incoming::new(chunks)));
+    let read = repos.imports.receiving.run(move || Archive::read(repos, &quotas, Incoming::new(chunks)));
     let ((), (archive, commit)) = try_join(feed, read).await?;
     let replace = async move || {
         let replaced =
@@ -139,17 +140,18 @@ async fn replace(
     if head.root == root {
         return Ok(());
     }
+    let quotas = Quotas::of(repos.config, &tx, id).await?;
     spool_tree(&tx, id, &mut archive).await?;
     let indexing = tokio::task::spawn_blocking(move || archive.index().map(|()| Arc::new(archive)));
     let archive = keeping_alive(&tx, &mut Instant::now(), indexing).await?.map_err(Error::internal)??;
-    if !archive.contents.surely_fits(repos, &tx, id, used).await? {
-        let mut forecast = Forecast::begin(repos, &tx, id, used).await?;
+    if !archive.contents.surely_fits(repos, &tx, id, used, quotas).await? {
+        let mut forecast = Forecast::begin(repos, &tx, id, used, quotas).await?;
         walk(&tx, &archive, head.root, root, async |batch| forecast.take(batch)).await?;
         forecast.finish()?;
     }
 
     let rev = rev_after(head.rev.max(their_rev.unwrap_or(head.rev)));
-    let mut loader = Loader::begin(repos, &tx, id, rev, Some(used)).await?;
+    let mut loader = Loader::begin(&tx, id, rev, Some((used, quotas))).await?;
     let layer = walk(&tx, &archive, head.root, root, async |batch| Ok(loader.load(batch).await?)).await?;
     drop(archive);
     loader.flush().await?;
@@ -165,7 +167,7 @@ async fn replace(
     let signed = Signed::new(&account.did, rev, &mst::Tree::stored(root, layer), &account.signing_key(repos.vault)?);
     let used = lifecycle::advance(lock, &signed, growth).await?;
     if is_charged {
-        used.check(repos.config)?;
+        used.check(&Quotas::of(repos.config, &tx, id).await?)?;
     }
     let sync = account.status.is_active().then(|| Event::sync(id, &account.did, rev, &signed.block));
     firehose::commit(repos.firehose, tx, sync.as_slice()).await

@@ -100,7 +100,7 @@ pub async fn store(
     };
     let verdicts: Vec<_> = match faults {
         Ok(faults) => {
-            let verdicts = chains.iter().map(|chain| fault::verdict(chain.tip.signer.id, &faults, services.settings));
+            let verdicts = chains.iter().map(|chain| fault::verdict(chain.tip.signer.id, &faults));
             verdicts.map(|verdict| verdict.unwrap_or_else(Verdict::Failed)).collect()
         }
         Err(error) if leaves_outcome_unknown(&error) => Box::pin(find_out(services.db, conn, chains, error)).await,

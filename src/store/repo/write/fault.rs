@@ -6,7 +6,6 @@ use postgres_types::FromSql;
 use super::verdict::{Duplicate, Verdict};
 use crate::{
     base::{
-        config::repos::RepoSettings,
         db::{AccountId, Row},
         error::{Error, Kind, Result},
     },
@@ -26,6 +25,7 @@ enum FaultReason {
     Inactive,
     /// One of the writers' sessions has ended.
     Session,
+    /// `detail` gives the quotas in words.
     Quota,
     /// `citation` says what is wrong with the blob whose CID is in `detail`.
     Blob,
@@ -42,7 +42,7 @@ enum CitationFault {
 }
 
 /// The first fault of a repository decides, as the later ones may follow from it.
-pub fn verdict(repo: AccountId, faults: &[Row], settings: &RepoSettings) -> Result<Verdict> {
+pub fn verdict(repo: AccountId, faults: &[Row]) -> Result<Verdict> {
     let mut faults = faults.iter().filter(|row| row.get::<_, AccountId>("repo") == repo).peekable();
     let Some(&first) = faults.peek() else { return Ok(Verdict::Stored) };
     Ok(match first.try_get("reason")? {
@@ -52,7 +52,7 @@ pub fn verdict(repo: AccountId, faults: &[Row], settings: &RepoSettings) -> Resu
             first.try_get::<_, Status>("detail")?.require_active().map_or_else(Verdict::Failed, |()| Verdict::Stale)
         }
         FaultReason::Session => Verdict::Refused(session::revoked()),
-        FaultReason::Quota => Verdict::Refused(quota::exceeded(settings)),
+        FaultReason::Quota => Verdict::Refused(quota::over(first.try_get("detail")?)),
         FaultReason::Blob => Verdict::Refused(bad_citation(first.try_get("citation")?, first.try_get("detail")?)),
         FaultReason::Duplicate => Verdict::Duplicates(faults.map(duplicate).collect::<Result<_>>()?),
     })

@@ -20,20 +20,27 @@ BEGIN
 
     -- A later statement, so that it sees what was committed by whoever held those locks.
     faults := ARRAY(
-        SELECT (repo, fault, status, NULL, NULL, NULL)::write_fault FROM (
-            SELECT h.repo, a.status, CASE
+        SELECT (
+            repo, fault, CASE fault WHEN 'quota' THEN format('%s bytes and %s blocks', most_bytes, most_blocks) ELSE status END,
+            NULL, NULL, NULL
+        )::write_fault FROM (
+            SELECT h.repo, a.status, a.most_blocks, a.most_bytes, CASE
                 WHEN a.status IS NULL THEN 'stale'::fault_reason
                 WHEN a.status <> 'active' THEN 'inactive'
                 WHEN (SELECT count(*) FROM sessions WHERE id = ANY (h.sessions)) < cardinality(h.sessions) THEN 'session'
                 WHEN r.head IS NULL THEN 'locked'
                 WHEN r.head <> h.old_head OR a.signing_key <> h.signing_key THEN 'stale'
-                WHEN h.charged AND (r.used_blocks + h.blocks > max_blocks OR r.used_bytes + h.bytes > max_bytes) THEN 'quota'
+                WHEN h.charged AND (r.used_blocks + h.blocks > most_blocks OR r.used_bytes + h.bytes > most_bytes) THEN 'quota'
             END AS fault
             FROM unnest(heads) WITH ORDINALITY h
             LEFT JOIN LATERAL (
                 SELECT head, used_blocks, used_bytes FROM repos WHERE ctid = locked[h.ordinality] OFFSET 0
             ) r ON true
-            LEFT JOIN LATERAL (SELECT status, signing_key FROM accounts WHERE id = h.repo OFFSET 0) a ON true
+            LEFT JOIN LATERAL (
+                SELECT status, signing_key,
+                    coalesce(quota_repo_blocks, max_blocks) AS most_blocks, coalesce(quota_repo_bytes, max_bytes) AS most_bytes
+                FROM accounts WHERE id = h.repo OFFSET 0
+            ) a ON true
             OFFSET 0
         ) checked WHERE fault IS NOT NULL
     );
