@@ -1,5 +1,8 @@
+mod bulk;
 mod commands;
 mod endpoints;
+mod staff;
+mod support;
 mod takedowns;
 
 use crate::harness::{Account, Client, Pds, Request, Value, json, pluck};
