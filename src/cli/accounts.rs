@@ -152,14 +152,14 @@ impl Command {
             Self::Restore(targets) => set_takedown(app, targets, Measure { applied: false, reference: None }).await,
             Self::Lock(which) => {
                 let account = which.find(app).await?;
-                let revoked = account::lock_out(app.db, &account, &Actor::Operator).await?;
+                let revoked = account::lock_out(app.accounts, &account, &Actor::Operator).await?;
                 print(
                     &json!({ "did": account.did, "handle": account.handle, "email": account.email, "revoked": revoked }),
                 )
             }
             Self::SetEmail { which, email } => {
                 let account = which.find(app).await?;
-                email::set(app.db, &account, &email, &Actor::Operator).await?;
+                email::set(app.accounts, &account, &email, &Actor::Operator).await?;
                 show(app, &account).await
             }
             Self::SetHandle { which, handle } => {
@@ -185,7 +185,7 @@ impl Command {
             Self::ResetFactors(which) => {
                 let account = which.find(app).await?;
                 print(
-                    &json!({ "did": account.did, "removed": factors::reset(app.accounts.db, &account, &Actor::Operator).await? }),
+                    &json!({ "did": account.did, "removed": factors::reset(app.accounts, &account, &Actor::Operator).await? }),
                 )
             }
             Self::Export { which, file } => super::export::save(app, &which.find(app).await?, file).await,

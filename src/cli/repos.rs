@@ -5,13 +5,16 @@ use serde_json::json;
 use super::{Which, announce::Announce, limit, print, progress::Progress, which};
 use crate::{
     app::{App, Core},
-    base::runtime,
+    base::{audit::Actor, runtime},
     recovery::{
         rewind::{self, Mode, Rewound},
         verify::{self, Depth, Report},
     },
     serve::xrpc::page,
-    store::{account::Account, repo::revision},
+    store::{
+        account::{Account, Requester},
+        repo::revision,
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -96,5 +99,5 @@ async fn rewind(app: &'static App, did: &Did, rev: Tid, mode: Mode) -> Result<()
     let line = Progress::default();
     let progress =
         move |so_far: &Rewound| line.show(format_args!("{} records", so_far.created + so_far.updated + so_far.deleted));
-    print(&rewind::rewind(app, did, rev, mode, progress).await?)
+    print(&rewind::rewind(app, did, rev, mode, Requester::Operator(&Actor::Operator), None, progress).await?)
 }

@@ -3,21 +3,21 @@
 //! The difference goes through the write path as ordinary commits, so the network follows it like any other change,
 //! and a rewind can itself be rewound. It is worked out from what is stored, so a repeated one goes on where it stopped.
 
-use std::{collections::BTreeSet, mem, time::Duration};
+use std::{collections::BTreeSet, mem, sync::LazyLock, time::Duration};
 
-use anyhow::{Result, anyhow, bail};
-use codec::{Cid, Did, Nsid, RecordKey, Tid, blob};
+use codec::{Cid, Did, Nsid, RecordKey, Tid, blob, cbor::Reader};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::{
     base::{
-        audit::{self, Actor},
-        db::{Db, columns::stored},
+        db::{Db, SessionId, columns::stored},
+        error::{Error, Result},
+        runtime::Pool,
     },
     store::{
         Stores,
-        account::{self, Account},
+        account::{self, Account, Requester},
         blob::objects::{self, Remains},
         repo::{
             revision,
@@ -31,6 +31,12 @@ const STATEMENT_TIMEOUT: Duration = Duration::from_secs(3600);
 /// Well within the limits on a commit, which count its proofs too.
 const COMMIT_OPS: usize = write::MAX_OPS / 2;
 const COMMIT_BYTES: usize = 500_000;
+/// Of each fate.
+const EXAMPLES: u64 = 10;
+const EXAMPLE_CHARS: usize = 200;
+
+/// Checking a revision rebuilds its whole tree, which is too long for a core.
+static OWNERS: LazyLock<Pool> = LazyLock::new(|| Pool::new("rewinds", 2, 64));
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,6 +49,23 @@ pub struct Rewound {
     pub commit: Option<Committed>,
     /// Blobs that the restored records cite and no store has any more.
     pub missing_blobs: BTreeSet<String>,
+    /// The first records of each fate, in a dry run.
+    #[serde(skip)]
+    pub examples: Vec<Example>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Created,
+    Updated,
+    Deleted,
+}
+
+pub struct Example {
+    pub fate: Fate,
+    pub path: String,
+    /// By which its owner may know it. They can be empty.
+    pub words: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,19 +83,36 @@ struct RecordToRestore {
     exists: bool,
 }
 
+/// The owner's rewind. It goes on if they close the page, and stops if their session ends.
+pub async fn for_owner(
+    stores: &'static Stores,
+    account: &Account,
+    session_id: SessionId,
+    rev: Tid,
+    mode: Mode,
+) -> Result<Rewound> {
+    let did = account.did.clone();
+    OWNERS
+        .run_async(async move || rewind(stores, &did, rev, mode, Requester::Owner, Some(session_id), |_| {}).await)
+        .await
+}
+
 pub async fn rewind(
     stores: &'static Stores,
     did: &Did,
     rev: Tid,
     mode: Mode,
+    by: Requester<'_>,
+    session_id: Option<SessionId>,
     progress: impl Fn(&Rewound),
 ) -> Result<Rewound> {
     let (account, changes) = plan(stores.db, did, rev).await?;
     if mode == Mode::Write {
         account.status.require_active()?;
-        record(stores.db, did, json!({ "phase": "attempt", "rev": rev, "records": changes.len() })).await?;
+        record(stores.db, by, did, json!({ "phase": "attempt", "rev": rev, "records": changes.len() })).await?;
     }
-    let mut run = Rewinding { stores, account, mode, ops: Vec::new(), bytes: 0, outcome: Rewound::default() };
+    let mut run =
+        Rewinding { stores, account, session_id, mode, ops: Vec::new(), bytes: 0, outcome: Rewound::default() };
     for change in changes {
         run.add(change).await?;
         progress(&run.outcome);
@@ -84,7 +124,7 @@ pub async fn rewind(
             "phase": "completion", "rev": rev, "created": created, "updated": updated, "deleted": deleted,
             "commit": commit, "missingBlobs": missing_blobs.len(),
         });
-        record(stores.db, did, details).await?;
+        record(stores.db, by, did, details).await?;
     }
     Ok(run.outcome)
 }
@@ -94,7 +134,7 @@ async fn plan(db: &Db, did: &Did, rev: Tid) -> Result<(Account, Vec<RecordToRest
     let account = account::get(&tx, did.as_str()).await?;
     let mut changes = Vec::new();
     if !revision::rebuilds(&tx, account.id, rev).await? {
-        bail!("history is damaged: revision {rev} cannot be rebuilt");
+        return Err(Error::internal(format!("history is damaged: revision {rev} cannot be rebuilt")));
     }
     tx.each(include_str!("rewind.sql"), &[&account.id, &stored(rev)], |row| {
         changes.push(RecordToRestore {
@@ -109,15 +149,25 @@ async fn plan(db: &Db, did: &Did, rev: Tid) -> Result<(Account, Vec<RecordToRest
     Ok((account, changes))
 }
 
-async fn record(db: &Db, did: &Did, details: serde_json::Value) -> Result<()> {
+async fn record(db: &Db, by: Requester<'_>, did: &Did, details: serde_json::Value) -> Result<()> {
     let tx = db.begin().await?;
-    audit::record(&tx, &Actor::Operator, OPERATION, Some(did), details).await?;
-    Ok(tx.commit().await?)
+    by.audit(&tx, OPERATION, did, details).await?;
+    tx.commit().await
+}
+
+/// A post's text, a profile's or list's name, or what a like or follow is of.
+fn words_of(record: &[u8]) -> String {
+    let field = |name| Reader::lenient(record).field(name);
+    let text =
+        ["text", "displayName", "name", "title", "subject"].into_iter().find_map(|name| field(name)?.text().ok());
+    let text = text.or_else(|| field("subject")?.field("uri")?.text().ok());
+    text.unwrap_or_default().chars().take(EXAMPLE_CHARS).collect()
 }
 
 struct Rewinding {
     stores: &'static Stores,
     account: Account,
+    session_id: Option<SessionId>,
     mode: Mode,
     /// The next commit, and the size of its records.
     ops: Vec<Op>,
@@ -128,7 +178,8 @@ struct Rewinding {
 impl Rewinding {
     async fn add(&mut self, RecordToRestore { path, replaced_rev, exists }: RecordToRestore) -> Result<()> {
         let (collection, rkey) = path.split_once('/').unwrap_or_default();
-        let (collection, rkey): (Nsid, RecordKey) = (collection.parse()?, rkey.parse()?);
+        let (collection, rkey): (Nsid, RecordKey) =
+            (collection.parse().map_err(Error::internal)?, rkey.parse().map_err(Error::internal)?);
         let block = match replaced_rev {
             Some(replaced_rev) => Some(self.version(&path, replaced_rev).await?),
             None => None,
@@ -140,15 +191,29 @@ impl Rewinding {
         if let Some(block) = &block {
             self.reclaim_blobs(block).await?;
         }
-        *match (&block, exists) {
-            (None, _) => &mut self.outcome.deleted,
-            (Some(_), true) => &mut self.outcome.updated,
-            (Some(_), false) => &mut self.outcome.created,
-        } += 1;
+        let (fate, count) = match (&block, exists) {
+            (None, _) => (Fate::Deleted, &mut self.outcome.deleted),
+            (Some(_), true) => (Fate::Updated, &mut self.outcome.updated),
+            (Some(_), false) => (Fate::Created, &mut self.outcome.created),
+        };
+        *count += 1;
+        if self.mode == Mode::DryRun && *count <= EXAMPLES {
+            let words = match &block {
+                Some(block) => words_of(block),
+                None => self.present_words(&path).await?,
+            };
+            self.outcome.examples.push(Example { fate, path: path.clone(), words });
+        }
         let record = block.map(|block| Record::from_history(&collection, block)).transpose()?;
         self.ops.push(Op::set(&collection, &rkey, record));
         self.bytes += bytes;
         Ok(())
+    }
+
+    async fn present_words(&self, path: &str) -> Result<String> {
+        let sql = "SELECT block FROM record_row($1, $2) WHERE takedown_ref IS NULL";
+        let row = self.stores.db.query_opt(sql, &[&self.account.id, &path]).await?;
+        Ok(row.map(|row| words_of(row.get("block"))).unwrap_or_default())
     }
 
     async fn version(&self, path: &str, replaced_rev: i64) -> Result<Vec<u8>> {
@@ -156,7 +221,7 @@ impl Rewinding {
                    WHERE repo_id = $1 AND released IN (false, true) AND replaced_rev = $2 AND path = $3";
         let row = self.stores.db.query_opt(sql, &[&self.account.id, &replaced_rev, &path]).await?;
         let row = row.filter(|row| Cid::from_bytes(row.get("cid")).is_ok_and(|cid| cid.matches(row.get("block"))));
-        let lost = || anyhow!("the earlier version of {path} is damaged, or was pruned meanwhile");
+        let lost = || Error::internal(format!("the earlier version of {path} is damaged, or was pruned meanwhile"));
         Ok(row.ok_or_else(lost)?.get("block"))
     }
 
@@ -164,7 +229,7 @@ impl Rewinding {
     async fn reclaim_blobs(&mut self, record: &[u8]) -> Result<()> {
         let stores = self.stores;
         let id = self.account.id;
-        for blob in blob::find(record)? {
+        for blob in blob::find(record).map_err(Error::internal)? {
             match objects::remains(stores.blobs, id, blob.cid, blob.size).await? {
                 Remains::Stored(object) if self.mode == Mode::Write => {
                     objects::reclaim(stores.blobs, id, object, blob.mime_type).await?;
@@ -180,7 +245,8 @@ impl Rewinding {
         let ops = mem::take(&mut self.ops);
         self.bytes = 0;
         if self.mode == Mode::Write && !ops.is_empty() {
-            let request = Request { did: self.account.did.clone(), session_id: None, swap_commit: None, ops };
+            let request =
+                Request { did: self.account.did.clone(), session_id: self.session_id, swap_commit: None, ops };
             if let Some(commit) = self.stores.repos.writes.commit(request).await? {
                 self.outcome.commits += 1;
                 self.outcome.commit = Some(commit);

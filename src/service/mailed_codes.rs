@@ -151,5 +151,5 @@ pub async fn set_emailed_codes(stores: &Stores, account: &Account, on: bool) -> 
     if on {
         mail::require_available(stores.mailer)?;
     }
-    factors::set_emailed_codes(stores.accounts.db, account, on).await
+    factors::set_emailed_codes(stores.accounts, account, on).await
 }

@@ -16,7 +16,9 @@ use crate::{
     store::{
         Stores,
         account::{
-            self, Account, Locks, Requester, app_password,
+            self, Account, Locks, Requester,
+            alert::{self, Change},
+            app_password,
             code::{self, Purpose},
             invite,
             password::SignedIn,
@@ -123,12 +125,17 @@ pub async fn delete_own(stores: &Stores, signed_in: SignedIn, offered: &str) -> 
     let tx = begin_deletion(stores.db).await?;
     let (_, account) = signed_in.confirm(&tx).await?;
     code::spend(stores.accounts.config, &tx, account.id, Purpose::DeleteAccount, offered).await?;
+    alert::queue(stores.accounts, &tx, account.id, Change::Deletion).await?;
     erase(stores.firehose, tx, &account).await
 }
 
 pub async fn delete(stores: &Stores, account: &Account, actor: &Actor) -> Result<()> {
     let tx = begin_deletion(stores.db).await?;
     let (_, account) = account::lock(&tx, account.id).await?;
+    // Spam accounts go in thousands, and their made-up addresses would bounce.
+    if account.email_confirmed {
+        alert::queue(stores.accounts, &tx, account.id, Change::Deletion).await?;
+    }
     let details = json!({ "before": account.status });
     staff::record(&tx, actor, Power::Manage, "atoll.accounts.delete", Some(&account.did), details).await?;
     erase(stores.firehose, tx, &account).await

@@ -44,13 +44,14 @@ impl Stores {
         let spool_directory = space::spool_directory(config);
         let spool = forever(Spool::new(spool_directory, config.server.spool_max_bytes));
         let firehose = forever(Firehose::new(&config.firehose, db));
+        let mailer = forever(Mailer::new(config, db, vault)?);
         Ok(Self {
             config,
             db,
             vault,
             firehose,
-            accounts: forever(Accounts::new(config, db, vault)),
-            mailer: forever(Mailer::new(config, db, vault)?),
+            accounts: forever(Accounts::new(config, db, vault, mailer)),
+            mailer,
             blobs: forever(Blobs::new(config, db, spool)),
             repos: forever(Repos::new(config, vault, spool, firehose)),
         })

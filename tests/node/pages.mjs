@@ -5,6 +5,7 @@ import { createHmac } from 'node:crypto'
 import net from 'node:net'
 import readline from 'node:readline'
 import { browser, faults, lastSeen, phone, tab } from './browser.mjs'
+import { rescue } from './rescue.mjs'
 import { slips } from './slips.mjs'
 
 const [journey, link, handle, password, port] = process.argv.slice(2)
@@ -65,6 +66,7 @@ const journeys = {
     return Object.fromEntries(new URL((await answer).url()).searchParams)
   },
 
+  rescue: () => rescue({ origin, password, backstage }),
   slips: () => slips({ origin, password, backstage }),
 
   async consent() {

@@ -66,6 +66,8 @@ settings! {
         handle_change: u32 = "ATOLL_HANDLE_CHANGE_RATE_LIMIT", default "10";
         /// Handle changes per account in a day.
         handle_change_daily: u32 = "ATOLL_HANDLE_CHANGE_DAILY_LIMIT", default "50";
+        /// Rewinds per account in an hour, from the Undo page. They cost no write points.
+        undo_hourly: u32 = "ATOLL_UNDO_HOURLY_LIMIT", default "5";
         /// Mailed codes of one kind per account in an hour. A code that is used is not counted.
         mail_hourly: u32 = "ATOLL_MAIL_HOURLY_LIMIT", default "15";
         /// Mailed codes of one kind per account in a day.

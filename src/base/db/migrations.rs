@@ -43,6 +43,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0021_staff",
     "0022_account_refusals",
     "0023_abuse_control",
+    "0024_security_mail",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

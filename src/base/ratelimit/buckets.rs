@@ -55,6 +55,7 @@ buckets! {
     SignInDaily: sign_in_daily per DAY, "wrong passwords from this address";
     HandleChange: handle_change per FIVE_MINUTES, "handle changes for this account";
     HandleChangeDaily: handle_change_daily per DAY, "handle changes for this account";
+    UndoHourly: undo_hourly per HOUR, "attempts to undo changes to this account";
     MailHourly: mail_hourly per HOUR, "mailed codes that were not used";
     MailDaily: mail_daily per DAY, "mailed codes that were not used";
 }

@@ -29,6 +29,7 @@ const ASSETS: [Asset; 6] = [
     ("/account/assets/bot-check.js", SCRIPT, |_| include_str!("assets/bot-check.js").into()),
     ("/account/assets/page.js", SCRIPT, |_| include_str!("assets/page.js").into()),
     ("/account/assets/passkey.js", SCRIPT, |_| include_str!("assets/passkey.js").into()),
+    ("/account/assets/recovery-key.js", SCRIPT, |_| include_str!("assets/recovery-key.js").into()),
     ("/account/assets/return.js", SCRIPT, |_| include_str!("assets/return.js").into()),
 ];
 

@@ -103,6 +103,11 @@ impl<'a> Page<'a> {
         wording::password_rule(self.config)
     }
 
+    /// For a page whose own query is at fault.
+    pub fn refuse(&mut self, visit: &Visit<'_>, error: Error) {
+        self.refusal = Some(Refusal::new(visit.call, error.into()));
+    }
+
     pub fn error_at(&self, field: &str) -> Option<String> {
         self.refusal.as_ref().filter(|refusal| refusal.field == field).map(Refusal::message)
     }

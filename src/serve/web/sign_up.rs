@@ -130,6 +130,11 @@ async fn request_reset(visit: &Visit<'_>) -> FormResult {
 /// It signs nobody in, so a mailbox alone does not get past a second factor.
 async fn reset(visit: &Visit<'_>) -> FormResult {
     let [code, password] = ["code", "password"].map(|name| visit.form.get(name));
-    password::reset(visit.app.accounts, &visit.call.meter, code, password).await.at("password")?;
-    Ok(visit.go(paths::SIGN_IN).carry("username", visit.form.get("email")).say(wording::PASSWORD_CHANGED))
+    password::reset(visit.app.accounts, &visit.call.meter, code, password, visit.app_passwords())
+        .await
+        .at("password")?;
+    Ok(visit
+        .go(paths::SIGN_IN)
+        .carry("username", visit.form.get("email"))
+        .say(wording::password_changed(visit.app_passwords())))
 }

@@ -13,7 +13,7 @@ use crate::{
         browser::{self, BrowserSession},
         request::{Prompt, Request},
     },
-    store::account::{self, Account},
+    store::account::{self, Account, password::AppPasswords},
 };
 
 pub struct Visit<'a> {
@@ -67,6 +67,11 @@ impl<'a> Visit<'a> {
 
     pub fn next_page(&self) -> Option<&str> {
         Some(self.query.get("next")).filter(|path| is_account_page(path))
+    }
+
+    /// What the box on a form for a new password asks for.
+    pub fn app_passwords(&self) -> AppPasswords {
+        if self.form.get("revoke") == "on" { AppPasswords::Revoke } else { AppPasswords::Keep }
     }
 
     /// To another page of the same journey.

@@ -4,9 +4,12 @@ use jiff::Timestamp;
 use protocol::scope::{AccountAttribute, RepoAction, Scope, is_chat};
 use url::Url;
 
-use crate::base::config::Config;
+use crate::{base::config::Config, store::account::password::AppPasswords};
 
-pub const PASSWORD_CHANGED: &str = "Your password is changed, and every session has ended. Sign in with the new one.";
+pub fn password_changed(apps: AppPasswords) -> String {
+    let revoked = if apps == AppPasswords::Revoke { " Your app passwords are revoked." } else { "" };
+    format!("Your password is changed, and every session has ended.{revoked} Sign in with the new one.")
+}
 
 /// What an app is called. Only its host is verified, so that is its name unless the operator vouches for another.
 pub struct AppName {
@@ -89,7 +92,7 @@ fn repo(collections: &[String], actions: &[RepoAction]) -> Words {
     Words::new(format!("{verbs} {what}"), collections.join(", "))
 }
 
-fn noun(collection: &str) -> Option<&'static str> {
+pub fn noun(collection: &str) -> Option<&'static str> {
     Some(match collection.strip_prefix("app.bsky.")? {
         "actor.profile" => "profile",
         "feed.post" => "posts",

@@ -66,6 +66,11 @@ pub(super) async fn holds_signing_key(db: &Db, account_id: AccountId) -> Result<
     Ok(db.query_opt(sql, &[&account_id]).await?.is_some())
 }
 
+/// Whether an operation of the account waits for the directory.
+pub async fn is_pending(conn: &Conn, account_id: AccountId) -> Result<bool> {
+    Ok(conn.query_opt("SELECT FROM plc_operations WHERE account_id = $1", &[&account_id]).await?.is_some())
+}
+
 /// Sends the account's stored operation, if it has one, and fails unless the directory then has it.
 ///
 /// It is safe to repeat, also on two nodes at once.

@@ -31,7 +31,10 @@ use crate::{
         plc::{self, failure::Failure},
     },
     store::{
-        account::{self, Account, Lock, Requester},
+        account::{
+            self, Account, Lock, Requester,
+            alert::{self, Change},
+        },
         firehose::{self, Event},
     },
 };
@@ -239,6 +242,9 @@ pub async fn sign_operation(
     let tx = identities.db.begin().await?;
     account::code::spend(identities.accounts.config, &tx, account.id, account::code::Purpose::PlcOperation, code)
         .await?;
+    if next.rotation_keys != current.rotation_keys {
+        alert::queue(identities.accounts, &tx, account.id, Change::RotationKeys).await?;
+    }
     tx.commit().await.map(|()| operation)
 }
 
@@ -256,14 +262,19 @@ pub async fn submit_operation(identities: &'static Identities, account: &Account
             account.handle
         )));
     }
+    // An operation may also undo a tombstone, so a DID without a readable state is no reason to refuse it.
+    let current = plc::head(identities.resolver, &account.did).await;
     let tx = identities.db.begin().await?;
     journal::store(&tx, account.id, &operation, &Effect::Announce).await?;
+    if !current.is_ok_and(|(_, current)| current.rotation_keys == data.rotation_keys) {
+        alert::queue(identities.accounts, &tx, account.id, Change::RotationKeys).await?;
+    }
     tx.commit().await?;
     journal::settle(identities, account.id).await
 }
 
 /// The operation that makes `change` to the account's `did:plc`; none if that would change nothing.
-async fn next_operation(
+pub(super) async fn next_operation(
     identities: &'static Identities,
     account: &Account,
     change: impl FnOnce(&mut Data),

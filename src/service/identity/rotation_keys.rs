@@ -66,6 +66,11 @@ impl RotationKeys {
         keys
     }
 
+    /// Whether this is one of ours, or the operator's recovery key.
+    pub fn is_hosts(&self, config: &Config, did_key: &str) -> bool {
+        self.0.iter().map(SigningKey::public).chain(config.identity.recovery_key).any(|key| key.to_string() == did_key)
+    }
+
     /// One of ours that `data` lists.
     pub fn listed_in(&self, data: &Data) -> Option<&SigningKey> {
         self.0.iter().find(|key| data.rotation_keys.contains(&key.public().to_string()))

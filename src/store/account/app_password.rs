@@ -6,7 +6,11 @@ use jiff::Timestamp;
 use protocol::crypto::{self, random};
 use zeroize::Zeroizing;
 
-use super::{Account, Accounts, Lock, password_hash, session};
+use super::{
+    Account, Accounts, Lock,
+    alert::{self, Change},
+    password_hash, session,
+};
 use crate::base::{
     db::{AccountId, Conn, Db, Row, SessionId},
     error::{Error, Result},
@@ -44,7 +48,7 @@ fn hash(did: &Did, password: &str) -> String {
 
 /// Also returns the password itself, which is not stored.
 pub async fn create(
-    db: &Db,
+    accounts: &Accounts,
     account: &Account,
     session_id: SessionId,
     name: &str,
@@ -54,7 +58,7 @@ pub async fn create(
         return Err(Error::invalid(format!("An app password needs a name of 1 to {NAME_MAX_CHARS} characters")));
     }
     let password = random::code(4, 4).to_lowercase();
-    let tx = db.begin().await?;
+    let tx = accounts.db.begin().await?;
     super::lock(&tx, account.id).await?;
     // The password may have been reset while this request waited for the lock.
     session::require_live(&tx, session_id).await?;
@@ -66,6 +70,7 @@ pub async fn create(
         ON CONFLICT DO NOTHING RETURNING id, name, privileged, created_at";
     let row = tx.query_opt(sql, &[&account.id, &name, &hash(&account.did, &password), &privileged]).await?;
     let row = row.ok_or_else(|| Error::invalid("An app password with this name already exists"))?;
+    alert::queue(accounts, &tx, account.id, Change::AppPassword).await?;
     tx.commit().await?;
     Ok((row.into(), password))
 }

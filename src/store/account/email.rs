@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::{
     Account, Accounts, Lock,
+    alert::{self, Change},
     code::{self, Purpose},
     factors,
     staff::{self, Power},
 };
 use crate::base::{
     audit::Actor,
-    db::Db,
     error::{Error, Kind, Result},
     ratelimit::Meter,
 };
@@ -70,7 +70,7 @@ pub async fn update(
     if current.emailed_codes && current.email != email {
         factors::pause_emailed_codes(lock).await?;
     }
-    replace(lock, &email).await?;
+    replace(accounts, lock, &current, &email).await?;
     tx.commit().await?;
     if takes_code {
         code::refund(meter, account, Purpose::UpdateEmail).await;
@@ -79,26 +79,32 @@ pub async fn update(
 }
 
 /// Changes the address without a code.
-pub async fn set(db: &Db, account: &Account, email: &str, actor: &Actor) -> Result<()> {
+pub async fn set(accounts: &Accounts, account: &Account, email: &str, actor: &Actor) -> Result<()> {
     let email = parse(email)?;
-    let tx = db.begin().await?;
-    let (lock, _) = super::lock(&tx, account.id).await?;
-    replace(lock, &email).await?;
+    let tx = accounts.db.begin().await?;
+    let (lock, current) = super::lock(&tx, account.id).await?;
+    replace(accounts, lock, &current, &email).await?;
     // The log outlives the account, so it names neither address.
     staff::record(&tx, actor, Power::Manage, "atoll.accounts.email", Some(&account.did), json!({})).await?;
     tx.commit().await
 }
 
 /// A new address starts unconfirmed, and codes sent to the old one stop working.
-async fn replace(lock: Lock<'_>, email: &str) -> Result<()> {
+async fn replace(accounts: &Accounts, lock: Lock<'_>, current: &Account, email: &str) -> Result<()> {
+    if current.email == email {
+        return Ok(());
+    }
     lock.claim_names().await?;
-    let sql = "UPDATE accounts SET email = $2, email_confirmed_at = NULL WHERE id = $1 AND email <> $2";
+    alert::queue(accounts, lock.tx(), lock.id(), Change::AddressLeft(email)).await?;
+    let sql = "UPDATE accounts SET email = $2, email_confirmed_at = NULL WHERE id = $1";
     match lock.tx().execute(sql, &[&lock.id(), &email]).await {
         Err(error) if error.constraint() == Some("accounts_email_key") => {
             Err(Error::invalid("This email address is already in use, please use a different email."))
         }
         Err(error) => Err(error),
-        Ok(0) => Ok(()),
-        Ok(_) => code::void_all(lock.tx(), lock.id()).await,
+        Ok(_) => {
+            code::void_all(lock.tx(), lock.id()).await?;
+            alert::queue(accounts, lock.tx(), lock.id(), Change::AddressTaken).await
+        }
     }
 }

@@ -6,6 +6,7 @@
 mod access;
 pub mod admission;
 pub mod adopt;
+pub mod alert;
 pub mod app_password;
 pub mod arrival;
 pub mod code;
@@ -42,6 +43,7 @@ pub use status::Status;
 pub use take_back::{Revoked, lock_out, take_back};
 use tokio_postgres::row::RowIndex;
 
+use super::mail::Mailer;
 use crate::base::{
     config::Config,
     db::{AccountId, Conn, Db, Row, Tx},
@@ -67,6 +69,7 @@ pub struct Accounts {
     pub config: &'static Config,
     pub db: &'static Db,
     pub vault: &'static Vault,
+    mailer: &'static Mailer,
     /// Signs and verifies the tokens that this server issues to itself.
     pub tokens: jwt::Secret,
     /// Where passwords are hashed.
@@ -76,13 +79,13 @@ pub struct Accounts {
 }
 
 impl Accounts {
-    pub fn new(config: &'static Config, db: &'static Db, vault: &'static Vault) -> Self {
+    pub fn new(config: &'static Config, db: &'static Db, vault: &'static Vault, mailer: &'static Mailer) -> Self {
         let mut previous_keys: Vec<_> = config.keys.previous_session.iter().map(|key| &key.0[..]).collect();
         previous_keys.extend(config.keys.reference_jwt.as_deref().map(str::as_bytes));
         let tokens = jwt::Secret::new(&&config.keys.session.0[..], &previous_keys);
         let signup_policy = admission::mode::Policy::new(config, None).into();
         let passwords = password::pool(config.server.thread_count());
-        Self { config, db, vault, tokens, passwords, signup_policy, refusals: refusal::Unwritten::default() }
+        Self { config, db, vault, mailer, tokens, passwords, signup_policy, refusals: refusal::Unwritten::default() }
     }
 }
 

@@ -4,6 +4,7 @@ use zeroize::Zeroizing;
 
 use super::{
     Account, Accounts, Lock,
+    alert::{self, Change},
     app_password::{self, AppPassword},
     code::{self, Purpose},
     columns, password_hash, session,
@@ -122,32 +123,56 @@ pub async fn hash(accounts: &Accounts, password: &str) -> Result<String> {
     accounts.passwords.run(move || Ok(password_hash::hash(&password))).await
 }
 
+/// What a new password does to app passwords, which sign in without it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AppPasswords {
+    Keep,
+    Revoke,
+}
+
 /// The owner's change of the main password, from the session `session_id`. It ends every session of the account.
-pub async fn set(accounts: &Accounts, account: &Account, session_id: SessionId, password: &str) -> Result<()> {
+pub async fn set(
+    accounts: &Accounts,
+    account: &Account,
+    session_id: SessionId,
+    password: &str,
+    apps: AppPasswords,
+) -> Result<()> {
     let hash = hash(accounts, password).await?;
     let tx = accounts.db.begin().await?;
     let (lock, _) = super::lock(&tx, account.id).await?;
     session::require_live(&tx, session_id).await?;
-    replace(lock, &hash).await?;
+    replace(accounts, lock, &hash, apps).await?;
     tx.commit().await
 }
 
 /// Sets the password of the account to which `offered` was mailed.
-pub async fn reset(accounts: &Accounts, meter: &Meter, offered: &str, password: &str) -> Result<()> {
+pub async fn reset(
+    accounts: &Accounts,
+    meter: &Meter,
+    offered: &str,
+    password: &str,
+    apps: AppPasswords,
+) -> Result<()> {
     let account_id = code::owner(accounts, Purpose::ResetPassword, offered).await?;
     let hash = hash(accounts, password).await?;
     let tx = accounts.db.begin().await?;
     let (lock, account) = super::lock(&tx, account_id).await?;
     code::spend(accounts.config, &tx, account_id, Purpose::ResetPassword, offered).await?;
-    replace(lock, &hash).await?;
+    replace(accounts, lock, &hash, apps).await?;
     tx.commit().await?;
     code::refund(meter, &account, Purpose::ResetPassword).await;
     meter.refund_own().await;
     Ok(())
 }
 
-pub(super) async fn replace(lock: Lock<'_>, hash: &str) -> Result<()> {
+pub(super) async fn replace(accounts: &Accounts, lock: Lock<'_>, hash: &str, apps: AppPasswords) -> Result<()> {
     lock.tx().execute("UPDATE accounts SET password_hash = $2 WHERE id = $1", &[&lock.id(), &hash]).await?;
     code::void_all(lock.tx(), lock.id()).await?;
-    session::end_all(lock).await
+    session::end_all(lock).await?;
+    if apps == AppPasswords::Revoke {
+        app_password::revoke_all(lock).await?;
+    }
+    let change = if hash == password_hash::VOID { Change::Locked } else { Change::Password };
+    alert::queue(accounts, lock.tx(), lock.id(), change).await
 }

@@ -107,6 +107,11 @@ pub fn require_available(mailer: &Mailer) -> Result<()> {
     mailer.is_available().then_some(()).ok_or_else(refusal)
 }
 
+/// Queues a letter in a transaction that goes on. The worker finds it at its next look.
+pub async fn queue(mailer: &Mailer, tx: &Tx, letter: Letter) -> Result<()> {
+    outbox::push(mailer.vault, tx, &letter, NOTICE_LIFETIME, Duration::ZERO).await.map(drop)
+}
+
 /// Queues a letter and commits `tx`.
 pub async fn send(mailer: &Mailer, tx: Tx, letter: Letter) -> Result<()> {
     send_within(mailer, tx, letter, NOTICE_LIFETIME).await

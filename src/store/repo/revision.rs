@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::base::{
     db::{
-        AccountId, Conn,
+        AccountId, Conn, Db,
         columns::{rev_at, stored},
     },
     error::{Error, Result},
@@ -43,6 +43,10 @@ pub async fn list(conn: &Conn, id: AccountId, before: Option<Tid>, limit: u32) -
         })
     });
     revisions.collect()
+}
+
+pub async fn is_retained(db: &Db, id: AccountId, rev: Tid) -> Result<bool> {
+    Ok(db.query_opt("SELECT FROM commits WHERE repo_id = $1 AND rev = $2", &[&id, &stored(rev)]).await?.is_some())
 }
 
 /// Whether the records that history has for `rev` make the tree that its commit names. `conn` must see one snapshot.

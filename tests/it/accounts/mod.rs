@@ -10,6 +10,7 @@ mod lock_out;
 mod mail;
 mod preferences;
 mod scale;
+mod security_mail;
 mod service_auth;
 mod sessions;
 mod signup;

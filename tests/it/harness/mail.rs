@@ -7,7 +7,14 @@ use std::sync::Arc;
 use data_encoding::BASE64;
 use parking_lot::Mutex;
 
-use super::{Pds, Request, eventually_some, free_port, tls};
+use super::{Builder, Pds, Request, eventually_some, free_port, tls};
+
+impl Builder {
+    pub fn mailing_to(self, smtp: &Smtp) -> Self {
+        let server = self.env("ATOLL_EMAIL_SMTP_URL", smtp.url()).env("ATOLL_EMAIL_SMTP_TLS", "none");
+        server.env("ATOLL_EMAIL_FROM_ADDRESS", "pds@example.com")
+    }
+}
 
 impl Pds {
     /// Sends `request`, and gives the code that it mails to `address`. For a server that prints its mail.
@@ -43,6 +50,12 @@ pub struct Delivery {
     pub recipients: Vec<String>,
     /// Headers and body, as they were sent.
     pub message: String,
+}
+
+impl Delivery {
+    pub fn subject(&self) -> &str {
+        self.message.lines().find_map(|line| line.strip_prefix("Subject: ")).unwrap_or_default()
+    }
 }
 
 #[derive(Default)]
@@ -100,6 +113,17 @@ impl Smtp {
     #[track_caller]
     pub fn delivery(&self, index: usize) -> Delivery {
         eventually_some("a message", || self.deliveries().get(index).cloned())
+    }
+
+    /// The codes that were mailed so far. Security mail has none.
+    pub fn codes(&self) -> Vec<String> {
+        self.deliveries().iter().filter_map(|delivery| code_in(&delivery.message)).collect()
+    }
+
+    /// Waits for the code with this index.
+    #[track_caller]
+    pub fn code(&self, index: usize) -> String {
+        eventually_some("a code", || self.codes().get(index).cloned())
     }
 
     fn converse(&self, socket: &TcpStream) -> io::Result<()> {

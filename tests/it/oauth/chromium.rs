@@ -5,9 +5,12 @@ use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
+use protocol::crypto::{Curve, SigningKey};
+
 use super::stage::*;
+use crate::accounts::archive::unpack;
 use crate::harness::{
-    mail::{Security, Smtp, code_in},
+    mail::{Security, Smtp},
     *,
 };
 use crate::https::stage::Host;
@@ -73,6 +76,7 @@ fn a_user_sets_up_an_authenticator_and_needs_its_code_to_authorize() {
     let alice = pds.sign_up("alice.test");
     let (app, [callback, _home]) = app_and_sites(&pds, GENERIC);
     journey("totp", &pds, &app.link(app.push(json!({}))));
+    pds.wait_for_log("An authenticator app was set up");
     assert_eq!(Tokens::from(app.exchange(&callback.next_request().param("code").unwrap())).did, alice.did);
 }
 
@@ -84,6 +88,7 @@ fn a_passkey_signs_in_by_itself_or_after_the_password_and_its_name_is_checked_fi
     let (app, [callback, _home]) = app_and_sites(&pds, GENERIC);
     let recovery = journey("passkey", &pds, &app.link(app.push(json!({}))));
     assert_eq!(Tokens::from(app.exchange(&callback.next_request().param("code").unwrap())).did, alice.did);
+    pds.wait_for_log("A passkey was added");
 
     pds.set("ATOLL_PASSKEYS_ENABLED", false).restart();
     assert!(!pds.get("/account/login").send().expect(200).text().contains("passkey"));
@@ -99,9 +104,7 @@ fn the_pages_forgive_slips_and_tell_the_truth() {
     let picture = r#"<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><rect width="9" height="9"/></svg>"#;
     std::fs::write(&logo, picture).unwrap();
     let server = plc.pds().env("ATOLL_DNS_SERVERS", dns.address).env("ATOLL_PASSWORD_MIN_LENGTH", 8);
-    let server = server.env("ATOLL_EMAIL_SMTP_URL", smtp.url()).env("ATOLL_EMAIL_SMTP_TLS", "none");
-    let server = server.env("ATOLL_EMAIL_FROM_ADDRESS", "pds@example.com");
-    let server = server.env("ATOLL_BRAND_COLOR", "ffd60a").env("ATOLL_BRAND_LOGO", logo.display());
+    let server = server.mailing_to(&smtp).env("ATOLL_BRAND_COLOR", "ffd60a").env("ATOLL_BRAND_LOGO", logo.display());
     let mut pds = server.env("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "").env("ATOLL_SIGN_IN_RATE_LIMIT", 2).start();
     let alice = pds.sign_up("alice.test");
     alice.create(post("It fills the quota.")).ok();
@@ -112,7 +115,7 @@ fn the_pages_forgive_slips_and_tell_the_truth() {
         match wish.split_once(' ').unwrap_or((wish, "")) {
             ("code", _) => {
                 mails += 1;
-                return code_in(&smtp.delivery(mails - 1).message).unwrap();
+                return smtp.code(mails - 1);
             }
             ("link", _) => return format!("{}{}", pds.url, app.link(app.push(json!({})))),
             ("mail", "refuses") => smtp.refuse("RCPT", "550 no such mailbox"),
@@ -126,7 +129,7 @@ fn the_pages_forgive_slips_and_tell_the_truth() {
         String::new()
     };
     journey_with("slips", &pds, "/account", backstage);
-    assert_eq!(smtp.deliveries().len(), mails, "a form that was sent twice mailed twice");
+    assert_eq!(smtp.codes().len(), mails, "a form that was sent twice mailed twice");
 }
 
 #[test]
@@ -153,4 +156,58 @@ fn a_browser_solves_the_puzzle_on_the_page_and_in_an_apps_frame() {
     pds.sign_in("alice.test", PASSWORD);
     assert_eq!(landed["state"], "a&b");
     pds.sign_up_request("bob.test").with("verificationCode", &landed["code"]).ok();
+}
+
+#[test]
+#[ignore = "needs Node, Chromium and Python"]
+fn a_user_undoes_abuse_downloads_everything_and_holds_a_recovery_key() {
+    let (plc, smtp, folder) = (Plc::start(), Smtp::start(Security::Plain), scratch());
+    let pds = plc.pds().mailing_to(&smtp).start();
+    let alice = pds.sign_up("alice.test");
+    alice.procedure("com.atproto.server.createAppPassword", json!({ "name": "bot" })).ok();
+    let pixel = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
+    let image = json!({ "alt": "", "image": alice.upload("image/gif", pixel).ok()["blob"] });
+    let mut cat = post("<b>My cat</b>");
+    cat["embed"] = json!({ "$type": "app.bsky.embed.images", "images": [image] });
+    let uri = text(&alice.create(cat).ok()["uri"]);
+    let undamaged = alice.export().records;
+    alice.delete("app.bsky.feed.post", uri.rsplit('/').next().unwrap()).ok();
+    alice.create(post("Buy coins")).ok();
+
+    let mut codes = 0;
+    let backstage = |wish: &str| {
+        match *wish.split(' ').collect::<Vec<_>>() {
+            ["code"] => {
+                codes += 1;
+                return smtp.code(codes - 1);
+            }
+            ["address"] => return alice.email.clone(),
+            ["app", "passwords"] => return pds.sql().count("app_passwords").to_string(),
+            ["unpack", zip] => {
+                unpack(Path::new(zip), folder.path());
+                return folder.path().display().to_string();
+            }
+            ["is", "undamaged?", answer] => assert_eq!(alice.export().records == undamaged, answer == "yes"),
+            ["first", "key", public, multibase, hex] => {
+                let secret = data_encoding::HEXLOWER.decode(hex.as_bytes()).unwrap();
+                assert_eq!(multibase::decode(multibase).unwrap().1, [&[0x86, 0x26], &secret[..]].concat());
+                assert_eq!(plc.read(&alice.did, "/data")["rotationKeys"][0], public);
+                // The directory takes what the saved key signs, without this host.
+                let key = SigningKey::from_secret(Curve::P256, &secret.try_into().unwrap()).unwrap();
+                plc.update(&alice.did, &key, |data| data.also_known_as.push("https://example.com".into()));
+            }
+            ["directory", "fails"] => plc.fail(Fault::BeforeAccepting),
+            ["directory", "works"] => {
+                plc.fail(Fault::None);
+                alice.procedure("com.atproto.identity.updateHandle", json!({ "handle": alice.handle })).ok();
+            }
+            ["wait", "an", "hour"] => pds.sql().execute("UPDATE sessions SET created_at = now() - interval '1 hour'"),
+            _ => panic!("nothing here does {wish:?}"),
+        }
+        String::new()
+    };
+    journey_with("rescue", &pds, "/account", backstage);
+    eventually("an empty outbox", || pds.sql().count("mail_outbox") == 0);
+    let count = |words| smtp.deliveries().iter().filter(|mail| mail.subject().contains(words)).count();
+    assert_eq!([count("keys of your identity"), count("password was changed"), smtp.codes().len()], [2, 2, 3]);
 }

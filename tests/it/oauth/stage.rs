@@ -277,7 +277,9 @@ pub fn alice(pds: &Pds) -> (Account, Surfer) {
 
 /// The code in the latest mail to `address` after the log's first `start` bytes.
 pub fn mailed_since(pds: &Pds, start: usize, address: &str) -> String {
-    eventually_some("a mailed code", || mail::code_in(pds.log()[start..].rsplit_once(&format!("mail to {address}"))?.1))
+    eventually_some("a mailed code", || {
+        pds.log()[start..].rsplit(&format!("mail to {address}")).find_map(mail::code_in)
+    })
 }
 
 /// A `did:web` with a key. It is its own AppView, labeler and PDS.

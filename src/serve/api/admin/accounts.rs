@@ -81,7 +81,7 @@ struct UpdateEmail {
 }
 
 async fn update_email(call: &Call, actor: Actor, Json(input): Json<UpdateEmail>) -> Result<()> {
-    email::set(call.app.accounts.db, &named(call, input.account.as_str()).await?, &input.email, &actor).await
+    email::set(call.app.accounts, &named(call, input.account.as_str()).await?, &input.email, &actor).await
 }
 
 #[derive(Deserialize)]
@@ -134,5 +134,5 @@ struct Revoke {
 }
 
 async fn revoke_credentials(call: &Call, actor: Actor, Json(input): Json<Revoke>) -> Result<()> {
-    account::lock_out(call.app.db, &named(call, input.account.as_str()).await?, &actor).await.map(drop)
+    account::lock_out(call.app.accounts, &named(call, input.account.as_str()).await?, &actor).await.map(drop)
 }

@@ -33,7 +33,7 @@ struct Create {
 async fn create(call: &Call, caller: Caller, Json(input): Json<Create>) -> Result<Json<Value>> {
     let privileged = input.privileged.unwrap_or_default();
     let (entry, password) =
-        app_password::create(call.app.accounts.db, &caller.account, caller.session_id, &input.name, privileged).await?;
+        app_password::create(call.app.accounts, &caller.account, caller.session_id, &input.name, privileged).await?;
     let mut made = describe(&entry);
     made["password"] = password.into();
     Ok(Json(made))

@@ -83,5 +83,5 @@ struct Reset {
 }
 
 async fn reset(call: &Call, (): (), Json(input): Json<Reset>) -> Result<()> {
-    password::reset(call.app.accounts, &call.meter, &input.token, &input.password).await
+    password::reset(call.app.accounts, &call.meter, &input.token, &input.password, password::AppPasswords::Keep).await
 }

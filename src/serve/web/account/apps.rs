@@ -105,7 +105,7 @@ async fn create_app_password(owner: &AccountHolder<'_>) -> FormResult {
     let name = owner.field("name").trim();
     let privileged = owner.field("privileged") == "on";
     let (_, password) =
-        app_password::create(owner.visit.app.accounts.db, &owner.account, owner.session_id, name, privileged)
+        app_password::create(owner.visit.app.accounts, &owner.account, owner.session_id, name, privileged)
             .await
             .at("name")?;
     let advice = "Enter it in the app instead of your own password. You cannot look it up later.";

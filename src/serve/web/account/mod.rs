@@ -5,7 +5,9 @@
 mod apps;
 mod data;
 mod profile;
+mod recovery_key;
 mod security;
+mod undo;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -28,7 +30,15 @@ const RECENT: SignedDuration = SignedDuration::from_mins(15);
 
 pub fn endpoints() -> Vec<Endpoint> {
     let well_known = get("/.well-known/change-password", async |_: &Visit<'_>| redirect(Section::Security.path()));
-    let areas = [vec![well_known], profile::endpoints(), security::endpoints(), apps::endpoints(), data::endpoints()];
+    let areas = [
+        vec![well_known],
+        profile::endpoints(),
+        security::endpoints(),
+        apps::endpoints(),
+        data::endpoints(),
+        recovery_key::endpoints(),
+        undo::endpoints(),
+    ];
     areas.into_iter().flatten().collect()
 }
 

@@ -44,7 +44,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         view(TOTP, HERE, Need::SignIn, show_enrolment),
         action("/account/totp/confirm", TOTP, Need::RecentSignIn, confirm_totp),
         action("/account/totp/disable", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
-            saved(owner, totp::disable(owner.visit.app.accounts.db, &owner.account).await?)
+            saved(owner, totp::disable(owner.visit.app.accounts, &owner.account).await?)
         }),
         view("/account/passkeys/options", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
             offer(
@@ -53,11 +53,11 @@ pub fn endpoints() -> Vec<Endpoint> {
         }),
         action("/account/passkeys/add", HERE, Need::RecentSignIn, add_passkey),
         action("/account/passkeys/remove", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
-            saved(owner, passkey::remove(owner.visit.app.accounts.db, &owner.account, owner.field("item")).await?)
+            saved(owner, passkey::remove(owner.visit.app.accounts, &owner.account, owner.field("item")).await?)
         }),
         action("/account/emailed-codes", HERE, Need::RecentSignIn, set_emailed_codes),
         action("/account/recovery-codes", HERE, Need::RecentSignIn, async |owner: &AccountHolder<'_>| {
-            saved(owner, recovery::renew(owner.visit.app.accounts.db, &owner.account).await?)
+            saved(owner, recovery::renew(owner.visit.app.accounts, &owner.account).await?)
         }),
     ]
 }
@@ -85,10 +85,11 @@ async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
 
 async fn change_password(owner: &AccountHolder<'_>) -> FormResult {
     check_password(owner.visit, owner.account.did.as_str(), owner.field("current")).await.at("current")?;
-    password::set(owner.visit.app.accounts, &owner.account, owner.session_id, owner.field("password"))
+    let apps = owner.visit.app_passwords();
+    password::set(owner.visit.app.accounts, &owner.account, owner.session_id, owner.field("password"), apps)
         .await
         .at("password")?;
-    Ok(Next::to(SIGN_IN).carry("username", owner.account.handle.as_str()).say(wording::PASSWORD_CHANGED))
+    Ok(Next::to(SIGN_IN).carry("username", owner.account.handle.as_str()).say(wording::password_changed(apps)))
 }
 
 #[derive(Template)]

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::{
     Account, Accounts, Lock,
+    alert::{self, Change},
     code::{self, Purpose},
     password::SignedIn,
     staff::{self, Power},
@@ -124,8 +125,12 @@ fn wrong_code() -> Error {
     Kind::InvalidToken.because("Token is invalid: the code is wrong, has expired, or was used before")
 }
 
-pub async fn set_emailed_codes(db: &Db, account: &Account, on: bool) -> Result<()> {
-    let tx = begin_change(db, account).await?;
+pub async fn set_emailed_codes(accounts: &Accounts, account: &Account, on: bool) -> Result<()> {
+    let tx = begin_change(accounts.db, account).await?;
+    let before = Factors::of(&tx, account.id).await?;
+    if on != before.emailed_codes || before.emailed_codes_paused {
+        alert::queue(accounts, &tx, account.id, Change::EmailedCodes { on }).await?;
+    }
     let sql = "UPDATE accounts SET emailed_codes = $2 WHERE id = $1 AND (NOT $2 OR email_confirmed_at IS NOT NULL)";
     if tx.execute(sql, &[&account.id, &on]).await? == 0 {
         return Err(Error::invalid("Confirm your email address before you turn on emailed codes"));
@@ -150,9 +155,12 @@ pub(super) async fn resume_emailed_codes(lock: Lock<'_>) -> Result<()> {
 }
 
 /// For an owner who has lost every factor. The password alone signs in again.
-pub async fn reset(db: &Db, account: &Account, actor: &Actor) -> Result<Factors> {
-    let tx = begin_change(db, account).await?;
+pub async fn reset(accounts: &Accounts, account: &Account, actor: &Actor) -> Result<Factors> {
+    let tx = begin_change(accounts.db, account).await?;
     let before = Factors::of(&tx, account.id).await?;
+    if before.any() {
+        alert::queue(accounts, &tx, account.id, Change::FactorsReset).await?;
+    }
     tx.execute("DELETE FROM second_factors WHERE account_id = $1", &[&account.id]).await?;
     tx.execute("UPDATE accounts SET emailed_codes = false WHERE id = $1", &[&account.id]).await?;
     let details = json!({ "before": before });

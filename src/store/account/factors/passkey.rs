@@ -25,10 +25,14 @@ use super::{begin_change, pending, recovery};
 use crate::{
     base::{
         config::Config,
-        db::{AccountId, Conn, Db, SessionId, Tx},
+        db::{AccountId, Conn, SessionId, Tx},
         error::{Error, Kind, Result},
     },
-    store::account::{self, Account, Accounts, Lock, once, session},
+    store::account::{
+        self, Account, Accounts, Lock,
+        alert::{self, Change},
+        once, session,
+    },
 };
 
 pub const COUNT_MAX: usize = 10;
@@ -170,13 +174,16 @@ pub async fn add(
     if tx.execute(sql, &[&id, &account.id, &name, &i16::from(transports), &fixed, &&changing[..]]).await? == 0 {
         return Err(Error::invalid("This passkey has been added already"));
     }
+    alert::queue(accounts, &tx, account.id, Change::PasskeyAdded).await?;
     recovery::commit_change(tx, account).await
 }
 
 /// `id` is as [`Passkey::id`] gives it.
-pub async fn remove(db: &Db, account: &Account, id: &str) -> Result<Vec<String>> {
-    let (id, tx) = (HEXLOWER.decode(id.as_bytes()).unwrap_or_default(), begin_change(db, account).await?);
-    tx.execute("DELETE FROM passkeys WHERE account_id = $1 AND id = $2", &[&account.id, &id]).await?;
+pub async fn remove(accounts: &Accounts, account: &Account, id: &str) -> Result<Vec<String>> {
+    let (id, tx) = (HEXLOWER.decode(id.as_bytes()).unwrap_or_default(), begin_change(accounts.db, account).await?);
+    if tx.execute("DELETE FROM passkeys WHERE account_id = $1 AND id = $2", &[&account.id, &id]).await? > 0 {
+        alert::queue(accounts, &tx, account.id, Change::PasskeyRemoved).await?;
+    }
     recovery::commit_change(tx, account).await
 }
 

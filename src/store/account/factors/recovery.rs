@@ -5,10 +5,13 @@ use protocol::crypto::{random, sha256};
 use super::{Factors, begin_change};
 use crate::{
     base::{
-        db::{Db, Tx},
+        db::Tx,
         error::{Error, Result},
     },
-    store::account::Account,
+    store::account::{
+        Account, Accounts,
+        alert::{self, Change},
+    },
 };
 
 const COUNT: usize = 10;
@@ -20,11 +23,12 @@ fn hash(account: &Account, code: &str) -> Vec<u8> {
 }
 
 /// Replaces all of the account's codes.
-pub async fn renew(db: &Db, account: &Account) -> Result<Vec<String>> {
-    let tx = begin_change(db, account).await?;
+pub async fn renew(accounts: &Accounts, account: &Account) -> Result<Vec<String>> {
+    let tx = begin_change(accounts.db, account).await?;
     if !Factors::of(&tx, account.id).await?.needs_recovery() {
         return Err(Error::invalid("Recovery codes come with an authenticator app or a passkey"));
     }
+    alert::queue(accounts, &tx, account.id, Change::RecoveryCodes).await?;
     store(tx, account, COUNT).await
 }
 

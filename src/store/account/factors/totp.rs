@@ -8,11 +8,14 @@ use super::{begin_change, pending, recovery};
 use crate::{
     base::{
         config::Config,
-        db::{Db, Tx},
+        db::Tx,
         error::{Error, Kind, Result},
         runtime::unix_seconds,
     },
-    store::account::{Account, Accounts},
+    store::account::{
+        Account, Accounts,
+        alert::{self, Change},
+    },
 };
 
 /// The account's DID follows it.
@@ -56,13 +59,17 @@ impl Enrolment {
         let tx = begin_change(accounts.db, account).await?;
         let sql = "UPDATE second_factors SET totp_secret = $2, totp_step = $3 WHERE account_id = $1";
         tx.execute(sql, &[&account.id, &accounts.vault.seal(&self.secret, &context(account)), &step]).await?;
+        alert::queue(accounts, &tx, account.id, Change::Authenticator { on: true }).await?;
         recovery::commit_change(tx, account).await
     }
 }
 
-pub async fn disable(db: &Db, account: &Account) -> Result<Vec<String>> {
-    let tx = begin_change(db, account).await?;
-    tx.execute("UPDATE second_factors SET totp_secret = NULL WHERE account_id = $1", &[&account.id]).await?;
+pub async fn disable(accounts: &Accounts, account: &Account) -> Result<Vec<String>> {
+    let tx = begin_change(accounts.db, account).await?;
+    let sql = "UPDATE second_factors SET totp_secret = NULL WHERE account_id = $1 AND totp_secret IS NOT NULL";
+    if tx.execute(sql, &[&account.id]).await? > 0 {
+        alert::queue(accounts, &tx, account.id, Change::Authenticator { on: false }).await?;
+    }
     recovery::commit_change(tx, account).await
 }
 

@@ -8,7 +8,10 @@ use super::{statements, without_comments};
 const OWNERS: &[(&str, &str)] = &[
     ("base/db", "host schema_migrations upgrade_notice"),
     ("store/account", "accounts app_passwords email_codes invite_codes invite_uses passkeys preferences"),
-    ("store/account", "refresh_tokens reserved_keys second_factors sessions spent_service_tokens spent_values"),
+    (
+        "store/account",
+        "refresh_tokens reserved_keys second_factors security_mail sessions spent_service_tokens spent_values",
+    ),
     ("store/blob", "blobs blob_chunks blob_cleanup blob_leases blob_refs blob_usage"),
     ("store/firehose", "events firehose owed_announcements sequence_gaps withheld_accounts"),
     ("store/repo", "commits nodes records record_versions repos repo_collections"),
