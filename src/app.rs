@@ -18,7 +18,9 @@ use crate::{
         runtime::{self, Pool, forever},
     },
     resolve::{Resolver, lexicon::LexiconResolver},
-    service::{certificates::Certificates, identity::Identities, oauth::Oauth, proxy::Proxy, relay::Relaying},
+    service::{
+        certificates::Certificates, identity::Identities, moving::Moves, oauth::Oauth, proxy::Proxy, relay::Relaying,
+    },
     store::{Stores, firehose, repo::write},
 };
 
@@ -28,6 +30,7 @@ pub struct App {
     pub resolver: &'static Resolver,
     pub lexicons: &'static LexiconResolver,
     pub identities: &'static Identities,
+    pub moves: &'static Moves,
     pub oauth: &'static Oauth,
     pub relaying: &'static Relaying,
     pub certificates: &'static Certificates,
@@ -49,12 +52,14 @@ impl App {
         let outbound = forever(Outbound::new(policy, &config.outbound.name_servers, &outbound::tls::client_config()));
         let resolver = forever(Resolver::new(config, outbound));
         let lexicons = forever(LexiconResolver::new(resolver)?);
+        let identities = forever(Identities { stores, resolver });
         Ok(forever(Self {
             stores,
             outbound,
             resolver,
             lexicons,
-            identities: forever(Identities { stores, resolver }),
+            identities,
+            moves: forever(Moves::new(identities)),
             oauth: forever(Oauth::new(stores.accounts, lexicons)),
             relaying: forever(Relaying { stores, outbound }),
             certificates: forever(Certificates::new(stores, outbound)),

@@ -136,7 +136,7 @@ impl Command {
                     email: &email,
                     password: &password,
                     invite_code: None,
-                    verification_code: None,
+                    verification: signup::Verification::Passed,
                     recovery_key: None,
                     did: None,
                     network: None,

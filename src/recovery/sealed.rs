@@ -12,7 +12,7 @@ use crate::{
         db::{Conn, Row, key_check},
         vault::Vault,
     },
-    service::identity::rotation_keys::RotationKeys,
+    service::{identity::rotation_keys::RotationKeys, moving},
     store::{Stores, account::factors::totp, certificate, mail::outbox},
 };
 
@@ -31,7 +31,7 @@ pub struct Column {
 const NOTHING: &str = "''::text";
 
 /// The key check comes first, so that a node which lacks the new key no longer starts once anything needs it.
-pub const COLUMNS: [Column; 9] = [
+pub const COLUMNS: [Column; 10] = [
     Column { table: "host", name: "key_check", key: ("only_row", "bool"), context: (key_check::CONTEXT, NOTHING) },
     Column {
         table: "plc_rotation_keys",
@@ -54,6 +54,7 @@ pub const COLUMNS: [Column; 9] = [
         key: ("id", "bigint"),
         context: (certificate::account::SEAL_CONTEXT, "t.directory"),
     },
+    Column { table: "moves", name: "tokens", key: ("id", "bigint"), context: (moving::SEAL_CONTEXT, "t.did") },
     Column {
         table: "second_factors",
         name: "totp_secret",

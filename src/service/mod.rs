@@ -7,6 +7,7 @@ pub mod identity;
 pub mod limits;
 pub mod mailed_codes;
 pub mod moderation;
+pub mod moving;
 pub mod oauth;
 pub mod proxy;
 pub mod relay;

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::{
     base::{
-        db::AccountId,
+        db::{AccountId, Conn},
         error::{Error, Kind, Result},
         ratelimit::Meter,
     },
@@ -41,8 +41,7 @@ pub struct NewAccount<'a> {
     pub email: &'a str,
     pub password: &'a str,
     pub invite_code: Option<&'a str>,
-    /// What `bot_check::challenge` earned.
-    pub verification_code: Option<&'a str>,
+    pub verification: Verification<'a>,
     /// Outranks the server's keys in a new DID.
     pub recovery_key: Option<PublicKey>,
     /// A DID that the caller has proved to hold. Its account starts deactivated.
@@ -51,11 +50,12 @@ pub struct NewAccount<'a> {
     pub network: Option<IpAddr>,
 }
 
-impl NewAccount<'_> {
-    fn applicant(&self) -> Applicant<'_> {
-        let Self { ref handle, email, invite_code, verification_code, network, .. } = *self;
-        Applicant { network, handle, email, invite_code, verification_code, is_moving_in: self.did.is_some() }
-    }
+#[derive(Clone, Copy)]
+pub enum Verification<'a> {
+    /// What `bot_check::challenge` earned, if anything.
+    Code(Option<&'a str>),
+    /// An earlier step has spent a code.
+    Passed,
 }
 
 /// An operator needs no invite, may use a reserved handle, and is exempt from `check`.
@@ -67,7 +67,7 @@ pub async fn create(identities: &'static Identities, new: NewAccount<'_>, by: Re
         return Err(Kind::AlreadyExists.because("This DID already has an account here"));
     }
     let invite_code = match by {
-        Requester::Owner => check(identities, &new.applicant()).await?,
+        Requester::Owner => check(identities, &new).await?,
         Requester::Operator(_) => None,
     };
     let email = email::parse(new.email)?;
@@ -107,40 +107,60 @@ pub async fn create_or_sign_in(
     }
 }
 
-/// Whoever asks for an account, as far as the rules of sign-up care.
-pub struct Applicant<'a> {
-    /// As `Meter::network` gives it.
-    pub network: Option<IpAddr>,
-    pub handle: &'a Handle,
-    pub email: &'a str,
-    pub invite_code: Option<&'a str>,
-    /// What `bot_check::challenge` earned.
-    pub verification_code: Option<&'a str>,
-    pub is_moving_in: bool,
-}
-
-/// The mode, the blocks and the check against bots. `create` calls it, and it spends the verification code.
-/// Gives the invite to spend; one that is given counts even where none is required.
-pub async fn check(identities: &Identities, applicant: &Applicant<'_>) -> Result<Option<String>> {
+/// The mode, the blocks and the check against bots, whose code it spends. Gives the invite to spend.
+async fn check(identities: &Identities, new: &NewAccount<'_>) -> Result<Option<String>> {
     let conn = identities.db.conn().await?;
-    let policy = mode::read(identities.accounts, &conn).await?;
-    if policy.mode == Mode::Closed || !(policy.takes_new_dids() || applicant.is_moving_in) {
-        return Err(Kind::NotAdmitted.because("This server does not take new sign-ups"));
-    }
-    let given = applicant.invite_code.is_some_and(|code| !code.trim().is_empty());
-    let invite = (policy.mode != Mode::Open || given).then(|| invite::parse(applicant.invite_code)).transpose()?;
-    if let Some(network) = applicant.network {
-        admission::check_network(&conn, network).await?;
-    }
-    admission::check_email(identities.config, &conn, &email::parse(applicant.email)?).await?;
-    admission::check_handle(&conn, applicant.handle).await?;
+    let invite = check_entry(identities, &conn, new.network, new.invite_code, new.did.is_some()).await?;
+    admission::check_email(identities.config, &conn, &email::parse(new.email)?).await?;
+    admission::check_handle(&conn, &new.handle).await?;
     drop(conn);
     // Tools that move accounts cannot show the check, so an invite vouches for their users.
-    if !(applicant.is_moving_in && invite.is_some()) {
-        let outbound = identities.resolver.outbound;
-        bot_check::spend(identities.accounts, outbound, applicant.verification_code).await?;
+    if !(new.did.is_some() && invite.is_some()) {
+        verify(identities, new.verification).await?;
     }
     Ok(invite)
+}
+
+/// An early answer to whether an account may move in, before its details are known. `create` decides.
+pub async fn admit_move(
+    identities: &Identities,
+    network: IpAddr,
+    invite_code: &str,
+    verification: Verification<'_>,
+) -> Result<()> {
+    let conn = identities.db.conn().await?;
+    if let Some(code) = check_entry(identities, &conn, Some(network), Some(invite_code), true).await? {
+        invite::check(&conn, &code).await?;
+    }
+    drop(conn);
+    verify(identities, verification).await
+}
+
+/// The mode and the blocked networks. Gives the invite; one that is given counts even where none is required.
+async fn check_entry(
+    identities: &Identities,
+    conn: &Conn,
+    network: Option<IpAddr>,
+    invite_code: Option<&str>,
+    is_moving_in: bool,
+) -> Result<Option<String>> {
+    let policy = mode::read(identities.accounts, conn).await?;
+    if policy.mode == Mode::Closed || !(policy.takes_new_dids() || is_moving_in) {
+        return Err(Kind::NotAdmitted.because("This server does not take new sign-ups"));
+    }
+    let given = invite_code.is_some_and(|code| !code.trim().is_empty());
+    let invite = (policy.mode != Mode::Open || given).then(|| invite::parse(invite_code)).transpose()?;
+    if let Some(network) = network {
+        admission::check_network(conn, network).await?;
+    }
+    Ok(invite)
+}
+
+async fn verify(identities: &Identities, verification: Verification<'_>) -> Result<()> {
+    match verification {
+        Verification::Code(code) => bot_check::spend(identities.accounts, identities.resolver.outbound, code).await,
+        Verification::Passed => Ok(()),
+    }
 }
 
 /// The id and password hash of a pending account that this same request made before.

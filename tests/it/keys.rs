@@ -72,6 +72,9 @@ fn a_rewrap_covers_every_secret_resumes_and_frees_the_old_key() {
     let [key, credentials] = ["certificate *.test", "acme account d"].map(|context| app.vault.seal(b"x", context));
     sql.query("INSERT INTO certificates (name, sealed_key) VALUES ('*.test', $1)", &[&key]);
     sql.query("INSERT INTO acme_accounts (directory, credentials) VALUES ('d', $1)", &[&credentials]);
+    let moving =
+        "INSERT INTO moves (did, old_host, tokens, stage, expires_at) VALUES ('d', '', $1, 'signed_in', 'infinity')";
+    sql.query(moving, &[&app.vault.seal(b"x", "move d")]);
     plc.fail(Fault::BeforeAccepting);
     pds.cli(&["keys", "rotate-signing", &bob.did]).fails("has not confirmed");
     for column in &COLUMNS {
@@ -81,7 +84,7 @@ fn a_rewrap_covers_every_secret_resumes_and_frees_the_old_key() {
     rotate(&mut pds, "ATOLL_KEY_ENCRYPTION_KEY", "ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS");
     alice.create(post("under the old key")).ok();
     let status = pds.cli(&["keys", "status"]).ok();
-    assert_eq!((&status["sealed"], &status["unreadable"]), (&json!({ text(&status["previous"][0]): 219 }), &json!({})));
+    assert_eq!((&status["sealed"], &status["unreadable"]), (&json!({ text(&status["previous"][0]): 220 }), &json!({})));
 
     // Killed when it comes to the last two columns.
     sql.execute("BEGIN; LOCK second_factors");
@@ -94,7 +97,7 @@ fn a_rewrap_covers_every_secret_resumes_and_frees_the_old_key() {
     assert_eq!(pds.cli(&["keys", "rewrap"]).ok(), json!({ "rewrapped": 2, "remaining": 0, "unreadable": {} }));
 
     pds.unset("ATOLL_PREVIOUS_KEY_ENCRYPTION_KEYS").restart();
-    assert_eq!(pds.cli(&["keys", "status"]).ok()["sealed"], json!({ text(&status["active"]): 219 }));
+    assert_eq!(pds.cli(&["keys", "status"]).ok()["sealed"], json!({ text(&status["active"]): 220 }));
     alice.create(post("under the new key")).ok();
     assert_eq!(alice.export().records.len(), 3);
     plc.fail(Fault::None);

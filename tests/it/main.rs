@@ -21,6 +21,7 @@ mod lexicons;
 mod limits;
 mod metrics;
 mod moderation;
+mod moves;
 mod oauth;
 mod postgres;
 mod proxy;

@@ -44,6 +44,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0022_account_refusals",
     "0023_abuse_control",
     "0024_security_mail",
+    "0025_moves",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

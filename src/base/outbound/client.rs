@@ -1,4 +1,4 @@
-//! HTTP for the control plane: small replies, read whole.
+//! HTTP for the control plane: small replies that are read whole, and downloads.
 
 use std::{
     error::Error as StdError,
@@ -11,9 +11,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::{Stream, future::BoxFuture, stream};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
     client::legacy::{
@@ -24,7 +25,10 @@ use hyper_util::{
 };
 use rustls::ClientConfig;
 use serde::Serialize;
-use tokio::sync::Semaphore;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
 use url::{Position, Url};
 
 use super::{Error, Trust, dns::Dns};
@@ -35,6 +39,8 @@ pub const USER_AGENT: &str = concat!("atoll/", env!("CARGO_PKG_VERSION"));
 const IN_FLIGHT_MAX: usize = 256;
 /// For the operator's own destinations: relays and the directory.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a download may be silent.
+const SILENCE_MAX: Duration = Duration::from_secs(60);
 const HEAD_MAX: usize = 64 * 1024;
 /// Below the five seconds after which Node.js closes a connection, lest a request race that.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -148,7 +154,28 @@ impl Client {
         outcome
     }
 
+    pub async fn open(
+        &self,
+        request: Request,
+    ) -> Result<Response<impl Stream<Item = Result<Bytes, Error>> + use<>>, Error> {
+        let (deadline, max_bytes) = (Instant::now() + request.timeout, request.max_bytes);
+        let soon = move || deadline.min(Instant::now() + SILENCE_MAX);
+        let response = timeout_at(soon(), self.begin(&request)).await.map_err(|_| Error::TimedOut)??;
+        let next_chunk = move |mut body: Limited<Incoming>| async move {
+            let frame = timeout_at(soon(), body.frame()).await.map_err(|_| Error::TimedOut)?;
+            let frame = frame.transpose().map_err(|error| broken_body(&*error, max_bytes))?;
+            Ok(frame.and_then(|frame| frame.into_data().ok()).map(|chunk| (chunk, body)))
+        };
+        Ok(response.map(|body| stream::try_unfold(body, next_chunk)))
+    }
+
     async fn exchange(&self, request: &Request) -> Result<Response<Bytes>, Error> {
+        let (head, body) = self.begin(request).await?.into_parts();
+        let body = body.collect().await.map_err(|error| broken_body(&*error, request.max_bytes))?;
+        Ok(Response::from_parts(head, body.to_bytes()))
+    }
+
+    async fn begin(&self, request: &Request) -> Result<Response<Limited<Incoming>>, Error> {
         // hyper connects to a literal address without asking the resolver; this covers those.
         self.resolver.dns.policy.check_url(&request.url, self.resolver.trust)?;
         let mut outgoing = http::Request::new(Full::new(request.body.clone()));
@@ -157,13 +184,13 @@ impl Client {
         *outgoing.method_mut() = request.method.clone();
         *outgoing.headers_mut() = request.headers.clone();
 
-        let (head, body) = self.http.request(outgoing).await.map_err(|error| failure(&error))?.into_parts();
-        match Limited::new(body, request.max_bytes).collect().await {
-            Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
-            Err(error) if error.is::<LengthLimitError>() => Err(Error::TooLarge(request.max_bytes)),
-            Err(error) => Err(failure(&*error)),
-        }
+        let response = self.http.request(outgoing).await.map_err(|error| failure(&error))?;
+        Ok(response.map(|body| Limited::new(body, request.max_bytes)))
     }
+}
+
+fn broken_body(error: &(dyn StdError + 'static), max_bytes: usize) -> Error {
+    if error.is::<LengthLimitError>() { Error::TooLarge(max_bytes) } else { failure(error) }
 }
 
 /// The innermost cause says the most, and is our own error if the resolver refused.

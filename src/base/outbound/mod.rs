@@ -11,6 +11,7 @@ use bytes::Bytes;
 use client::Client;
 pub use client::{Request, USER_AGENT};
 use dns::Dns;
+use futures_util::Stream;
 pub use guard::{Policy, Trust};
 use http::{Response, header};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
@@ -72,9 +73,21 @@ impl Outbound {
 
     /// Any status is a reply, not an error.
     pub async fn send(&self, request: Request) -> Result<Response<Bytes>, Error> {
-        match request.trust {
-            Trust::Stranger => self.stranger.send(request).await,
-            Trust::Operator => self.operator.send(request).await,
+        self.client(request.trust).send(request).await
+    }
+
+    /// As `send`, for a body that is too large to hold. It follows no redirect, and the caller bounds how many run.
+    pub async fn open(
+        &self,
+        request: Request,
+    ) -> Result<Response<impl Stream<Item = Result<Bytes, Error>> + use<>>, Error> {
+        self.client(request.trust).open(request).await
+    }
+
+    fn client(&self, trust: Trust) -> &Client {
+        match trust {
+            Trust::Stranger => &self.stranger,
+            Trust::Operator => &self.operator,
         }
     }
 }

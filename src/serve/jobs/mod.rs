@@ -9,6 +9,7 @@ pub mod copies;
 mod events;
 mod identity;
 mod mail;
+mod moves;
 mod oauth;
 mod refusals;
 mod relays;
@@ -33,6 +34,7 @@ pub fn start(app: &'static App) {
         events::workers,
         identity::workers,
         mail::workers,
+        moves::workers,
         oauth::workers,
         refusals::workers,
         relays::workers,

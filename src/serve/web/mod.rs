@@ -8,6 +8,7 @@ mod gate;
 mod handles;
 mod home;
 mod mailed;
+mod move_in;
 mod next;
 mod page;
 mod paths;
@@ -30,6 +31,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         sign_in::endpoints(),
         sign_up::endpoints(),
         gate::endpoints(),
+        move_in::endpoints(),
         authorize::endpoints(),
         account::endpoints(),
     ];

@@ -26,6 +26,10 @@ pub const CHOOSE: &str = "/account/choose";
 
 pub const SIGN_UP: &str = "/account/signup";
 
+pub const MOVE: &str = "/account/move";
+
+pub const MOVE_PROGRESS: &str = "/account/move/progress";
+
 pub const CONSENT: &str = "/oauth/consent";
 
 /// Whether a sign-in may lead there. It cannot be an address on another site.

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{
-        config::identity::UserDomain,
+        config::{Config, identity::UserDomain},
         error::{Error, Kind, Result},
         ratelimit::Bucket,
     },
@@ -21,7 +21,7 @@ use crate::{
         bot_check::{self, Challenge},
         mailed_codes,
         oauth::browser::Evidence,
-        signup::{self, NewAccount},
+        signup::{self, NewAccount, Verification},
     },
     store::account::{
         self, Requester,
@@ -70,10 +70,15 @@ fn show(visit: &Visit<'_>) -> Result<Response> {
         [domain] => format!("Your public name: {rule}. With “alice” you will be @alice{domain}."),
         _ => format!("Your public name: {rule}. You can change it later."),
     };
+    let policies = policies(config);
+    render(page, &SignUp { page, needs_invite, domains, handle_hint, policies })
+}
+
+/// What a new account accepts, by name.
+pub fn policies(config: &Config) -> Vec<(&str, &Url)> {
     let policies =
         [("terms of service", &config.accounts.terms_of_service), ("privacy policy", &config.accounts.privacy_policy)];
-    let policies = policies.into_iter().filter_map(|(name, url)| Some((name, url.as_ref()?))).collect();
-    render(page, &SignUp { page, needs_invite, domains, handle_hint, policies })
+    policies.into_iter().filter_map(|(name, url)| Some((name, url.as_ref()?))).collect()
 }
 
 /// Each field is checked by itself first, so that an error can stand beside it.
@@ -90,7 +95,7 @@ async fn create(visit: &Visit<'_>) -> Result<SignedIn, Problem> {
         email,
         password: form.get("password"),
         invite_code,
-        verification_code: Some(form.get("verification")),
+        verification: Verification::Code(Some(form.get("verification"))),
         recovery_key: None,
         did: None,
         network: Some(visit.call.meter.network()),

@@ -59,12 +59,14 @@ pub async fn find(reads: &'static Reads, did: &Did, cid: Cid) -> Result<(Option<
     Ok((row.get("status"), blob.transpose()?))
 }
 
-/// The account's next blobs in order of CID, but for those that are taken down. Each comes with the path of a record
-/// that cites it, if one does.
+/// The account's next blobs in order of CID, but for those that are taken down or blocked. Each comes with the path
+/// of a record that cites it, if one does.
 pub async fn owned_after(db: &Db, account_id: AccountId, after: &str) -> Result<Vec<(Public, Option<String>)>> {
     let sql = "SELECT cid, backend, mime_type, size,
                    (SELECT path FROM blob_refs WHERE account_id = $1 AND cid = b.cid LIMIT 1) AS path
-               FROM blobs b WHERE account_id = $1 AND cid > $2 AND takedown_ref IS NULL ORDER BY cid LIMIT 50";
+               FROM blobs b WHERE account_id = $1 AND cid > $2 AND takedown_ref IS NULL
+                   AND (SELECT true FROM blocked_blobs WHERE cid = b.cid) IS NULL
+               ORDER BY cid LIMIT 50";
     let rows = db.query(sql, &[&account_id, &after]).await?;
     rows.iter().map(|row| Ok((Public::from_row(cid_of(row)?, row)?, row.get("path")))).collect()
 }

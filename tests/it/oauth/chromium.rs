@@ -22,7 +22,7 @@ fn journey(name: &str, pds: &Client, link: &str) -> Value {
 }
 
 /// `backstage` does what the journey cannot do in a browser, such as reading mail, and answers in one line.
-fn journey_with(name: &str, pds: &Client, link: &str, mut backstage: impl FnMut(&str) -> String) -> Value {
+pub fn journey_with(name: &str, pds: &Client, link: &str, mut backstage: impl FnMut(&str) -> String) -> Value {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     let mut node = Command::new("node");

@@ -2,7 +2,7 @@
 
 mod account_pages;
 mod authorization;
-mod chromium;
+pub mod chromium;
 mod clients;
 mod credentials;
 pub mod factors;

@@ -20,5 +20,5 @@ pub fn endpoints() -> Vec<Endpoint> {
 async fn import_repo(call: &Call, caller: Caller, body: RequestBody) -> Result<()> {
     let body = body.limit(call.app.config.repos.import_max_bytes);
     body.check_size()?;
-    import(call.app.repos, caller.account.id, caller.session_id, call.content(body)?).await
+    import(call.app.repos, caller.account.id, Some(caller.session_id), call.content(body)?).await
 }

@@ -15,7 +15,7 @@ use crate::{
     },
     service::{
         identity::{handle, lookup},
-        signup::{self, NewAccount},
+        signup::{self, NewAccount, Verification},
     },
     store::account::{admission::mode, arrival::Arrival, reserved_key},
 };
@@ -96,7 +96,7 @@ async fn create_account(
         email: &input.email,
         password: &input.password,
         invite_code: input.invite_code.as_deref(),
-        verification_code: input.verification_code.as_deref(),
+        verification: Verification::Code(input.verification_code.as_deref()),
         recovery_key,
         did: arrival,
         network: Some(call.meter.network()),

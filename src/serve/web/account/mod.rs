@@ -4,6 +4,7 @@
 
 mod apps;
 mod data;
+mod moving;
 mod profile;
 mod recovery_key;
 mod security;
@@ -38,6 +39,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         data::endpoints(),
         recovery_key::endpoints(),
         undo::endpoints(),
+        moving::endpoints(),
     ];
     areas.into_iter().flatten().collect()
 }

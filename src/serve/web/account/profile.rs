@@ -2,7 +2,7 @@
 
 use askama::Template;
 
-use super::{AccountHolder, Frame, Need, action, view};
+use super::{AccountHolder, Frame, Need, action, moving, view};
 use crate::{
     base::{
         error::{Error, Kind, Result},
@@ -13,7 +13,7 @@ use crate::{
         web::{
             handles,
             next::{Blame, FormResult},
-            page::{Page, render},
+            page::{Page, redirect, render},
             paths::Section,
         },
         xrpc::Endpoint,
@@ -51,6 +51,9 @@ struct ProfilePage<'a> {
 }
 
 async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
+    if let Some(location) = moving::detour(owner).await? {
+        return redirect(&location);
+    }
     let frame = &owner.frame(Section::Profile);
     let conn = owner.visit.app.db.conn().await?;
     let pending_handle = journal::pending_handle(&conn, owner.account.id).await?;

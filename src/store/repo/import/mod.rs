@@ -84,10 +84,12 @@ impl Importer {
 }
 
 /// Makes the account's repository hold exactly the records of `archive`, under a commit signed here.
+///
+/// Without a session it is the copy of a move, which must not overwrite an account that has become active.
 pub async fn import(
     repos: &'static Repos,
     account_id: AccountId,
-    session_id: SessionId,
+    session_id: Option<SessionId>,
     archive: impl Stream<Item = Result<Bytes>>,
 ) -> Result<()> {
     let _turn = Turn::take(&repos.imports, account_id)?;
@@ -130,7 +132,7 @@ fn read_commit(archive: &Archive, cid: &Cid) -> Result<(Cid, Option<Tid>)> {
 async fn replace(
     repos: &'static Repos,
     id: AccountId,
-    session_id: SessionId,
+    session_id: Option<SessionId>,
     mut archive: Archive,
     commit: Cid,
 ) -> Result<()> {
@@ -160,7 +162,11 @@ async fn replace(
 
     let (lock, account) = account::lock(&tx, id).await?;
     account.status.refuse_takedown()?;
-    session::require_live(&tx, session_id).await?;
+    match session_id {
+        Some(session_id) => session::require_live(&tx, session_id).await?,
+        None if account.status.is_active() => return Err(Error::invalid("The account is in use here already")),
+        None => {}
+    }
     if lifecycle::lock_head(&tx, id).await?.cid != head.cid {
         return Err(Error::unavailable("The repository was signed anew during the import; try again"));
     }
