@@ -130,7 +130,7 @@ pub async fn request_reset(stores: &Stores, meter: &Meter, email: &str) -> Resul
 pub async fn require(stores: &Stores, meter: &Meter, signed_in: &SignedIn, offered: Option<&str>) -> Result<()> {
     let Some(factors) = due(stores.accounts.db, signed_in).await? else { return Ok(()) };
     match offered.filter(|code| !code.trim().is_empty()) {
-        Some(code) => verify(stores.accounts, meter, &signed_in.account, code).await,
+        Some(code) => verify(stores.accounts, meter, &signed_in.account, code).await.map(drop),
         None => {
             prompt(stores, meter, &signed_in.account, factors).await?;
             Err(Kind::AuthFactorTokenRequired.because(factors.instructions()))

@@ -3,12 +3,14 @@
 pub mod archive;
 pub mod bot_check;
 pub mod certificates;
+pub mod diagnosis;
 pub mod identity;
 pub mod limits;
 pub mod mailed_codes;
 pub mod moderation;
 pub mod moving;
 pub mod oauth;
+pub mod overview;
 pub mod proxy;
 pub mod relay;
 pub mod signup;

@@ -7,6 +7,7 @@ mod backups;
 mod blobs;
 mod certificates;
 mod clients;
+mod console;
 mod crypto;
 mod deployment;
 mod dev;

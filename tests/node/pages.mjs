@@ -5,6 +5,7 @@ import { createHmac } from 'node:crypto'
 import net from 'node:net'
 import readline from 'node:readline'
 import { browser, faults, lastSeen, phone, tab } from './browser.mjs'
+import { consoleWork } from './console.mjs'
 import { move } from './move.mjs'
 import { rescue } from './rescue.mjs'
 import { slips } from './slips.mjs'
@@ -69,6 +70,7 @@ const journeys = {
 
   rescue: () => rescue({ origin, password, backstage }),
   move: () => move({ origin, password, backstage }),
+  console: () => consoleWork({ origin, password, backstage }),
   slips: () => slips({ origin, password, backstage }),
 
   async consent() {

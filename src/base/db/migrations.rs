@@ -45,6 +45,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0023_abuse_control",
     "0024_security_mail",
     "0025_moves",
+    "0026_console",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

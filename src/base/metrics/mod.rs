@@ -30,6 +30,11 @@ pub fn counters() -> &'static Counters {
     OWN.get().unwrap_or_else(|| &SHARED)
 }
 
+/// One figure, added up over the counters of all threads.
+pub fn total(read: impl Fn(&Counters) -> u64) -> u64 {
+    OF_CORES.lock().iter().copied().chain([&*SHARED]).map(read).sum()
+}
+
 pub fn gauges() -> &'static Gauges {
     &GAUGES
 }

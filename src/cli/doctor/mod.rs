@@ -1,67 +1,22 @@
 //! `atoll doctor`: tries each thing that a host depends on, and says how to mend what fails.
 
-mod certificates;
 mod database;
 mod network;
 mod storage;
 mod upkeep;
-
-use std::{fmt::Display, time::Duration};
 
 use anyhow::{Result, anyhow};
 use futures_util::future::{LocalBoxFuture, join_all};
 use serde::Serialize;
 
 use super::{environment::Sources, print};
-use crate::{app::App, base::config::Config, dev::Role, store::blob};
-
-const CHECK_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Serialize)]
-#[serde(tag = "status", rename_all = "lowercase")]
-enum Diagnosis {
-    Ok {
-        detail: String,
-    },
-    Skipped {
-        detail: String,
-    },
-    /// The host can run, but lacks something.
-    Warning {
-        problem: String,
-        fix: String,
-    },
-    Failed {
-        problem: String,
-        fix: String,
-    },
-}
-
-impl Diagnosis {
-    fn ok(detail: impl Display) -> Self {
-        Self::Ok { detail: detail.to_string() }
-    }
-
-    fn skipped(detail: &str) -> Self {
-        Self::Skipped { detail: detail.to_owned() }
-    }
-
-    fn warning(problem: impl Display, fix: impl Display) -> Self {
-        Self::Warning { problem: format!("{problem:#}"), fix: fix.to_string() }
-    }
-
-    fn failed(problem: impl Display, fix: impl Display) -> Self {
-        Self::Failed { problem: format!("{problem:#}"), fix: fix.to_string() }
-    }
-
-    fn of(outcome: Result<(), impl Display>, detail: impl Display, fix: &str) -> Self {
-        outcome.map_or_else(|problem| Self::failed(problem, fix), |()| Self::ok(detail))
-    }
-
-    fn is_failure(&self) -> bool {
-        matches!(self, Self::Failed { .. })
-    }
-}
+use crate::{
+    app::App,
+    base::config::Config,
+    dev::Role,
+    service::diagnosis::{Diagnosis, certificates, mail, relays},
+    store::blob,
+};
 
 #[derive(Serialize)]
 struct Check {
@@ -102,18 +57,17 @@ async fn examine(app: &'static App) -> Vec<Check> {
         attempt("data_disk", Box::pin(storage::data_disk(app))),
         attempt("database_disk", with_database(Box::pin(storage::database_disk(app)))),
         attempt("rate_limits", with_database(Box::pin(rate_limits(app)))),
-        attempt("mail", Box::pin(network::mail(app))),
+        attempt("mail", Box::pin(mail::check(app))),
         attempt("dns", Box::pin(network::dns(app))),
-        attempt("certificates", with_database(Box::pin(certificates::check(app)))),
+        attempt("certificates", with_database(Box::pin(certificates::check(app.certificates)))),
         attempt("public_url", Box::pin(network::public_url(app))),
-        attempt("relays", with_database(Box::pin(network::relays(app)))),
+        attempt("relays", with_database(Box::pin(relays::check(app.relaying)))),
     ]);
     [Check { check: "settings", diagnosis: settings(app.config) }, reach].into_iter().chain(rest.await).collect()
 }
 
 async fn attempt(check: &'static str, work: LocalBoxFuture<'_, Diagnosis>) -> Check {
-    let late = |_| Diagnosis::failed("There was no answer in time.", "Check the address, and any firewall on the way.");
-    Check { check, diagnosis: tokio::time::timeout(CHECK_TIMEOUT, work).await.unwrap_or_else(late) }
+    Check { check, diagnosis: Diagnosis::in_time(work).await }
 }
 
 /// Valid settings that a production host will regret.

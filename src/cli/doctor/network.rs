@@ -5,25 +5,8 @@ use super::Diagnosis;
 use crate::{
     app::App,
     base::outbound::{Request, Trust},
-    service::relay::{self, Relays},
+    service::diagnosis::NOT_PUBLIC,
 };
-
-const NOT_PUBLIC: &str = "A development instance is not on the public network.";
-
-pub async fn mail(app: &App) -> Diagnosis {
-    match app.mailer.probe().await {
-        Some(outcome) => Diagnosis::of(
-            outcome,
-            "The mail server accepts this host. `atoll mail test` sends a message.",
-            "Correct ATOLL_EMAIL_SMTP_URL.",
-        ),
-        None if app.config.is_dev() => Diagnosis::skipped("Mail is printed to the log."),
-        None => Diagnosis::warning(
-            "Nobody can confirm an address, reset a password or move away.",
-            "Set ATOLL_EMAIL_SMTP_URL and ATOLL_EMAIL_FROM_ADDRESS.",
-        ),
-    }
-}
 
 pub async fn dns(app: &App) -> Diagnosis {
     if app.config.is_dev() {
@@ -67,32 +50,5 @@ pub async fn public_url(app: &App) -> Diagnosis {
         Ok(_) => {
             Diagnosis::failed(format!("{origin} is some other server."), "Correct ATOLL_PUBLIC_URL, DNS or the proxy.")
         }
-    }
-}
-
-pub async fn relays(app: &App) -> Diagnosis {
-    match (app.config.relays.urls.is_empty(), app.config.is_dev()) {
-        (true, true) => return Diagnosis::skipped(NOT_PUBLIC),
-        (true, false) => {
-            let fix = "Set ATOLL_RELAY_URLS and ATOLL_RELAY_CRAWL_ENABLED.";
-            return Diagnosis::warning(
-                "No relay is asked to crawl this host, so the network may not see its posts.",
-                fix,
-            );
-        }
-        (false, _) => {}
-    }
-    let report =
-        async { anyhow::Ok(relay::status::report(app.relaying, &Relays::configured(app.config)?, None).await?) };
-    let report = match report.await {
-        Ok(report) => report,
-        Err(error) => return Diagnosis::failed(error, "Correct ATOLL_RELAY_URLS or ATOLL_PUBLIC_URL."),
-    };
-    let (problems, fixes): (Vec<_>, Vec<_>) =
-        report.problems().map(|(relay, problem, repair)| (format!("{relay}: {problem}"), repair)).unzip();
-    if problems.is_empty() {
-        Diagnosis::ok("Each relay follows this host.")
-    } else {
-        Diagnosis::warning(problems.join(" "), fixes.join(" "))
     }
 }

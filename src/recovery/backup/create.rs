@@ -23,6 +23,7 @@ use crate::{
     base::{config::Config, db::Conn, error::Error},
     recovery::sealed::Census,
     resolve,
+    service::overview,
     store::{
         Stores,
         blob::{
@@ -84,7 +85,12 @@ pub async fn create(
     }
     // Had the hold been lost, a blob might be unreadable only because it was moved.
     holder.batch("SELECT").await?;
-    folder.finish(&manifest).map(|()| manifest)
+    folder.finish(&manifest)?;
+    // The backup is whole even if the database takes no writes.
+    if let Err(error) = overview::backups::note(&holder, manifest.created_at).await {
+        tracing::warn!(%error, "the console will not know of this backup");
+    }
+    Ok(manifest)
 }
 
 /// Everything that is read from the snapshot. It ends before the blobs are copied, as it holds back vacuuming.

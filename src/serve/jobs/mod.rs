@@ -11,6 +11,7 @@ mod identity;
 mod mail;
 mod moves;
 mod oauth;
+pub mod overview;
 mod refusals;
 mod relays;
 mod repos;
@@ -19,7 +20,7 @@ mod upgrade;
 pub mod vitals;
 mod worker;
 
-pub use worker::{Batch, Outcome, Worker};
+pub use worker::{Batch, Outcome, Worker, diagnosis};
 
 use crate::app::App;
 
@@ -37,6 +38,7 @@ pub fn start(app: &'static App) {
         moves::workers,
         oauth::workers,
         refusals::workers,
+        overview::workers,
         relays::workers,
         repos::workers,
         upgrade::workers,

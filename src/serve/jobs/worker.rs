@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures_util::future::LocalBoxFuture;
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{sync::Notify, time::error::Elapsed};
 
@@ -18,6 +19,7 @@ use crate::{
         error::{Error, Result},
         metrics, runtime,
     },
+    service::diagnosis::Diagnosis,
 };
 
 protocol::words! {
@@ -48,6 +50,20 @@ pub struct Batch {
     pub failed_items: u64,
     /// Replaces the worker's interval, this once.
     pub next_in: Option<Duration>,
+}
+
+/// Each worker of this node, and why its last run failed, if it did.
+static TROUBLES: Mutex<BTreeMap<&str, Option<String>>> = Mutex::new(BTreeMap::new());
+
+/// How the workers of this node are doing.
+pub fn diagnosis() -> Diagnosis {
+    let workers = TROUBLES.lock();
+    let troubles = workers.iter().filter_map(|(name, trouble)| Some(format!("`{name}` {}.", trouble.as_ref()?)));
+    let troubles: Vec<_> = troubles.collect();
+    if troubles.is_empty() {
+        return Diagnosis::ok(format!("All {} on this node are running.", workers.len()));
+    }
+    Diagnosis::warning(troubles.join(" "), "Run `atoll doctor`, and look for the worker's name in the log.")
 }
 
 /// The items of a run's batches, added up by kind.
@@ -122,6 +138,7 @@ impl Worker {
         let present = gauges.worker_present.with_label_values(&name);
         if expected {
             present.set(1);
+            TROUBLES.lock().insert(self.name, None);
             let schedule = tokio::spawn(Box::leak(Box::new(self)).schedule(app));
             tokio::spawn(async move {
                 drop(schedule.await);
@@ -146,18 +163,19 @@ impl Worker {
                 return;
             }
             let run = move || tokio::runtime::Handle::current().block_on(self.run_and_record(app, batches));
-            let (outcome, next_in) = match tokio::task::spawn_blocking(run).await.map_err(Error::internal) {
-                Ok(Ok(Ok(last))) => (last.outcome, last.next_in),
+            let (outcome, next_in, trouble) = match tokio::task::spawn_blocking(run).await.map_err(Error::internal) {
+                Ok(Ok(Ok(last))) => (last.outcome, last.next_in, None),
                 Ok(Err(_)) => {
                     tracing::warn!(worker = self.name, "a run passed its deadline");
-                    (Outcome::Timeout, None)
+                    (Outcome::Timeout, None, Some("passed its deadline".into()))
                 }
                 Ok(Ok(Err(error))) | Err(error) => {
                     tracing::warn!(worker = self.name, %error, "a run failed");
-                    (Outcome::Failed, None)
+                    (Outcome::Failed, None, Some(format!("failed: {}", error.message().trim_end_matches('.'))))
                 }
             };
             metrics::counters().worker_runs_total.with_label_values(&[self.name, outcome.as_str()]).inc();
+            TROUBLES.lock().insert(self.name, trouble);
             pause = next_in.unwrap_or(self.interval);
         }
     }

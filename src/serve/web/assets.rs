@@ -25,6 +25,7 @@ type Asset = (&'static str, &'static str, fn(&Config) -> String);
 
 const ASSETS: [Asset; 6] = [
     ("/account/assets/style.css", "text/css; charset=utf-8", style),
+    ("/account/assets/console.css", "text/css; charset=utf-8", |_| include_str!("assets/console.css").into()),
     ("/account/assets/icon.svg", "image/svg+xml", icon),
     ("/account/assets/bot-check.js", SCRIPT, |_| include_str!("assets/bot-check.js").into()),
     ("/account/assets/page.js", SCRIPT, |_| include_str!("assets/page.js").into()),

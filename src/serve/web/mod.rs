@@ -1,9 +1,10 @@
-//! The pages for browsers: signing in, consent, and looking after an account.
+//! The pages for browsers: signing in, consent, looking after an account, and the console.
 
 mod account;
 mod assets;
 mod authorize;
 mod browser;
+mod console;
 mod gate;
 mod handles;
 mod home;
@@ -34,6 +35,7 @@ pub fn endpoints() -> Vec<Endpoint> {
         move_in::endpoints(),
         authorize::endpoints(),
         account::endpoints(),
+        console::endpoints(),
     ];
     let mut endpoints: Vec<_> = areas.into_iter().flatten().collect();
     endpoints.push(route::wrong_addresses(&endpoints));

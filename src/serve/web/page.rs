@@ -1,6 +1,7 @@
 //! What every page is made of, and the headers that it is sent with.
 
 use askama::Template;
+use codec::Handle;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 
 use super::{
@@ -16,7 +17,7 @@ use crate::{
         error::{Error, Kind, Result},
     },
     serve::{
-        http::{Response, respond},
+        http::{Body, Response, respond},
         xrpc::{Call, Form},
     },
     service::bot_check::Challenge,
@@ -186,6 +187,15 @@ fn html(page: &Page, rendered: askama::Result<String>, more_policy: &str) -> Res
         headers.insert(header::X_FRAME_OPTIONS, HeaderValue::from_static("DENY"));
     }
     keep_private(headers);
+    Ok(response)
+}
+
+/// A download that is named after its account.
+pub fn attachment(handle: &Handle, extension: &str, media_type: &'static str, file: Body) -> Result<Response> {
+    let mut response = respond(StatusCode::OK, media_type, file);
+    let disposition = format!("attachment; filename=\"{handle}.{extension}\"");
+    response.headers_mut().insert(header::CONTENT_DISPOSITION, disposition.try_into().map_err(Error::internal)?);
+    keep_private(response.headers_mut());
     Ok(response)
 }
 

@@ -34,7 +34,8 @@ pub const CONSENT: &str = "/oauth/consent";
 
 /// Whether a sign-in may lead there. It cannot be an address on another site.
 pub fn is_account_page(path: &str) -> bool {
-    path.starts_with("/account") && path.bytes().all(|byte| byte.is_ascii_lowercase() || b"/-".contains(&byte))
+    (path.starts_with("/account") || path.starts_with("/admin"))
+        && path.bytes().all(|byte| byte.is_ascii_lowercase() || b"/-".contains(&byte))
 }
 
 /// `location` with one more parameter.

@@ -161,11 +161,12 @@ async fn with_code(visit: &Visit<'_>) -> FormResult {
     let meter = &visit.call.meter;
     // An authenticator's code has a field of its own, for the sake of a keyboard with digits.
     let code = Some(visit.form.get("other-code")).filter(|code| !code.is_empty()).unwrap_or(visit.form.get("code"));
-    if factors::due(visit.app.accounts.db, &signed_in).await?.is_some() {
-        factors::verify(visit.app.accounts, meter, &signed_in.account, code).await.at("code")?;
-    }
+    let by_authenticator = factors::due(visit.app.accounts.db, &signed_in).await?.is_some()
+        && factors::verify(visit.app.accounts, meter, &signed_in.account, code).await.at("code")?
+            == factors::Source::Authenticator;
     meter.refund_own().await;
-    finish(visit, Evidence::Password(&signed_in)).await
+    finish(visit, if by_authenticator { Evidence::Authenticator(&signed_in) } else { Evidence::Password(&signed_in) })
+        .await
 }
 
 async fn send_again(visit: &Visit<'_>) -> FormResult {

@@ -184,11 +184,32 @@ pub fn wait(seconds: u64) -> String {
         60..7200 => (seconds.div_ceil(60), "minute"),
         _ => (seconds.div_ceil(3600), "hour"),
     };
-    format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
+    amount(count.cast_signed(), unit)
 }
 
 pub fn date(time: Timestamp) -> String {
     time.strftime("%-d %b %Y").to_string()
+}
+
+pub fn moment(time: Timestamp) -> String {
+    time.strftime("%-d %b %Y, %H:%M").to_string()
+}
+
+/// The same for a time in the protocol's form.
+pub fn moment_of(datetime: &str) -> String {
+    datetime.parse().map(moment).unwrap_or_default()
+}
+
+/// With a comma between thousands.
+pub fn count(count: i64) -> String {
+    match count {
+        ..1000 => count.to_string(),
+        _ => format!("{},{:03}", self::count(count / 1000), count % 1000),
+    }
+}
+
+pub fn amount(number: i64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
 pub fn bytes(count: u64) -> String {

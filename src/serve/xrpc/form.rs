@@ -23,6 +23,10 @@ impl Form {
         self.0.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
     }
 
+    pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
     pub fn has(&self, name: &str, value: &str) -> bool {
         self.0.iter().any(|field| field.0 == name && field.1 == value)
     }

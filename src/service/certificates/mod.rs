@@ -39,6 +39,12 @@ impl Certificates {
         if let Source::Acme(acme) = &self.0 { Some(acme) } else { None }
     }
 
+    /// When the certificate from the operator's file ends, once it has been loaded.
+    pub fn file_expiry(&self) -> Option<jiff::Timestamp> {
+        let Source::Files(files) = &self.0 else { return None };
+        leaf::Leaf::of(files.current()?.cert.first()?).ok().map(|leaf| leaf.expires_at)
+    }
+
     /// Loads the certificates, and keeps them current from then on.
     pub async fn start(&'static self) -> Result<()> {
         match &self.0 {

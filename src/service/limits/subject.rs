@@ -108,7 +108,7 @@ impl Limit {
             [&name, name.trim_start_matches("ATOLL_"), budget].iter().any(|name| name.eq_ignore_ascii_case(text))
         };
         Self::all().find(is_named).ok_or_else(|| {
-            let names = Vec::from_iter(Self::all().filter(|limit| limit.holders() != Holders::Nobody).map(Self::name));
+            let names = Vec::from_iter(Self::all().filter(|limit| limit.can_be_own()).map(Self::name));
             Error::invalid(format!("{text:?} is not a quota or rate limit. These are: {}", names.join(", ")))
         })
     }
@@ -118,6 +118,11 @@ impl Limit {
         let name = self.name();
         let max = if let Self::Budget(_) = self { i32::MAX as u64 } else { 1 << 60 };
         config::count(&name, text.trim(), max).map_err(|problem| Error::invalid(format!("{name} {problem}")))
+    }
+
+    /// Whether any subject can have it.
+    pub fn can_be_own(self) -> bool {
+        self.holders() != Holders::Nobody
     }
 
     fn holders(self) -> Holders {

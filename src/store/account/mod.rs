@@ -14,6 +14,7 @@ pub mod creation;
 pub mod email;
 pub mod factors;
 pub mod invite;
+pub mod invite_tree;
 mod lock;
 pub mod once;
 pub mod password;

@@ -12,7 +12,7 @@ pub fn totp(key: &str, seconds_ahead: u64) -> String {
 }
 
 /// Returns the key, the code that confirmed it, and the recovery codes.
-fn enrol(surfer: &mut Surfer) -> (String, String, Vec<String>) {
+pub fn enrol(surfer: &mut Surfer) -> (String, String, Vec<String>) {
     let key = surfer.open("/account/security").submit("/account/totp/begin", &[]).secrets().concat();
     surfer.submit("/account/totp/confirm", &[("code", "12345")]).is_refused_at("code");
     let code = totp(&key, 0);

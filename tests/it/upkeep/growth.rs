@@ -98,6 +98,8 @@ fn sizes(pds: &Pds) -> BTreeMap<String, i64> {
     sizes.insert("files".into(), files(&pds.dir.join("blobs")));
     // Two workers may renew the store's mark at once, so the number of fresh ones is a matter of chance.
     sizes.insert("blob_store_marks".into(), sql.count("blob_store_marks WHERE made_at < now() - interval '1 day'"));
+    // A round may span the turn of an hour.
+    sizes.insert("hourly_samples".into(), sql.count("hourly_samples WHERE hour < now() - interval '1 day'"));
     sizes
 }
 

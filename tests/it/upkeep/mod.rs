@@ -7,7 +7,7 @@ mod upgrade;
 
 use crate::harness::*;
 
-const WORKERS: [&str; 9] = [
+const WORKERS: [&str; 10] = [
     "account_cleanup",
     "audit_retention",
     "blob_cleanup",
@@ -16,6 +16,7 @@ const WORKERS: [&str; 9] = [
     "history_compaction",
     "oauth_expiry",
     "refusal_expiry",
+    "overview_samples",
     "signup_cleanup",
 ];
 

@@ -1,16 +1,15 @@
 //! What the account stores, a copy of it, and the ways to leave.
 
 use askama::Template;
-use http::{StatusCode, header};
 
 use super::{AccountHolder, Frame, Need, action, view};
 use crate::{
-    base::error::{Error, Result},
+    base::error::Result,
     serve::{
-        http::{Body, Response, respond},
+        http::{Body, Response},
         web::{
             next::{Blame, FormResult, Next},
-            page::{Page, keep_private, render},
+            page::{Page, attachment, render},
             paths::{SIGN_IN, Section},
             sign_in::check_password,
             wording,
@@ -39,11 +38,11 @@ pub fn endpoints() -> Vec<Endpoint> {
         view("/account/repository.car", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
             let account = &owner.account;
             let file = repo::read::export(owner.visit.app.repos, account.id, account.did.clone(), None).await?;
-            download(owner, "car", "application/vnd.ipld.car", Body::stream(file))
+            attachment(&owner.account.handle, "car", "application/vnd.ipld.car", Body::stream(file))
         }),
         view("/account/everything.zip", HERE, Need::SignIn, async |owner: &AccountHolder<'_>| {
             let file = archive::export(owner.visit.app, &owner.account, Requester::Owner).await?;
-            download(owner, "zip", "application/zip", Body::stream(file))
+            attachment(&owner.account.handle, "zip", "application/zip", Body::stream(file))
         }),
         action("/account/deactivate", HERE, Need::RecentSignIn, deactivate),
         action("/account/activate", HERE, Need::RecentSignIn, activate),
@@ -114,14 +113,6 @@ async fn show(owner: &AccountHolder<'_>) -> Result<Response> {
     let stay = blob::cleanup::stay(owner.visit.app.blobs.config, &conn).await?;
     let files_stay_days = stay.map(|stay| stay.as_secs().div_ceil(24 * 60 * 60));
     render(&frame.page, &Data { frame, page: &frame.page, gauges, files_stay_days })
-}
-
-fn download(owner: &AccountHolder<'_>, extension: &str, media_type: &'static str, file: Body) -> Result<Response> {
-    let mut response = respond(StatusCode::OK, media_type, file);
-    let disposition = format!("attachment; filename=\"{}.{extension}\"", owner.account.handle);
-    response.headers_mut().insert(header::CONTENT_DISPOSITION, disposition.try_into().map_err(Error::internal)?);
-    keep_private(response.headers_mut());
-    Ok(response)
 }
 
 async fn deactivate(owner: &AccountHolder<'_>) -> FormResult {

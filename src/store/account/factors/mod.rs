@@ -84,8 +84,15 @@ pub async fn due(db: &Db, signed_in: &SignedIn) -> Result<Option<Factors>> {
     Ok(Some(Factors::of(&db.conn().await?, signed_in.account.id).await?).filter(|factors| factors.any()))
 }
 
+/// Where a right code came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Authenticator,
+    MailOrRecovery,
+}
+
 /// Spends a code of any kind that the account has turned on.
-pub async fn verify(accounts: &Accounts, meter: &Meter, account: &Account, offered: &str) -> Result<()> {
+pub async fn verify(accounts: &Accounts, meter: &Meter, account: &Account, offered: &str) -> Result<Source> {
     let tx = accounts.db.begin().await?;
     // Guesses wait for each other here, so that every one is counted.
     let sql = "SELECT ceil(extract(epoch FROM locked_until - now()))::int8
@@ -95,7 +102,8 @@ pub async fn verify(accounts: &Accounts, meter: &Meter, account: &Account, offer
         let message = format!("Too many wrong codes ({ATTEMPTS} in a row). Try again in {} min.", seconds.div_ceil(60));
         return Err(Kind::RateLimitExceeded.because(message).retry_after(seconds));
     }
-    let right = totp::spend(accounts, &tx, account, offered).await?
+    let by_authenticator = totp::spend(accounts, &tx, account, offered).await?;
+    let right = by_authenticator
         || recovery::spend(&tx, account, offered).await?
         || (account.emailed_codes && spend_emailed(accounts, &tx, account, offered).await?);
     if right {
@@ -104,7 +112,7 @@ pub async fn verify(accounts: &Accounts, meter: &Meter, account: &Account, offer
         if account.emailed_codes {
             code::refund(meter, account, Purpose::SignIn).await;
         }
-        return Ok(());
+        return Ok(if by_authenticator { Source::Authenticator } else { Source::MailOrRecovery });
     }
     let sql = "UPDATE second_factors SET failures = failures + 1, locked_until = CASE WHEN (failures + 1) % $2 = 0
                    THEN now() + make_interval(mins => least((failures + 1) / $2 * $3, $4)) END

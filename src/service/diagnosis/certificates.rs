@@ -1,17 +1,23 @@
+use jiff::{SignedDuration, Timestamp};
+
 use super::Diagnosis;
-use crate::{
-    app::App,
-    service::certificates::acme::{
+use crate::service::certificates::{
+    Certificates,
+    acme::{
         plan::Kind,
         status::{self, Standing},
     },
 };
 
+/// How long before its end a certificate from a file should have been replaced.
+const NOTICE: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// A host may have thousands of handles.
 const SHOWN_MAX: usize = 10;
 
-pub async fn check(app: &App) -> Diagnosis {
-    let Some(acme) = app.certificates.acme() else { return Diagnosis::skipped("They are not automatic here.") };
+pub async fn check(certificates: &Certificates) -> Diagnosis {
+    let Some(acme) = certificates.acme() else {
+        return certificates.file_expiry().map_or_else(|| Diagnosis::skipped("They are not automatic here."), of_file);
+    };
     let mut names = match status::report(acme).await {
         Ok(names) => names,
         Err(error) => return Diagnosis::failed(error, "Check DATABASE_URL."),
@@ -38,6 +44,15 @@ pub async fn check(app: &App) -> Diagnosis {
         Diagnosis::failed(describe(&names), fix)
     } else {
         Diagnosis::warning(describe(&names), fix)
+    }
+}
+
+fn of_file(expires_at: Timestamp) -> Diagnosis {
+    let fix = "Put a newer one in ATOLL_TLS_CERTIFICATE and ATOLL_TLS_KEY. It is served without a restart.";
+    match Timestamp::now().duration_until(expires_at) {
+        left if left.is_negative() => Diagnosis::failed(format!("The certificate expired at {expires_at}."), fix),
+        left if left < NOTICE => Diagnosis::warning(format!("The certificate expires at {expires_at}."), fix),
+        _ => Diagnosis::ok(format!("The certificate is valid until {expires_at}.")),
     }
 }
 

@@ -1,0 +1,28 @@
+//! When `atoll backup create` last succeeded.
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::{
+    base::{db::Conn, error::Result},
+    service::diagnosis::Diagnosis,
+};
+
+/// A daily backup may miss one turn.
+const AGE_MAX: SignedDuration = SignedDuration::from_hours(48);
+
+pub async fn note(conn: &Conn, taken_at: Timestamp) -> Result<()> {
+    let sql = "INSERT INTO last_backup (taken_at) VALUES ($1) ON CONFLICT (only_row) DO UPDATE SET taken_at = $1";
+    conn.execute(sql, &[&taken_at]).await.map(drop)
+}
+
+/// Only a warning, as the host may be backed up by other means.
+pub async fn check(conn: &Conn) -> Result<Diagnosis> {
+    let fix = "Run `atoll backup create DIR` every day, unless you back up by other means.";
+    let Some(row) = conn.query_opt("SELECT taken_at FROM last_backup", &[]).await? else {
+        return Ok(Diagnosis::warning("No backup has been made.", fix));
+    };
+    let taken_at: Timestamp = row.get("taken_at");
+    let said = format!("The last one is of {}.", taken_at.strftime("%-d %b %Y, %H:%M UTC"));
+    let is_old = taken_at.duration_until(Timestamp::now()) > AGE_MAX;
+    Ok(if is_old { Diagnosis::warning(said, fix) } else { Diagnosis::ok(said) })
+}
