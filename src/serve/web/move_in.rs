@@ -28,7 +28,11 @@ use crate::{
         oauth::browser::Evidence,
         signup::{self, NewAccount, Verification},
     },
-    store::account::{self, Account, admission::mode::{self, Mode}, email, password},
+    store::account::{
+        self, Account,
+        admission::mode::{self, Mode},
+        email, password,
+    },
 };
 
 const OLD_SIGN_IN: &str = "/account/move/sign-in";

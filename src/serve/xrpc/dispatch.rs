@@ -11,7 +11,9 @@ use codec::Nsid;
 use http::{HeaderValue, Method, Request, header};
 use protocol::client_address;
 
-use super::{Call, Endpoint, auth::bearer, call::method_in, endpoint::Mount, forwarded, headers, output::error_response, refusal};
+use super::{
+    Call, Endpoint, auth::bearer, call::method_in, endpoint::Mount, forwarded, headers, output::error_response, refusal,
+};
 use crate::{
     app::Core,
     base::{

@@ -173,7 +173,9 @@ impl<'a> OldHost<'a> {
             }
             (404 | 501, _) => Kind::NotFound,
             (408 | 500.., _) => return self.failure(&format!("it answers {status}")),
-            (300..=399, _) => return Error::invalid(format!("{} redirects elsewhere, which is not safe.", self.name())),
+            (300..=399, _) => {
+                return Error::invalid(format!("{} redirects elsewhere, which is not safe.", self.name()));
+            }
             (_, "AuthFactorTokenRequired") => Kind::AuthFactorTokenRequired,
             (_, "AccountTakedown") => return Error::invalid(format!("{} has taken this account down.", self.name())),
             (_, "ExpiredToken") => Kind::ExpiredToken,
