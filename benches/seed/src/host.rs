@@ -120,6 +120,6 @@ async fn add(app: &App, account: Account, repository: Repository) -> Result<()> 
     tx.batch("SET LOCAL synchronous_commit = off").await?;
     let id = account.insert(app.accounts, &tx, &key, &[PREFERENCE.to_owned()]).await?;
     let mut events = vec![Event::identity(id, did, Some(&account.handle)), Event::account(id, did, Hosting::Active)];
-    events.extend(adoption.store(app.repos, &tx, id).await?);
+    events.extend(adoption.store(&tx, id).await?);
     firehose::commit(app.firehose, tx, &events).await
 }

@@ -30,7 +30,7 @@ impl Bucket {
         match self {
             // Each mailed code is a new chance to guess one.
             Login | Admin | AccountLogin | SignIn | SignInDaily | MailHourly | MailDaily => Holders::Nobody,
-            WritePointsHourly | WritePointsDaily | HandleChange | HandleChangeDaily => Holders::Accounts,
+            WritePointsHourly | WritePointsDaily | HandleChange | HandleChangeDaily | UndoHourly => Holders::Accounts,
             SignUp | ResetRequestHourly | KeyReservationDaily | Oauth | AccountBrowser => Holders::Networks,
             Xrpc | RecordWrite | Session | IdentityResolution | BlobUpload | RepoImport | TreeScan => Holders::Anyone,
         }

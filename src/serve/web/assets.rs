@@ -23,7 +23,7 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 /// A path, its media type, and its content.
 type Asset = (&'static str, &'static str, fn(&Config) -> String);
 
-const ASSETS: [Asset; 6] = [
+const ASSETS: [Asset; 8] = [
     ("/account/assets/style.css", "text/css; charset=utf-8", style),
     ("/account/assets/console.css", "text/css; charset=utf-8", |_| include_str!("assets/console.css").into()),
     ("/account/assets/icon.svg", "image/svg+xml", icon),

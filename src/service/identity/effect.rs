@@ -2,7 +2,7 @@
 
 use codec::Handle;
 
-use super::{Identities, refresh};
+use super::{Identities, observed};
 use crate::{
     base::{
         db::Tx,
@@ -65,7 +65,7 @@ impl Effect {
             }
             Self::Announce => vec![identity(None)],
         };
-        refresh::supersede(lock.tx(), account.id).await?;
+        observed::supersede(lock.tx(), account.id).await?;
         Ok(events)
     }
 }

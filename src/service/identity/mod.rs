@@ -6,6 +6,7 @@ pub mod handle;
 pub mod host;
 pub mod journal;
 pub mod lookup;
+mod observed;
 pub mod own_keys;
 pub mod publish;
 pub mod refresh;

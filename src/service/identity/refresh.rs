@@ -9,10 +9,11 @@ use protocol::{
 use super::{
     Identities,
     lookup::{self, Identity},
+    observed::{save, stored},
 };
 use crate::{
     base::{
-        db::{AccountId, Conn, Db, Tx},
+        db::{AccountId, Db, Tx},
         error::Result,
     },
     resolve::{cache::Freshness, did::resolve_did},
@@ -104,22 +105,6 @@ impl Observation {
 fn fingerprint(handle: &Handle, key: Option<PublicKey>, pds: Option<&str>) -> Vec<u8> {
     let key = key.map(|key| key.to_multibase()).unwrap_or_default();
     crypto::sha256(format!("{handle} {key} {}", pds.unwrap_or_default().trim_end_matches('/')).as_bytes()).to_vec()
-}
-
-async fn stored(conn: &Conn, account_id: AccountId) -> Result<(i64, Option<Vec<u8>>)> {
-    let sql = "SELECT version, fingerprint FROM identity_observations WHERE account_id = $1";
-    Ok(conn.query_opt(sql, &[&account_id]).await?.map_or((0, None), |row| (row.get("version"), row.get("fingerprint"))))
-}
-
-async fn save(tx: &Tx, account_id: AccountId, fingerprint: Option<&[u8]>) -> Result<()> {
-    let sql = "INSERT INTO identity_observations AS old (account_id, fingerprint) VALUES ($1, $2)
-               ON CONFLICT (account_id) DO UPDATE SET version = old.version + 1, fingerprint = $2";
-    tx.execute(sql, &[&account_id, &fingerprint]).await.map(drop)
-}
-
-/// For a change that this server makes and announces itself: refreshes under way saw what came before.
-pub(super) async fn supersede(tx: &Tx, account_id: AccountId) -> Result<()> {
-    save(tx, account_id, None).await
 }
 
 /// At the owner's request, whatever the leases say.

@@ -7,11 +7,11 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use http::{HeaderValue, Method, Response, header};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use url::{Position, Url};
 
-use super::{Move, Moves, will_pass};
+use super::{Move, Moves, row::Tokens, will_pass};
 use crate::base::{
     error::{Error, Kind, Result},
     outbound::{self, Outbound, Request},
@@ -26,13 +26,6 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_mins(30);
 const DOWNLOAD_REDIRECTS: usize = 3;
 /// After a 429 that names no time.
 const WAIT_SECONDS: u64 = 60;
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Tokens {
-    pub access_jwt: String,
-    pub refresh_jwt: String,
-}
 
 /// What the old host says that it holds.
 #[derive(Deserialize)]

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use codec::Did;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Moves, old_host::Tokens};
+use super::Moves;
 use crate::base::{
     db::{AccountId, Db, Row},
     error::{Error, Result},
@@ -51,6 +52,13 @@ impl Stage {
     fn awaits_owner(self) -> bool {
         matches!(self, Self::SignedIn | Self::Failed | Self::Ready)
     }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Tokens {
+    pub access_jwt: String,
+    pub refresh_jwt: String,
 }
 
 pub struct Move {

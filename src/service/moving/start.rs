@@ -8,7 +8,8 @@ use url::Url;
 
 use super::{
     Move, Moves, host_name,
-    old_host::{Holdings, OldHost, Tokens},
+    old_host::{Holdings, OldHost},
+    row::Tokens,
 };
 use crate::{
     base::{

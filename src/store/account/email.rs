@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{
-    Account, Accounts, Lock,
+    Account, Accounts, Lock, admission,
     alert::{self, Change},
     code::{self, Purpose},
     factors,
@@ -25,12 +25,8 @@ pub fn parse(text: &str) -> Result<String> {
     if plain && email.parse::<lettre::Address>().is_ok_and(|address| address.domain().contains('.')) {
         Ok(email)
     } else {
-        Err(unsupported())
+        Err(admission::unsupported_email())
     }
-}
-
-pub(super) fn unsupported() -> Error {
-    Error::invalid("This email address is not supported, please use a different email.")
 }
 
 pub async fn confirm(accounts: &Accounts, meter: &Meter, account: &Account, email: &str, offered: &str) -> Result<()> {
@@ -59,7 +55,7 @@ pub async fn update(
     let tx = accounts.db.begin().await?;
     let (lock, current) = super::lock(&tx, account.id).await?;
     if email != current.email {
-        super::admission::check_email(accounts.config, &tx, &email).await?;
+        admission::check_email(accounts.config, &tx, &email).await?;
     }
     let takes_code = current.email_confirmed;
     if takes_code {

@@ -35,7 +35,7 @@ fn a_block_covers_every_owner_and_a_purge_empties_every_backend() {
     pds.cli(&["blobs", "unblock", name]).ok();
     assert_eq!(fetch(pds, &bob, &blob).bytes(), bytes);
     pds.cli(&["blobs", "unblock", name]).fails("not blocked");
-    pds.cli(&["blobs", "block", OTHER_CID]).fails("record");
+    pds.cli(&["blobs", "block", crate::harness::OTHER_CID]).fails("record");
 
     let unseen = content(3, 1000);
     let unknown = Cid::raw_from_digest(protocol::crypto::sha256(&unseen)).to_string();

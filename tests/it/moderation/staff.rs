@@ -53,9 +53,9 @@ fn each_role_does_its_own_work_and_none_on_a_higher_one() {
             (2, is_allowed(status::set_takedown(app, &user, None, actor))),
             (2, is_allowed(bulk::plan(app.db, Action::Restore, &named, actor))),
             (3, is_allowed(bulk::plan(app.db, Action::Delete, &named, actor))),
-            (3, is_allowed(account::lock_out(app.db, &user, actor))),
-            (3, is_allowed(email::set(app.db, &user, "changed@example.com", actor))),
-            (3, is_allowed(factors::reset(app.db, &user, actor))),
+            (3, is_allowed(account::lock_out(app.accounts, &user, actor))),
+            (3, is_allowed(email::set(app.accounts, &user, "changed@example.com", actor))),
+            (3, is_allowed(factors::reset(app.accounts, &user, actor))),
             (3, is_allowed(staff::grant(app.db, &support, Role::Support, actor))),
             (3, is_allowed(status::delete(app, &user, actor))),
         ];

@@ -20,7 +20,7 @@ use crate::{
         xrpc::Endpoint,
     },
     service::{
-        limits::{self, Standing},
+        limits::{self, Budget, Sizes, Subject},
         moderation::{
             details::{self, Details},
             history::{self, Entry, Filter, Order},
@@ -28,6 +28,7 @@ use crate::{
     },
     store::account::{
         invite_tree::{self, Relative},
+        quota::Quota,
         refusal::{self, Refusal},
         staff::Power,
     },
@@ -78,25 +79,40 @@ struct Gauge {
     words: String,
 }
 
-impl From<Standing> for Gauge {
-    fn from(Standing { name, limit, own, used, window_seconds }: Standing) -> Self {
-        let is_unlimited = limit == 0 && window_seconds.is_some();
-        let size = |size| super::limits::size(&name, size);
-        let most = match window_seconds {
-            _ if is_unlimited => "no limit".into(),
-            Some(seconds) => format!("{} in {}", size(limit), wording::wait(seconds.into())),
-            None => size(limit),
-        };
-        let words = used.filter(|_| !is_unlimited).map_or(most.clone(), |used| format!("{} of {most}", size(used)));
-        Self { is_spent: !is_unlimited && used.is_some_and(|used| used >= limit), is_own: own, words, name }
+impl Gauge {
+    fn of_quota(quota: Quota, used: u64, limit: u64, own: &Sizes) -> Self {
+        let (name, size) = (quota.as_str(), |size| super::limits::size(quota.as_str(), size));
+        let words = format!("{} of {}", size(used), size(limit));
+        Self { name: name.into(), is_own: own.contains_key(name), is_spent: used >= limit, words }
     }
+
+    fn of_budget(Budget { name, limit, own, used, window_seconds }: Budget) -> Self {
+        let size = |size: u32| super::limits::size(&name, size.into());
+        let most = format!("{} in {}", size(limit), wording::wait(window_seconds.into()));
+        let words = match used {
+            _ if limit == 0 => "no limit".into(),
+            Some(used) => format!("{} of {most}", size(used)),
+            None => most,
+        };
+        Self { is_spent: limit > 0 && used.is_some_and(|used| used >= limit), is_own: own, words, name }
+    }
+}
+
+fn gauges(Details { repo, blobs, quotas, .. }: &Details, own: &Sizes, budgets: Vec<Budget>) -> Vec<Gauge> {
+    let quotas = [
+        Gauge::of_quota(Quota::RepoBytes, repo.bytes as u64, quotas.repo_bytes, own),
+        Gauge::of_quota(Quota::RepoBlocks, repo.blocks as u64, quotas.repo_blocks, own),
+        Gauge::of_quota(Quota::BlobBytes, blobs.bytes as u64, quotas.blob_bytes, own),
+        Gauge::of_quota(Quota::BlobCount, blobs.count as u64, quotas.blob_count, own),
+    ];
+    quotas.into_iter().chain(budgets.into_iter().map(Gauge::of_budget)).collect()
 }
 
 async fn show(staffer: &Staffer<'_>) -> Result<Response> {
     let (app, frame) = (staffer.app, &staffer.frame(ACCOUNTS));
     let account = &staffer.find(staffer.asked("did")).await?;
     let details = &details::of(app, account, &staffer.actor).await?;
-    let standings = limits::of_account(app.config, app.db, &app.limiter, account).await?;
+    let budgets = limits::budgets_of(app.config, app.db, &app.limiter, account).await?;
     let about = Filter { account: Some(account.did.to_string()), ..Filter::default() };
     let entries = history::page(app.db, &about, Order::NewestFirst, None, HISTORY_SHOWN, &staffer.actor).await?;
     let conn = staffer.conn().await?;
@@ -107,7 +123,7 @@ async fn show(staffer: &Staffer<'_>) -> Result<Response> {
         query: with("", "did", account.did.as_str()),
         outranks_viewer: details.account.role > Some(staffer.role),
         refusals: refusal::recent(&conn, account.id).await?,
-        gauges: standings.into_iter().map(Gauge::from).collect(),
+        gauges: gauges(details, &limits::own(&conn, &Subject::Account(account.clone())).await?, budgets),
         credentials: credentials(details),
         records: records::latest(&conn, account).await?,
         tree: invite_tree::around(&conn, &account.did).await?,

@@ -71,7 +71,7 @@ async fn set_takedown(staffer: &Staffer<'_>, account: &Account, applied: bool) -
 }
 
 async fn set_email(staffer: &Staffer<'_>, account: &Account) -> FormResult {
-    email::set(staffer.app.db, account, staffer.field("email"), &staffer.actor).await.at("email")?;
+    email::set(staffer.app.accounts, account, staffer.field("email"), &staffer.actor).await.at("email")?;
     staffer.done("The address is changed, and is not yet confirmed.")
 }
 
@@ -83,12 +83,12 @@ async fn set_handle(staffer: &Staffer<'_>, account: &Account) -> FormResult {
 }
 
 async fn lock(staffer: &Staffer<'_>, account: &Account) -> FormResult {
-    account::lock_out(staffer.app.db, account, &staffer.actor).await?;
+    account::lock_out(staffer.app.accounts, account, &staffer.actor).await?;
     staffer.done(format!("It is locked. If {} is its owner's, mail a password reset.", account.email))
 }
 
 async fn reset_factors(staffer: &Staffer<'_>, account: &Account) -> FormResult {
-    factors::reset(staffer.app.db, account, &staffer.actor).await?;
+    factors::reset(staffer.app.accounts, account, &staffer.actor).await?;
     staffer.done("Its second factors are removed.")
 }
 

@@ -8,22 +8,25 @@ mod throwaway;
 use block::Kind as Blocked;
 use codec::Handle;
 
-use super::email;
 use crate::base::{
     config::Config,
     db::Conn,
-    error::{Kind, Result},
+    error::{Error, Kind, Result},
 };
 
 /// The reference's words.
 pub const OFFENSIVE: &str = "Inappropriate language in handle";
 
+pub(super) fn unsupported_email() -> Error {
+    Error::invalid("This email address is not supported, please use a different email.")
+}
+
 /// For an address that `email::parse` gave. A refusal does not say which rule it was.
 pub async fn check_email(config: &Config, conn: &Conn, email: &str) -> Result<()> {
-    let domain = email.rsplit('@').next().and_then(block::domain).ok_or_else(email::unsupported)?;
+    let domain = email.rsplit('@').next().and_then(block::domain).ok_or_else(unsupported_email)?;
     let is_throwaway = config.accounts.refuse_throwaway_email && throwaway::covers(&domain);
     if is_throwaway || block::covers(conn, Blocked::EmailDomain, &domain).await? {
-        return Err(email::unsupported());
+        return Err(unsupported_email());
     }
     Ok(())
 }
