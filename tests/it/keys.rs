@@ -16,6 +16,7 @@ const NOT_SEALED: &[(&str, &str)] = &[
     ("host", "takeover_source"),
     ("blob_chunks", "bytes"),
     ("browser_sessions", "cookie_hash"),
+    ("bulk_takedowns", "request"),
     ("commits", "block"),
     ("email_codes", "digest"),
     ("events", "body"),

@@ -67,9 +67,8 @@ fn cursors_in_the_future_or_past_the_window_are_told_so() {
     assert_eq!(future.next_frame().body["error"], "FutureCursor");
     assert!(future.try_next().is_none());
     assert_eq!(future.close_code, Some(1008));
-    for query in ["cursor=-1", "cursor=soon"] {
-        assert_eq!(pds.try_subscribe(query).unwrap_err(), 400);
-    }
+    assert_eq!(next_seq(&mut pds.subscribe_from(-1)), 1);
+    assert_eq!(pds.try_subscribe("cursor=soon").unwrap_err(), 400);
     pds.query("com.atproto.sync.subscribeRepos", &[]).fails(400, "InvalidRequest").mentions("WebSocket");
 
     age(&pds, "seq <= 37");

@@ -58,7 +58,7 @@ const TABLE: &[(&str, &str)] = &[
     ),
     (
         "AM",
-        "admin.getAccountInfo admin.getAccountInfos admin.searchAccounts admin.getSubjectStatus \
+        "temp.revokeAccountCredentials admin.getAccountInfo admin.getAccountInfos admin.searchAccounts admin.getSubjectStatus \
          admin.updateSubjectStatus admin.sendEmail admin.getInviteCodes admin.disableInviteCodes \
          admin.enableAccountInvites admin.disableAccountInvites",
     ),

@@ -64,7 +64,7 @@ fn what_cannot_be_followed_is_named_without_the_password() {
 
 #[test]
 fn a_variable_that_would_lead_psql_elsewhere_is_refused() {
-    let mut pds = Pds::on("postgres://").stopped();
+    let mut pds = Pds::on("postgres://").production().stopped();
     for (name, value) in [("PGUSER", "other"), ("PGDATABASE", "other"), ("PGPORT", "5433"), ("PGHOST", "/nowhere")] {
         pds.set(name, value).cli(&["migrate"]).fails(&format!("does not read {name}"));
     }
@@ -87,7 +87,7 @@ fn a_password_comes_from_where_psql_finds_it() {
     let set_mode = |mode| fs::set_permissions(&file, fs::Permissions::from_mode(mode)).unwrap();
 
     set_mode(0o644);
-    let mut pds = Pds::on(&url).stopped();
+    let mut pds = Pds::on(&url).production().stopped();
     pds.set("HOME", folder.path().display());
     pds.cli(&["migrate"]).fails("password");
     set_mode(0o600);

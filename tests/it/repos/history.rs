@@ -131,7 +131,7 @@ fn a_prune_that_cannot_lock_or_audit_changes_nothing() {
     for (arguments, why) in [
         (&["revisions", "prune", &alice.did, "--limit", "101"][..], "--limit"),
         (&["revisions", "prune", &alice.did, "--retention-seconds", "3599"], "--retention-seconds"),
-        (&["revisions", "prune", "alice"], "DID"),
+        (&["revisions", "prune", "alice"], "not found"),
         (&["revisions", "prune", "did:web:nobody.example.com"], "not found"),
         (&["blocks", "prune", "--limit", "1001"], "--limit"),
         (&["blocks", "prune", "--grace-seconds", "31536001"], "--grace-seconds"),

@@ -270,19 +270,17 @@ fn a_blob_that_arrives_while_its_references_are_stored_need_not_wait_and_is_cite
 #[test]
 fn a_new_email_address_gives_way_to_an_import_that_is_ending() {
     let pds = Pds::start();
-    let (alice, sql, watcher) = (pds.sign_up("alice.test"), pds.sql(), pds.sql());
+    let (alice, sql) = (pds.sign_up("alice.test"), pds.sql());
     let input = json!({ "account": alice.did, "email": "new@example.com" });
     let change = pds.admin().procedure("com.atproto.admin.updateAccountEmail", input);
     let record = json!({ "file": { "cid": Cid::of_raw(b"absent"), "mimeType": "text/plain" } });
     let file = archive(&blocks(&[(format!("{NOTE}/file"), block(&record))].into()));
-    // The change gets the account's lock first, and by then the import has stored its references.
-    sql.execute("BEGIN; SELECT FROM repos FOR NO KEY UPDATE");
+    // The import is held while it stores its references, which refer to the account's row.
+    sql.execute("BEGIN; LOCK blob_refs IN SHARE MODE");
     thread::scope(|scope| {
-        scope.spawn(|| change.fails(503, "ServiceUnavailable").mentions("import"));
-        sql.wait_until_blocking();
         scope.spawn(|| import(&alice, file).ok());
-        let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-        eventually("the import to wait too", || watcher.count(waiting) == 2);
+        sql.wait_until_blocking();
+        change.fails(503, "ServiceUnavailable").mentions("import");
         sql.execute("COMMIT");
     });
     change.bytes();
