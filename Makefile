@@ -44,7 +44,7 @@ test:
 
 test-all: test $(MODULES) $(REFERENCE)/start.mjs
 	@$(INSTALL) node python redis chromium nghttp2 caddy pebble promtool systemd seaweedfs plpgsql-check
-	@$(INSTALL) pgbouncer newest-postgres=$(NEWEST)
+	@$(INSTALL) age pgbackrest pgbouncer newest-postgres=$(NEWEST)
 	$(if $(findstring https,$(SKIP)),@echo "Not run: the test of handles over HTTPS needs root for port 443.")
 	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ON_RELEASE:%=--skip %) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)

@@ -228,3 +228,21 @@ tests:
         exp_alerts:
           - exp_labels: { job: "atoll", instance: "bad", severity: "warning" }
             exp_annotations: { summary: "A name is waiting for its first certificate" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_backup_success_time_seconds{job="atoll",instance="bad"}', values: 60x200 }
+      - { series: 'atoll_backup_success_time_seconds{job="atoll",instance="good"}', values: 0+60x200 }
+      - { series: 'atoll_backup_success_time_seconds{job="atoll",instance="off"}', values: 0x200 }
+      - { series: 'atoll_backup_interval_seconds{job="atoll",instance="bad"}', values: 600x200 }
+      - { series: 'atoll_backup_interval_seconds{job="atoll",instance="good"}', values: 600x200 }
+      - { series: 'atoll_backup_interval_seconds{job="atoll",instance="off"}', values: 0x200 }
+      - { series: 'up{job="atoll",instance="bad"}', values: 1x200 }
+      - { series: 'up{job="atoll",instance="good"}', values: 1x200 }
+      - { series: 'up{job="atoll",instance="off"}', values: 1x200 }
+    alert_rule_test:
+      - { alertname: AtollBackupLate, eval_time: 60m, exp_alerts: [] }
+      - alertname: AtollBackupLate
+        eval_time: 120m
+        exp_alerts:
+          - exp_labels: { job: "atoll", instance: "bad", severity: "critical" }
+            exp_annotations: { summary: "The newest backup is older than two of its intervals" }

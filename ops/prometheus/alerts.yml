@@ -109,6 +109,13 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations: { summary: "A relay is far behind this host, or is not following it" }
+      - alert: AtollBackupLate
+        expr: |
+          time() - atoll_backup_success_time_seconds{job="atoll"} > 2 * (atoll_backup_interval_seconds{job="atoll"} > 0)
+          and on (job, instance) up{job="atoll"} == 1
+        for: 1h
+        labels: { severity: critical }
+        annotations: { summary: "The newest backup is older than two of its intervals" }
       - alert: AtollCertificateExpiring
         expr: |
           (atoll_certificate_expiry_time_seconds{job="atoll"} > 0) - time() < 7 * 86400

@@ -8,6 +8,7 @@ use super::{limit, period, print, progress::Progress};
 use crate::{
     app::App,
     base::{audit::Actor, config::Setting},
+    recovery::backup::purge_blob,
     store::blob::{
         Backend, block,
         cleanup::{self, BATCH_MAX},
@@ -41,7 +42,7 @@ pub enum Command {
     },
     /// List the blocked blobs.
     Blocked(Page),
-    /// Block a blob, take it from its owners, and delete its bytes from every backend now.
+    /// Block a blob, take it from its owners, and delete its bytes from every backend and backup now.
     Purge {
         /// The blob's CID.
         cid: Cid,
@@ -133,7 +134,7 @@ impl Command {
                 bail!("this deletes the blob for good, also as evidence; to do so, repeat the command with --yes")
             }
             Self::Purge { cid, yes: true } => {
-                let purged = block::purge(app.blobs, &cid, &Actor::Operator).await?;
+                let purged = purge_blob(app, cid, &Actor::Operator).await?;
                 print(&purged)?;
                 ensure!(
                     purged.problems.is_empty(),

@@ -88,6 +88,9 @@ enum Command {
     /// Back up the database and the blobs, or restore them.
     #[command(subcommand)]
     Backup(backup::Command),
+    /// Change the hostname, and update the DIDs of hosted accounts.
+    #[command(subcommand)]
+    Identity(identity::Command),
     /// Print a completion script for a shell.
     Completions { shell: clap_complete::Shell },
     #[command(flatten)]
@@ -123,8 +126,6 @@ operations! {
     Certificates: certificates,
     /// Trim the firehose's log, or move its sequence forward.
     Events: events,
-    /// Update the DIDs of hosted accounts.
-    Identity: identity,
     /// Make, list and disable invite codes.
     Invites: invites,
     /// Rotate keys while the server runs.
@@ -190,6 +191,7 @@ impl Cli {
                 print(&serde_json::json!({ "applied": applied, "version": migrations::LATEST }))
             }
             Command::Backup(command) => command.run(&self.sources).await,
+            Command::Identity(command) => command.run(&self.sources).await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "atoll", &mut script);
@@ -213,6 +215,20 @@ fn print(report: &impl Serialize) -> Result<()> {
 fn path() -> impl clap::builder::TypedValueParser<Value = PathBuf> {
     let check = |path: PathBuf| PathBuf::parse(&path.to_string_lossy()).map(|_| path);
     clap::builder::TypedValueParser::try_map(clap::builder::PathBufValueParser::new(), check)
+}
+
+/// The write path runs on cores, so a command that writes is for a moment one more node, without a listener.
+fn start_cores(app: &'static crate::app::App) -> Result<()> {
+    let settings = &app.config.server;
+    crate::base::runtime::start_cores(
+        settings.io_driver,
+        vec![(); settings.thread_count()],
+        move |index, ()| async move {
+            crate::app::Core::start(app, index);
+            std::future::pending().await
+        },
+    )?;
+    Ok(())
 }
 
 fn read_line() -> Result<String> {

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Which, announce::Announce, limit, print, progress::Progress, which};
 use crate::{
-    app::{App, Core},
-    base::{audit::Actor, runtime},
+    app::App,
+    base::audit::Actor,
     recovery::{
         rewind::{self, Mode, Rewound},
         verify::{self, Depth, Report},
@@ -90,12 +90,7 @@ async fn history(app: &App, account: &Account, limit: u32, cursor: Option<Tid>) 
 }
 
 async fn rewind(app: &'static App, did: &Did, rev: Tid, mode: Mode) -> Result<()> {
-    // The write path runs on cores, so the command is for a moment one more node, without a listener.
-    let settings = &app.config.server;
-    runtime::start_cores(settings.io_driver, vec![(); settings.thread_count()], move |index, ()| async move {
-        Core::start(app, index);
-        std::future::pending().await
-    })?;
+    super::start_cores(app)?;
     let line = Progress::default();
     let progress =
         move |so_far: &Rewound| line.show(format_args!("{} records", so_far.created + so_far.updated + so_far.deleted));

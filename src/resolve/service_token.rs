@@ -68,8 +68,7 @@ fn check_purpose(config: &Config, claims: &Claims, lxm: &str) -> Result<()> {
         return Err(Kind::JwtExpired.because("jwt expired"));
     }
     let (audience, service) = claims.aud.split_once('#').unwrap_or((&claims.aud, document::PDS));
-    let mut names = std::iter::once(&config.server.did).chain(&config.identity.did_aliases);
-    if service != document::PDS || !names.any(|name| name.as_str() == audience) {
+    if service != document::PDS || !config.is_audience(audience) {
         return Err(Kind::BadJwtAudience.because("jwt audience does not match service did"));
     }
     if claims.lxm.as_deref() != Some(lxm) {

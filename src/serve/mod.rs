@@ -34,7 +34,7 @@ pub async fn run(app: &'static App, listening: impl FnOnce()) -> Result<()> {
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
 
-    takeover::require_finished(app.db).await?;
+    takeover::conclude(app.db, !app.config.operations.read_only).await?;
     let listeners = listener::bind(app.config, settings.thread_count())?;
     app.certificates.start().await?;
     relocation::check_public_url(app.identities).await?;

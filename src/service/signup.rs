@@ -128,6 +128,8 @@ pub async fn admit_move(
     invite_code: &str,
     verification: Verification<'_>,
 ) -> Result<()> {
+    let closed = |_| Kind::NotAdmitted.because("This server does not take accounts from other hosts");
+    repo::import::require_enabled(identities.config).map_err(closed)?;
     let conn = identities.db.conn().await?;
     if let Some(code) = check_entry(identities, &conn, Some(network), Some(invite_code), true).await? {
         invite::check(&conn, &code).await?;

@@ -141,6 +141,13 @@ pub async fn delete(stores: &Stores, account: &Account, actor: &Actor) -> Result
     erase(stores.firehose, tx, &account).await
 }
 
+/// Repeats a deletion that a restore has undone. The owner was told of it the first time.
+pub async fn delete_again(stores: &Stores, account: &Account) -> Result<()> {
+    let tx = begin_deletion(stores.db).await?;
+    let (_, account) = account::lock(&tx, account.id).await?;
+    erase(stores.firehose, tx, &account).await
+}
+
 pub(super) async fn begin_deletion(db: &Db) -> Result<Tx> {
     db.begin_within(DELETE_LOCK_TIMEOUT, DELETE_STATEMENT_TIMEOUT).await
 }

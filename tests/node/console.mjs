@@ -21,7 +21,7 @@ export async function consoleWork({ origin, password, backstage }) {
       await press('Add a passkey', { 'Name for a new passkey': 'Phone' })
       await open(`${origin}/admin`)
       await click('Sign in')
-      await press('Use a passkey')
+      await staffer.button('Use a passkey').click()
     } else {
       await page.locator('#code').fill(await backstage(`code ${handle}`))
       // The overview may change between two loads.
@@ -46,7 +46,9 @@ export async function consoleWork({ origin, password, backstage }) {
       async isRefused(path, fields = {}) {
         assert.equal(await page.locator(`[action^="${path}"], [formaction^="${path}"]`).count(), 0, path)
         const csrf = await page.locator('[name=csrf]').first().inputValue()
-        const answer = await context.request.post(origin + path + new URL(page.url()).search, { form: { csrf, ...fields } })
+        const query = new URL(page.url()).searchParams
+        query.delete('result')
+        const answer = await context.request.post(`${origin}${path}?${query}`, { form: { csrf, ...fields } })
         assert.equal(answer.status(), 403, path)
       },
     }

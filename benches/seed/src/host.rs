@@ -114,12 +114,16 @@ fn account(n: usize, password_hash: &str) -> Result<Account> {
 
 async fn add(app: &App, account: Account, repository: Repository) -> Result<()> {
     let (key, did) = (SigningKey::generate(Curve::K256), &account.did);
-    let adoption = Adoption::begin(did, &key, repository.commit, repo::next_tid(), repository)?;
+    let adoption = Adoption::begin(did, &key, repository.commit, repo::next_tid(), repository, None)?;
     let tx = app.db.begin().await?;
     // The last transaction flushes these, and a seeding that is cut short is thrown away.
     tx.batch("SET LOCAL synchronous_commit = off").await?;
     let id = account.insert(app.accounts, &tx, &key, &[PREFERENCE.to_owned()]).await?;
     let mut events = vec![Event::identity(id, did, Some(&account.handle)), Event::account(id, did, Hosting::Active)];
-    events.extend(adoption.store(&tx, id).await?);
+    let is_signed_anew = adoption.is_signed_anew;
+    adoption.store(&tx, id).await?;
+    if is_signed_anew {
+        events.push(repo::sync_event(atoll::store::account::Lock::take(&tx, id).await?, did).await?);
+    }
     firehose::commit(app.firehose, tx, &events).await
 }

@@ -67,12 +67,16 @@ fn check(blobs: &BlobSettings, reader: &mut Reader) {
         let needed = place.iter().chain(keys.iter().filter(|_| has_keys));
         needed.filter(|(_, given)| !given).for_each(|(name, _)| reader.refuse(name, "is needed for the s3 backend"));
     }
-    let plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
-    if blobs.s3_endpoint.as_ref().is_some_and(|url| !matches!(url.scheme(), "http" | "https") || !plain(url)) {
-        reader.refuse("ATOLL_S3_ENDPOINT", "must be an http:// or https:// URL without credentials or a query");
-    }
+    check_endpoint("ATOLL_S3_ENDPOINT", blobs.s3_endpoint.as_ref(), reader);
     let has_data_folder = reader.variables.get("ATOLL_DATA_DIRECTORY").is_some_and(|folder| !folder.trim().is_empty());
     if blobs.storage == Backend::Disk && blobs.directory.is_none() && !has_data_folder {
         reader.refuse("ATOLL_BLOB_DIRECTORY", "or ATOLL_DATA_DIRECTORY is needed for the disk backend");
+    }
+}
+
+pub(super) fn check_endpoint(name: &str, endpoint: Option<&Url>, reader: &mut Reader) {
+    let plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
+    if endpoint.is_some_and(|url| !matches!(url.scheme(), "http" | "https") || !plain(url)) {
+        reader.refuse(name, "must be an http:// or https:// URL without credentials or a query");
     }
 }

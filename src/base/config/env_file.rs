@@ -3,15 +3,18 @@
 use anyhow::{Result, anyhow};
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::File,
     io::{self, Write},
+    os::unix::fs::{MetadataExt, fchown},
     path::Path,
 };
 
 pub struct Entry {
     /// Counted from 1.
     pub line: usize,
+    /// A quoted value may go on over several.
+    last_line: usize,
     pub name: String,
     pub value: String,
 }
@@ -23,6 +26,10 @@ pub fn read(path: &Path) -> Result<HashMap<String, String>> {
 
 /// Every assignment, in the order of the file.
 pub fn entries(path: &Path) -> Result<Vec<Entry>> {
+    load(path).map(|(_, entries)| entries)
+}
+
+fn load(path: &Path) -> Result<(String, Vec<Entry>)> {
     let refused = |problem: String| anyhow!("cannot read {}: {problem}", path.display());
     let bytes = std::fs::read(path).map_err(|error| refused(error.to_string()))?;
     // This follows a byte order mark, which is how Windows marks UTF-16.
@@ -30,13 +37,16 @@ pub fn entries(path: &Path) -> Result<Vec<Entry>> {
     if is_malformed || text.contains('\0') {
         return Err(refused("it is in another encoding; save it as UTF-8".to_owned()));
     }
-    parse(&text).map_err(refused)
+    parse(&text).map(|entries| (text.to_string(), entries)).map_err(refused)
+}
+
+fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.split_inclusive(if text.contains('\n') { '\n' } else { '\r' }))
 }
 
 /// A refusal never quotes the line, which may hold a secret.
 fn parse(text: &str) -> Result<Vec<Entry>, String> {
-    let line_end = if text.contains('\n') { '\n' } else { '\r' };
-    let mut lines = (1..).zip(text.split_inclusive(line_end));
+    let mut lines = numbered_lines(text);
     let mut entries: Vec<Entry> = Vec::new();
     let mut with_dollar = Vec::new();
     while let Some((line, content)) = lines.next() {
@@ -46,11 +56,14 @@ fn parse(text: &str) -> Result<Vec<Entry>, String> {
         }
         let (name, written) = assignment(content).ok_or_else(|| format!("line {line} is not NAME=value"))?;
         let refused = |problem| format!("line {line}: the value of {name} {problem}");
-        let mut written = written.to_owned();
+        let (mut written, mut last_line) = (written.to_owned(), line);
         let value = loop {
             match Value::read(&written) {
                 Ok(value) => break value,
-                Err(Fault::OpenQuote) => written += lines.next().ok_or_else(|| refused("lacks its closing quote"))?.1,
+                Err(Fault::OpenQuote) => {
+                    written += lines.next().ok_or_else(|| refused("lacks its closing quote"))?.1;
+                    last_line += 1;
+                }
                 Err(Fault::SecondWord) => return Err(refused("goes on after its closing quote; quote all of it")),
                 Err(Fault::Backslash) => return Err(refused("holds `\\`, so it must be inside single quotes")),
             }
@@ -60,7 +73,7 @@ fn parse(text: &str) -> Result<Vec<Entry>, String> {
         if value.has_bare_dollar {
             with_dollar.push((name, refused("holds `$`, so it must be inside single quotes")));
         }
-        entries.push(Entry { line, name: name.to_owned(), value: value.text });
+        entries.push(Entry { line, last_line, name: name.to_owned(), value: value.text });
     }
     with_dollar.into_iter().next().map_or(Ok(entries), |(_, refusal)| Err(refusal))
 }
@@ -162,6 +175,49 @@ pub fn write_new(path: &Path, text: &str) -> io::Result<()> {
     write().map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", path.display())))
 }
 
+/// Gives each name its value on one line, where it stood first or else at the end. The rest of the file stays, with its
+/// owner and mode. A value that is replaced stays as a comment, as it may be the only copy of a key.
+pub fn rewrite(path: &Path, changes: &[(String, String)]) -> Result<()> {
+    let (text, entries) = load(path)?;
+    let text = rewritten(&text, &entries, changes);
+    let write = || {
+        let path = path.canonicalize()?;
+        let (old, folder) = (path.metadata()?, path.parent().unwrap_or(&path));
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        fchown(&file, Some(old.uid()), Some(old.gid()))?;
+        file.as_file().set_permissions(old.permissions())?;
+        file.as_file().sync_all()?;
+        file.persist(&path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().map_err(|error| {
+        anyhow!("cannot replace {}, which takes the right to write to its folder: {error}", path.display())
+    })
+}
+
+fn rewritten(text: &str, entries: &[Entry], changes: &[(String, String)]) -> String {
+    let (mut out, mut placed) = (String::new(), HashSet::new());
+    for (number, content) in numbered_lines(text) {
+        let content = content.trim_end_matches(['\r', '\n']);
+        let entry = entries.iter().find(|entry| (entry.line..=entry.last_line).contains(&number));
+        match entry.and_then(|entry| Some((entry, &changes.iter().find(|(name, _)| *name == entry.name)?.1))) {
+            None => out.extend([content, "\n"]),
+            Some((entry, value)) => {
+                if entry.value != *value && !entry.value.is_empty() {
+                    out.extend(["# Before: ", content, "\n"]);
+                }
+                if number == entry.last_line && placed.insert(&entry.name) {
+                    out += &line(&entry.name, value);
+                }
+            }
+        }
+    }
+    let new: String =
+        changes.iter().filter(|(name, _)| !placed.contains(name)).map(|(name, value)| line(name, value)).collect();
+    if new.is_empty() { out } else { format!("{out}\n{new}") }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
@@ -170,6 +226,15 @@ mod tests {
 
     fn values(text: &str) -> Result<Vec<(String, String)>, String> {
         Ok(parse(text)?.into_iter().map(|entry| (entry.name, entry.value)).collect())
+    }
+
+    #[test]
+    fn a_rewrite_leaves_each_name_once_and_loses_no_value() {
+        let text = "# Ours\r\nA='two\nlines'\r\nB=kept\r\nexport A=new\r\nC=";
+        let changes = [("A", "new"), ("C", "c d"), ("D", "added")].map(|(name, value)| (name.into(), value.into()));
+        let once = rewritten(text, &parse(text).unwrap(), &changes);
+        assert_eq!(once, "# Ours\n# Before: A='two\n# Before: lines'\nA=new\nB=kept\nC='c d'\n\nD=added\n");
+        assert_eq!(rewritten(&once, &parse(&once).unwrap(), &changes), once);
     }
 
     proptest! {

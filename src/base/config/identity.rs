@@ -79,7 +79,7 @@ settings! {
 }
 
 /// A suffix of hosted handles, in lower case and with its leading dot.
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Eq, Serialize)]
 pub struct UserDomain(String);
 
 impl UserDomain {

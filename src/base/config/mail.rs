@@ -26,6 +26,8 @@ settings! {
         /// `implicit`, `starttls` or `none`. Unset, it is `implicit` for `smtps://` and for port 465, `none` for a server
         /// on loopback, and otherwise `starttls`, which the server must then offer.
         tls: Option<SmtpTls> = "ATOLL_EMAIL_SMTP_TLS";
+        /// `false` takes any certificate from the mail server, so that whoever is on the way can read the mail.
+        verify: bool = "ATOLL_EMAIL_SMTP_VERIFY", default "true";
     }
     check |mail: &MailSettings, reader: &mut Reader| {
         if mail.smtp.is_some() && mail.from.is_none() {

@@ -8,6 +8,7 @@ mod values;
 
 pub mod accounts;
 pub mod acme;
+pub mod backups;
 pub mod blobs;
 pub mod bot_check;
 pub mod env_file;
@@ -78,6 +79,7 @@ groups! {
     proxy: proxy::ProxySettings,
     relays: relays::RelaySettings,
     limits: limits::LimitSettings,
+    backups: backups::BackupSettings,
     audit: upkeep::Audit,
     operations: server::OperationSettings,
     traces: traces::TraceSettings,
@@ -94,6 +96,16 @@ impl Config {
         let mut reader = Reader { mode, variables: &variables, problems: Vec::new() };
         let config = read_groups(&mut reader).filter(|_| reader.problems.is_empty());
         config.ok_or(Problems(reader.problems))
+    }
+
+    /// The server's DID, and its aliases.
+    pub fn own_dids(&self) -> impl Iterator<Item = &codec::Did> {
+        std::iter::once(&self.server.did).chain(&self.identity.did_aliases)
+    }
+
+    /// Whether a token with this audience is meant for this server.
+    pub fn is_audience(&self, did: &str) -> bool {
+        self.own_dids().any(|own| own.as_str() == did)
     }
 
     pub fn is_dev(&self) -> bool {

@@ -11,6 +11,8 @@ settings! {
         max_blocks: u64 = "ATOLL_REPO_MAX_ACCOUNT_BLOCKS", default "5000000", in 0..=1 << 60;
         /// The largest archive that `importRepo` takes. An archive adds about 40 bytes to each block.
         import_max_bytes: u64 = "ATOLL_IMPORT_MAX_BYTES", default "5368709120", in 1024..=1 << 36;
+        /// `false` refuses `importRepo`, and moves through `/account/move`.
+        import_enabled: bool = "ATOLL_IMPORT_ENABLED", default "true";
         /// Imports that a node takes at once. Further ones get 503.
         import_concurrency: usize = "ATOLL_IMPORT_CONCURRENCY", default "16", in 1..=64;
         /// Memory for the trees of recently written repositories, shared out among the threads.

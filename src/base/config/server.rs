@@ -18,6 +18,9 @@ settings! {
     pub struct ServerSettings {
         /// The origin at which the world reaches this host. Under `atoll dev` it is `http://localhost:PORT`.
         public_url: Origin = "ATOLL_PUBLIC_URL";
+        /// The public URL before `atoll identity move`. While it is set, that name is served too and stays the OAuth
+        /// issuer, so that apps keep their sessions.
+        former_url: Option<Origin> = "ATOLL_FORMER_PUBLIC_URL";
         /// A bare hostname, which stands for `ATOLL_PUBLIC_URL=https://HOST`.
         bare_host: Option<String> = "PHX_HOST";
         /// The server's own DID and the audience of its tokens. Under `atoll dev` it is the `did:web` of the public URL.
@@ -121,6 +124,15 @@ settings! {
 }
 
 impl ServerSettings {
+    /// OAuth apps end a session whose issuer has changed.
+    pub fn issuer(&self) -> &Origin {
+        self.former_url.as_ref().unwrap_or(&self.public_url)
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        std::iter::once(&self.public_url).chain(&self.former_url)
+    }
+
     pub fn thread_count(&self) -> usize {
         self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }

@@ -46,6 +46,8 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0024_security_mail",
     "0025_moves",
     "0026_console",
+    "0027_backups",
+    "0028_takeover",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

@@ -4,7 +4,7 @@ use super::Tx;
 use crate::base::error::Result;
 
 pub struct Takeover {
-    /// The fingerprint of the installation that is taken over.
+    /// The fingerprint of the installation, as the last run found it.
     pub source: Vec<u8>,
     pub finished: bool,
 }
@@ -17,7 +17,7 @@ pub async fn claim(tx: &Tx) -> Result<Option<Takeover>> {
 }
 
 pub async fn note_begun(tx: &Tx, source: &[u8]) -> Result<()> {
-    tx.execute("UPDATE host SET takeover_source = $1", &[&source]).await.map(drop)
+    tx.execute("UPDATE host SET takeover_source = $1, takeover_finished = false", &[&source]).await.map(drop)
 }
 
 pub async fn note_finished(tx: &Tx) -> Result<()> {

@@ -140,6 +140,10 @@ families! {
         blob_cleanup_pending: IntGaugeVec [backend = BLOB_BACKENDS];
         /// Unix time of the oldest queued deletion; 0 if there is none.
         blob_cleanup_oldest_time_seconds: IntGaugeVec [backend = BLOB_BACKENDS];
+        /// Unix time of the moment that the newest backup holds; 0 if there is none.
+        backup_success_time_seconds: IntGauge;
+        /// The time between scheduled backups; 0 if there are none.
+        backup_interval_seconds: IntGauge;
         /// Messages waiting in the outbox.
         mail_backlog: IntGauge;
         /// Accounts that have used nine tenths of a quota.

@@ -61,9 +61,18 @@ async fn examine(app: &'static App) -> Vec<Check> {
         attempt("dns", Box::pin(network::dns(app))),
         attempt("certificates", with_database(Box::pin(certificates::check(app.certificates)))),
         attempt("public_url", Box::pin(network::public_url(app))),
+        attempt("hostname", with_database(Box::pin(network::hostname(app)))),
         attempt("relays", with_database(Box::pin(relays::check(app.relaying)))),
     ]);
     [Check { check: "settings", diagnosis: settings(app.config) }, reach].into_iter().chain(rest.await).collect()
+}
+
+/// Says why the public URL does not lead to this host.
+pub(super) async fn require_reachable(app: &App) -> Result<(), String> {
+    match network::ask_public_url(app).await {
+        Diagnosis::Warning { problem, fix } | Diagnosis::Failed { problem, fix } => Err(format!("{problem} {fix}")),
+        Diagnosis::Ok { .. } | Diagnosis::Skipped { .. } => Ok(()),
+    }
 }
 
 async fn attempt(check: &'static str, work: LocalBoxFuture<'_, Diagnosis>) -> Check {

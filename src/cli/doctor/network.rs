@@ -4,8 +4,11 @@ use url::Url;
 use super::Diagnosis;
 use crate::{
     app::App,
-    base::outbound::{Request, Trust},
-    service::diagnosis::NOT_PUBLIC,
+    base::{
+        error,
+        outbound::{Request, Trust},
+    },
+    service::{diagnosis::NOT_PUBLIC, identity::relocation},
 };
 
 pub async fn dns(app: &App) -> Diagnosis {
@@ -34,6 +37,10 @@ pub async fn public_url(app: &App) -> Diagnosis {
     if app.config.is_dev() {
         return Diagnosis::skipped(NOT_PUBLIC);
     }
+    ask_public_url(app).await
+}
+
+pub(super) async fn ask_public_url(app: &App) -> Diagnosis {
     let origin = &app.config.server.public_url;
     let did = &app.config.server.did;
     let mut url = origin.url().clone();
@@ -51,4 +58,30 @@ pub async fn public_url(app: &App) -> Diagnosis {
             Diagnosis::failed(format!("{origin} is some other server."), "Correct ATOLL_PUBLIC_URL, DNS or the proxy.")
         }
     }
+}
+
+/// What is left of a change of hostname.
+pub async fn hostname(app: &App) -> Diagnosis {
+    let (server, identities) = (&app.config.server, app.identities);
+    let look = async {
+        if let [former, ..] = &relocation::former_urls(identities).await?[..] {
+            let command =
+                server.former_url.as_ref().map_or("repoint".into(), |_| format!("move {}", server.public_url));
+            return Ok(Diagnosis::warning(
+                format!("DIDs may still name {former}."),
+                format!("Run `atoll identity {command}`."),
+            ));
+        }
+        let Some(former) = &server.former_url else { return Ok(Diagnosis::ok("No change of hostname is under way.")) };
+        let sql = "SELECT count(*) FROM sessions WHERE kind = 'oauth' AND expires_at > now()";
+        let sessions: i64 = app.db.query_one(sql, &[]).await?.get("count");
+        let mut said =
+            format!("Every DID has moved. {sessions} OAuth sessions end if ATOLL_FORMER_PUBLIC_URL is removed.");
+        for domain in app.config.identity.user_domains.iter().skip(1) {
+            let count = relocation::handles_under(identities, domain).await?;
+            said += &format!(" {count} handles end in {}.", domain.as_str());
+        }
+        Ok::<_, error::Error>(Diagnosis::ok(format!("{said} Until then, {former} must lead here.")))
+    };
+    look.await.unwrap_or_else(|error| Diagnosis::failed(error.to_string(), "Check the database."))
 }

@@ -1,34 +1,44 @@
 //! Taking a backup.
 
 use std::{
-    fs,
-    io::{BufWriter, ErrorKind, Write},
-    path::Path,
+    cell::Cell,
+    collections::HashSet,
+    fs::{self, File},
+    io::{BufWriter, ErrorKind, Seek, Write},
     pin::pin,
 };
 
-use anyhow::{Result, anyhow};
-use futures_util::TryStreamExt;
-use tokio::io::AsyncWriteExt;
-use tokio_postgres::error::SqlState;
+use anyhow::{Result, anyhow, bail};
+use bytes::Bytes;
+use codec::Cid;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use protocol::crypto::sha256;
 
 use super::{
-    Manifest, PARALLEL, ShowProgress, at,
-    folder::{BLOB_LIST, DIRECTORY, DUMP, Folder, flush, new_file, write_new},
+    Archive, Claim, Hold, Manifest, PARALLEL, ShowProgress, Unreadable, Versions,
+    archive::{BACKUPS, BLOB_LIST, DIRECTORY, DUMP, MANIFEST, SUMS, sum_line},
+    at, cipher, erasures, list,
     manifest::FORMAT,
-    programs::{Program, Programs},
-    versions::Versions,
+    place::chunks_of,
+    programs::Programs,
+    prune, purge, register,
 };
 use crate::{
-    base::{config::Config, db::Conn, error::Error},
+    base::{
+        config::{
+            Config,
+            backups::{Parts, Recipient, S3_NEEDS_RECIPIENTS},
+        },
+        db::Conn,
+        error::Error,
+    },
     recovery::sealed::Census,
     resolve,
-    service::overview,
     store::{
         Stores,
         blob::{
-            Blobs, cleanup,
-            objects::{self, Object},
+            Backend,
+            objects::{self, Object, hashed},
         },
         firehose,
     },
@@ -38,82 +48,82 @@ use crate::{
 const LOST_MAX: usize = 1000;
 const STATEMENT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(3600);
 
-/// What to do about a blob that its store cannot give.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unreadable {
-    Fail,
-    Skip,
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub parts: Parts,
+    pub unreadable: Unreadable,
+    pub claim: Claim,
 }
 
+/// The hold comes before the snapshot and outlasts the copy, so every listed blob stays where it is.
 pub async fn create(
     stores: &'static Stores,
-    path: &Path,
-    unreadable: Unreadable,
+    hold: &Hold,
+    archive: &Archive,
+    plan: Plan,
     progress: ShowProgress<'_>,
 ) -> Result<Manifest> {
-    // The hold comes before the snapshot and outlasts the copy, so every listed blob stays where it is.
-    let holder = stores.db.conn().await?;
-    cleanup::hold(&holder).await.map_err(|error| match error.sql_state() {
-        Some(&SqlState::LOCK_NOT_AVAILABLE) => anyhow!("another backup is running"),
-        _ => error.into(),
-    })?;
-    holder.batch("SET idle_session_timeout = 0").await?;
-    let programs = Programs::of(stores.config, &holder).await?;
-    let dumper = programs.dumper()?;
-    let folder = Folder::create(path)?;
-    progress(format_args!("dumping the database"));
-    let mut manifest = dump(stores, &programs, &dumper, &folder).await?;
-    manifest.postgres = Some(Versions::of_dump(&folder.path(DUMP))?);
-    // After the snapshot, so that it has every DID that the dump has.
-    write_new(&folder.path(DIRECTORY), &own_directory(stores.config)?)?;
-
-    let copies = folder.blobs(&[])?.map_ok(|object| copy(stores.blobs, &folder, object)).try_buffer_unordered(PARALLEL);
-    let mut copies = pin!(copies);
-    while let Some((Object { cid, size, .. }, outcome)) = copies.try_next().await? {
-        match outcome {
-            Ok(()) => (manifest.blobs, manifest.blob_bytes) = (manifest.blobs + 1, manifest.blob_bytes + size),
-            Err(error) if unreadable == Unreadable::Skip && manifest.lost_blobs.len() < LOST_MAX => {
-                tracing::warn!(%cid, %error, "a blob is left out of the backup");
-                manifest.lost_blobs.push(cid);
-            }
-            Err(error) => {
-                let advice = format!("--skip-unreadable-blobs leaves out up to {LOST_MAX}");
-                return Err(anyhow!(error).context(format!("cannot read blob {cid} ({advice})")));
-            }
-        }
-        progress(format_args!("copied {} blobs, {} MiB", manifest.blobs, manifest.blob_bytes >> 20));
+    let recipients = &stores.config.backups.recipients;
+    let is_local = archive.place.local_path("").is_some();
+    if !is_local && recipients.is_empty() {
+        bail!("ATOLL_BACKUP_RECIPIENTS {S3_NEEDS_RECIPIENTS}");
     }
+    let programs = Programs::of(stores.config, &hold.0).await?;
+    let dumper = (plan.parts != Parts::Blobs).then(|| programs.dumper()).transpose()?;
+    archive.claim(stores, plan.claim).await?;
+    let (earlier, unfinished) = archive.folders().await?;
+    for folder in &unfinished {
+        prune::remove_files(archive, folder).await?;
+    }
+
+    // The snapshot ends before the blobs are copied, as it holds back vacuuming.
+    let tx = stores.db.snapshot(STATEMENT_TIMEOUT).await?;
+    tx.batch("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
+    let mut manifest = describe(stores, &tx, plan.parts).await?;
+    let is_at_top = is_local && earlier.is_empty();
+    if is_at_top && recipients.is_empty() && plan.parts == Parts::All {
+        manifest.format = 1;
+    }
+    let folder = if is_at_top { String::new() } else { format!("{BACKUPS}{}/", manifest.id()) };
+    let mut draft = Draft { stores, archive, folder, sums: String::new() };
+    let mut listed = list_blobs(archive, &tx, plan.parts).await?;
+    if let Some(dumper) = dumper {
+        progress(format_args!("dumping the database"));
+        let sql = "SELECT pg_export_snapshot() AS snapshot, pg_database_size(current_database()) AS size";
+        let row = tx.query_one(sql, &[]).await?;
+        let dump = programs.dump(&dumper, &manifest.schema, row.get("snapshot"), plan.parts)?;
+        draft.put(DUMP, recipients, row.get::<_, i64>("size") as u64, dump).await?;
+        manifest.postgres = Some(Versions { server: programs.server, pg_dump: dumper.version });
+    }
+    tx.commit().await?;
+    // After the snapshot, so that it has every DID that the dump has.
+    draft.put(DIRECTORY, recipients, 0, stream::iter([own_directory(stores.config).map(Bytes::from)])).await?;
+    listed.rewind()?;
+    draft.put(BLOB_LIST, &[], 0, chunks_of(tokio::fs::File::from_std(listed.try_clone()?)).err_into()).await?;
+
+    draft.copy_blobs(listed, &mut manifest, plan.unreadable, progress).await?;
+    purge::review(stores, archive, &manifest).await?;
     // Had the hold been lost, a blob might be unreadable only because it was moved.
-    holder.batch("SELECT").await?;
-    folder.finish(&manifest)?;
+    hold.confirm().await?;
+    draft.finish(&manifest).await?;
+
     // The backup is whole even if the database takes no writes.
-    if let Err(error) = overview::backups::note(&holder, manifest.created_at).await {
-        tracing::warn!(%error, "the console will not know of this backup");
+    if let Err(error) = register(stores, archive, &manifest, earlier.first()).await {
+        tracing::warn!(error = format!("{error:#}"), "the host may not record later erasures beside this backup");
     }
     Ok(manifest)
 }
 
-/// Everything that is read from the snapshot. It ends before the blobs are copied, as it holds back vacuuming.
-async fn dump(stores: &Stores, programs: &Programs, dumper: &Program, folder: &Folder) -> Result<Manifest> {
-    let tx = stores.db.snapshot(STATEMENT_TIMEOUT).await?;
-    tx.batch("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
-    let snapshot: String = tx.query_one("SELECT pg_export_snapshot()", &[]).await?.get(0);
-    let manifest = describe(stores, &tx).await?;
-
-    let path = folder.path(BLOB_LIST);
-    let mut list = BufWriter::new(new_file(&path)?);
-    objects::each(&tx, |object| {
-        list.write_all(Folder::list_line(object).as_bytes()).map_err(at(&path)).map_err(Error::internal)
-    })
-    .await?;
-    list.flush().map_err(at(&path))?;
-
-    programs.dump(dumper, &manifest.schema, &snapshot, new_file(&folder.path(DUMP))?).await?;
-    tx.commit().await?;
-    flush(&path).and(flush(&folder.path(DUMP))).map(|()| manifest)
+async fn register(stores: &Stores, archive: &Archive, manifest: &Manifest, oldest: Option<&String>) -> Result<()> {
+    let oldest = match oldest {
+        Some(folder) => archive.open(folder.clone()).await.ok().map(|backup| backup.manifest),
+        None => None,
+    };
+    register::note_backup(stores.db, &archive.place.destination, manifest, oldest.as_ref().unwrap_or(manifest)).await?;
+    erasures::record(stores, archive).await.map(drop)
 }
 
-async fn describe(stores: &Stores, conn: &Conn) -> Result<Manifest> {
+async fn describe(stores: &Stores, conn: &Conn, parts: Parts) -> Result<Manifest> {
     let sql = "SELECT now() AS created_at, current_schema()::text AS schema,
                       (SELECT max(version) FROM schema_migrations) AS schema_version,
                       (SELECT count(*) FROM accounts WHERE NOT pending) AS accounts";
@@ -126,6 +136,9 @@ async fn describe(stores: &Stores, conn: &Conn) -> Result<Manifest> {
             "none of the configured keys opens some secrets, so a restore cannot check for theirs"
         );
     }
+    let mut recipients = Vec::from_iter(stores.config.backups.recipients.iter().map(|key| key.text.clone()));
+    recipients.sort_unstable();
+    recipients.dedup();
     Ok(Manifest {
         format: FORMAT,
         release: env!("CARGO_PKG_VERSION").to_owned(),
@@ -138,10 +151,25 @@ async fn describe(stores: &Stores, conn: &Conn) -> Result<Manifest> {
         seq: firehose::position(conn).await?.stored,
         blobs: 0,
         blob_bytes: 0,
+        copied_blobs: None,
+        parts,
+        recipients,
         lost_blobs: Vec::new(),
         keys: census.sealed.into_keys().collect(),
         rotation_key: stores.config.identity.rotation_key.as_ref().map(|key| key.public().to_string()),
     })
+}
+
+async fn list_blobs(archive: &Archive, conn: &Conn, parts: Parts) -> Result<File> {
+    let mut file = BufWriter::new(archive.scratch_file()?);
+    if parts != Parts::Database {
+        objects::each(conn, |object| match (parts, object.backend) {
+            (Parts::Blobs, Backend::Postgres) => Ok(()),
+            _ => file.write_all(list::line(object).as_bytes()).map_err(Error::from),
+        })
+        .await?;
+    }
+    Ok(file.into_inner()?)
 }
 
 fn own_directory(config: &Config) -> Result<Vec<u8>> {
@@ -152,14 +180,84 @@ fn own_directory(config: &Config) -> Result<Vec<u8>> {
     }
 }
 
-/// The inner error is the store's.
-async fn copy(blobs: &'static Blobs, folder: &Folder, object: Object) -> Result<(Object, Result<(), Error>)> {
-    let path = folder.blob_path(&object.cid);
-    let mut file = tokio::fs::File::from_std(new_file(&path)?);
-    let outcome = object
-        .read(blobs, async |chunk| file.write_all(&chunk).await.map_err(at(&path)).map_err(Error::internal))
-        .await?;
-    file.flush().await.map_err(at(&path))?;
-    if outcome.is_ok() { file.sync_all().await } else { tokio::fs::remove_file(&path).await }.map_err(at(&path))?;
-    Ok((object, outcome))
+/// A backup that is being written.
+struct Draft<'a> {
+    stores: &'static Stores,
+    archive: &'a Archive,
+    folder: String,
+    sums: String,
+}
+
+impl Draft<'_> {
+    async fn put(
+        &mut self,
+        name: &str,
+        recipients: &[Recipient],
+        size_guess: u64,
+        chunks: impl Stream<Item = Result<Bytes>>,
+    ) -> Result<()> {
+        let name = format!("{name}{}", cipher::ending(recipients));
+        let chunks = hashed(cipher::encrypt(recipients, chunks)?, |digest| {
+            self.sums += &sum_line(&name, digest);
+            Ok(())
+        });
+        self.archive.place.put(&format!("{}{name}", self.folder), size_guess, chunks).await
+    }
+
+    /// Passes over those that an earlier backup has copied, finished or not.
+    async fn copy_blobs(
+        &self,
+        listed: File,
+        manifest: &mut Manifest,
+        unreadable: Unreadable,
+        progress: ShowProgress<'_>,
+    ) -> Result<()> {
+        let (mut held, mut bytes, mut copied, mut lost) = (0, 0, 0, Vec::<Cid>::new());
+        for shard in list::by_shard(listed)? {
+            let (shard, objects) = shard?;
+            let folder = manifest.blob_folder() + &shard;
+            let names = self.archive.place.children(&folder).await?;
+            let present: HashSet<_> = names.into_iter().map(|name| format!("{folder}{name}")).collect();
+            let named = objects.into_iter().map(|object| (manifest.blob_name(&object.cid), object));
+            let copies = stream::iter(named).map(async |(name, object)| match present.contains(&name) {
+                true => Ok((object, Ok(0))),
+                false => self.copy(&name, object).await.map(|outcome| (object, outcome.map(|()| 1))),
+            });
+            let mut copies = pin!(copies.buffer_unordered(PARALLEL));
+            while let Some((Object { cid, size, .. }, outcome)) = copies.try_next().await? {
+                match outcome {
+                    Ok(new) => (held, bytes, copied) = (held + 1, bytes + size, copied + new),
+                    Err(error) if unreadable == Unreadable::Skip && lost.len() < LOST_MAX => {
+                        tracing::warn!(%cid, %error, "a blob is left out of the backup");
+                        lost.push(cid);
+                    }
+                    Err(error) => {
+                        let advice = format!("--skip-unreadable-blobs leaves out up to {LOST_MAX}");
+                        return Err(anyhow!(error).context(format!("cannot read blob {cid} ({advice})")));
+                    }
+                }
+                progress(format_args!("{held} blobs of {} MiB, {copied} of them new", bytes >> 20));
+            }
+            self.archive.place.settle(&folder).await?;
+        }
+        (manifest.blobs, manifest.blob_bytes) = (held, bytes);
+        (manifest.copied_blobs, manifest.lost_blobs) = (Some(copied), lost);
+        Ok(())
+    }
+
+    /// The inner error is the blob store's.
+    async fn copy(&self, name: &str, object: Object) -> Result<Result<(), Error>> {
+        let unreadable = Cell::new(None);
+        let chunks = object.read(self.stores.blobs).inspect_err(|error| unreadable.set(Some(error.clone())));
+        let chunks = cipher::encrypt(&self.stores.config.backups.recipients, chunks.err_into())?;
+        let outcome = self.archive.place.put(name, object.size, chunks).await;
+        unreadable.take().map_or(outcome.map(Ok), |error| Ok(Err(error)))
+    }
+
+    async fn finish(self, manifest: &Manifest) -> Result<()> {
+        let json = (serde_json::to_string_pretty(manifest)? + "\n").into_bytes();
+        let sums = sum_line(MANIFEST, sha256(&json)) + &self.sums;
+        self.archive.place.write(&format!("{}{MANIFEST}", self.folder), json).await?;
+        self.archive.place.write(&format!("{}{SUMS}", self.folder), sums.into_bytes()).await
+    }
 }

@@ -2,14 +2,16 @@
 
 use anyhow::{Result, anyhow, bail};
 use codec::Cid;
-use protocol::crypto::SigningKey;
+use data_encoding::HEXLOWER;
+use protocol::crypto::{SigningKey, sha256};
 use serde::{Deserialize, Serialize};
 
-use super::Versions;
-use crate::base::{db::migrations, vault::Vault};
+use super::{Versions, cipher, list};
+use crate::base::{config::backups::Parts, db::migrations, vault::Vault};
 
-/// Rises when an earlier release could no longer restore the folder.
-pub(super) const FORMAT: u32 = 1;
+/// Rises when an earlier release could no longer restore the folder. A backup that is whole, not encrypted and at the
+/// top of its folder still has format 1.
+pub(super) const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +31,13 @@ pub struct Manifest {
     pub seq: i64,
     pub blobs: u64,
     pub blob_bytes: u64,
+    /// How many of the blobs were not there from an earlier backup.
+    pub copied_blobs: Option<u64>,
+    #[serde(default)]
+    pub parts: Parts,
+    /// The public keys that it is encrypted to, in order.
+    #[serde(default)]
+    pub recipients: Vec<String>,
     /// Blobs that their store could not give, and that a restore leaves missing.
     pub lost_blobs: Vec<Cid>,
     /// The fingerprints of the key-encryption keys that a restore needs.
@@ -45,9 +54,26 @@ impl Manifest {
         }
         let damaged = |error: serde_json::Error| anyhow!("the manifest is damaged: {error}");
         match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.format {
-            FORMAT => serde_json::from_slice(json).map_err(damaged),
-            other => Err(anyhow!("the backup has format {other}, and this release reads {FORMAT}")),
+            1..=FORMAT => serde_json::from_slice(json).map_err(damaged),
+            other => Err(anyhow!("the backup has format {other}, and this release reads up to {FORMAT}")),
         }
+    }
+
+    /// Ids sort by time.
+    pub fn id(&self) -> String {
+        self.created_at.strftime("%Y%m%dT%H%M%S%.3fZ").to_string()
+    }
+
+    /// Each set of recipients has its own copy of the blobs, so that any key of a backup opens all of it.
+    pub(super) fn blob_folder(&self) -> String {
+        match self.recipients.join(",") {
+            keys if keys.is_empty() => "blobs/".to_owned(),
+            keys => format!("blobs-{}/", HEXLOWER.encode(&sha256(keys.as_bytes())[..8])),
+        }
+    }
+
+    pub(super) fn blob_name(&self, cid: &Cid) -> String {
+        format!("{}{}{cid}{}", self.blob_folder(), list::shard(cid), cipher::ending(&self.recipients))
     }
 
     /// Refuses a backup that this release, with these keys, could not run on.

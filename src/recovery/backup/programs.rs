@@ -11,14 +11,19 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use bytes::Bytes;
 use data_encoding::BASE64_MIME;
+use futures_util::{Stream, TryStreamExt, stream};
 use tempfile::TempDir;
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 use tokio_postgres::config::{ChannelBinding, Host, SslMode, SslNegotiation, TargetSessionAttrs};
 
-use super::versions::{Versions, loads_into};
+use super::{
+    place::chunks_of,
+    versions::{Versions, loads_into},
+};
 use crate::base::{
-    config::{Config, DatabaseUrl, Verification},
+    config::{Config, DatabaseUrl, Verification, backups::Parts},
     db::{Conn, installed, server},
 };
 
@@ -129,15 +134,27 @@ impl Programs {
         ))
     }
 
-    /// Dumps an exported snapshot. Blobs are copied apart, and what unlogged tables hold is meant to be lost.
-    pub(super) async fn dump(&self, dumper: &Program, schema: &str, snapshot: &str, to: File) -> Result<()> {
+    /// Dumps an exported snapshot. What unlogged tables hold is meant to be lost.
+    pub(super) fn dump(
+        &self,
+        dumper: &Program,
+        schema: &str,
+        snapshot: &str,
+        parts: Parts,
+    ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
         let mut command = self.command(dumper);
-        command.args(["--format=custom", "--compress=1", "--no-unlogged-table-data"]).stdout(to);
-        command.args(["--exclude-table-data=blob_chunks", "--exclude-table-data=blob_leases"]);
+        command.args(["--format=custom", "--compress=1", "--no-unlogged-table-data"]).stdout(Stdio::piped());
+        command.arg("--exclude-table-data=blob_leases");
+        // A whole backup copies them apart.
+        command.args((parts == Parts::All).then_some("--exclude-table-data=blob_chunks"));
         command.arg(format!("--schema=\"{}\"", schema.replace('"', "\"\""))).arg(format!("--snapshot={snapshot}"));
         // SAFETY: the closure is one system call, which takes no pointer.
         unsafe { command.pre_exec(|| Ok(rustix::process::nice(DUMP_NICENESS).map(drop)?)) };
-        run(command).await
+        let mut child = start(command, dumper)?;
+        let output = chunks_of(child.stdout.take().expect("it is piped")).err_into();
+        // It is awaited beside the output, so that the program never waits for a reader of its errors.
+        let end = stream::once(finish(child, dumper.path.clone())).try_filter_map(async |()| Ok(None));
+        Ok(stream::select(output, end))
     }
 
     /// Definitions come in one transaction, so that no connection finds a function without its tables.
@@ -146,7 +163,7 @@ impl Programs {
         for part in [definitions, &["--section=data", "--section=post-data", "--exit-on-error", RESTORE_JOBS]] {
             let mut command = self.command(loader);
             command.args(part).arg(format!("--schema={schema}")).arg(std::path::absolute(dump)?);
-            run(command).await?;
+            finish(start(command, loader)?, loader.path.clone()).await?;
         }
         Ok(())
     }
@@ -166,9 +183,12 @@ impl Programs {
     }
 }
 
-async fn run(mut command: Command) -> Result<()> {
-    let program = command.as_std().get_program().display().to_string();
-    let child = command.spawn().map_err(|error| anyhow!("cannot run {program}: {error}"))?;
+fn start(mut command: Command, program: &Program) -> Result<Child> {
+    command.spawn().map_err(|error| anyhow!("cannot run {}: {error}", program.path.display()))
+}
+
+async fn finish(child: Child, program: PathBuf) -> Result<()> {
+    let program = program.display();
     let output = child.wait_with_output().await?;
     if output.status.success() {
         return Ok(());

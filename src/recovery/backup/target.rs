@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use crate::{
     base::db::{Conn, Db, Functions, Tx, migrations, server},
-    store::firehose::lineage,
+    store::blob::awaited,
 };
 
 /// Refuses a database that holds anything which a restore would destroy. `conn` is the process's only connection.
@@ -40,6 +40,11 @@ pub(super) async fn claim(db: &Db) -> Result<()> {
 }
 
 pub(super) async fn release(tx: &Tx) -> Result<()> {
-    tx.batch("DROP TABLE unfinished_restore").await?;
-    Ok(lineage::start_anew(tx).await?)
+    Ok(tx.batch("DROP TABLE unfinished_restore").await?)
+}
+
+/// Whether an earlier restore has brought back the database, and not yet every blob.
+pub(super) async fn awaits_blobs(conn: &Conn) -> Result<bool> {
+    let has_table = conn.query_one("SELECT to_regclass('awaited_blobs') IS NOT NULL AS found", &[]).await?.get("found");
+    Ok(has_table && !migrations::is_being_restored(conn).await? && awaited::count(conn).await? > 0)
 }

@@ -29,7 +29,7 @@ pub struct SourceAccounts(Sqlite);
 
 impl SourceAccounts {
     pub fn open(pds: &Installation) -> Result<Self> {
-        let file = Sqlite::open(&pds.accounts_file())?;
+        let file = Sqlite::open_shared(&pds.accounts_file())?;
         let schema = file.find("SELECT max(name) AS name FROM kysely_migration", [], |row| row.text("name"))?;
         match schema.as_deref().unwrap_or_default() {
             known if SCHEMAS.contains(&known) => Ok(Self(file)),
@@ -47,6 +47,17 @@ impl SourceAccounts {
     pub fn count(&self) -> Result<u64> {
         let count = self.0.find("SELECT count(*) FROM actor", [], |row| row.get::<_, i64>(0))?;
         Ok(count.unwrap_or_default() as u64)
+    }
+
+    /// The same for as long as the installation lasts, and for its copies.
+    pub fn installation(&self) -> Result<i64> {
+        let sql = "SELECT timestamp FROM kysely_migration ORDER BY name LIMIT 1";
+        let first_start = self.0.find(sql, [], |row| row.parsed::<Timestamp>("timestamp"))?;
+        Ok(first_start.unwrap_or_default().as_microsecond())
+    }
+
+    pub fn has(&self, did: &str) -> Result<bool> {
+        Ok(self.0.find("SELECT 1 FROM actor WHERE did = ?", [did], |_| Ok(()))?.is_some())
     }
 
     /// With the last sequence number, it changes if users have done anything that lasts but set a preference.
@@ -70,7 +81,12 @@ impl SourceAccounts {
         self.0.all(sql, [after], |row| Ok((row.get(0)?, row.parsed("did")?)))
     }
 
-    pub fn account(&self, did: &Did) -> Result<Account> {
+    /// The account and its OAuth grants.
+    pub fn read(&self, did: &Did) -> Result<(Account, Vec<Grant>)> {
+        self.0.at_once(|| Ok((self.account(did)?, self.grants(did)?)))
+    }
+
+    fn account(&self, did: &Did) -> Result<Account> {
         let sql = "SELECT * FROM actor JOIN account USING (did) WHERE did = ?";
         let account = self.0.find(sql, [did.as_str()], |row| account(did, row))?;
         let mut account = account.ok_or_else(|| Error::invalid("it has no email address and no password"))?;
@@ -103,7 +119,7 @@ impl SourceAccounts {
         Ok(account)
     }
 
-    pub fn grants(&self, did: &Did) -> Result<Vec<Grant>> {
+    fn grants(&self, did: &Did) -> Result<Vec<Grant>> {
         Ok(self.0.all("SELECT * FROM token WHERE did = ?", [did.as_str()], grant)?.into_iter().flatten().collect())
     }
 

@@ -8,14 +8,23 @@ use protocol::crypto::{Curve, SigningKey};
 use rusqlite::OptionalExtension;
 use zeroize::Zeroizing;
 
-use super::sqlite::{Columns, Sqlite, unreadable};
+use super::sqlite::{Columns, Sqlite, Stamp, unreadable};
 use crate::{
     base::error::Result,
     store::{blob::adopt::Blob, repo::import::adopt::Blocks},
 };
 
+const STORE: &str = "store.sqlite";
+const KEY: &str = "key";
+pub const BLOB_PAGE: usize = 500;
+
+/// They change with anything in the folder.
+pub fn stamps(folder: &Path) -> [Stamp; 2] {
+    [STORE, KEY].map(|name| Stamp::of(&folder.join(name)))
+}
+
 pub fn signing_key(folder: &Path) -> Result<SigningKey> {
-    let path = folder.join("key");
+    let path = folder.join(KEY);
     let secret = Zeroizing::new(fs::read(&path).map_err(|error| unreadable(&path, error))?);
     let key = secret[..].try_into().ok().and_then(|secret| SigningKey::from_secret(Curve::K256, secret).ok());
     key.ok_or_else(|| unreadable(&path, "it is not a secp256k1 key"))
@@ -32,7 +41,7 @@ pub struct ActorStore(Sqlite);
 
 impl ActorStore {
     pub fn open(folder: &Path) -> Result<Self> {
-        Sqlite::open(&folder.join("store.sqlite")).map(Self)
+        Sqlite::open_pinned(&folder.join(STORE)).map(Self)
     }
 
     /// `account.sqlite` has a root too, but the reference lets that one fall behind.
@@ -54,7 +63,7 @@ impl ActorStore {
 
     /// A page of blobs, by the text of their CID.
     pub fn blobs(&self, after: &str) -> Result<Vec<ListedBlob>> {
-        self.0.all("SELECT * FROM blob WHERE cid > ? ORDER BY cid LIMIT 500", [after], |row| {
+        self.0.all("SELECT * FROM blob WHERE cid > ? ORDER BY cid LIMIT ?", (after, BLOB_PAGE as i64), |row| {
             let mime_type = row.text("mimeType")?;
             let takedown_ref = row.maybe_text("takedownRef")?;
             Ok(ListedBlob {

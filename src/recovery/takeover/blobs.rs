@@ -11,7 +11,7 @@ use bytes::Bytes;
 use codec::Did;
 use futures_util::{StreamExt, stream};
 
-use super::{Installation, actor::ListedBlob, sqlite::unreadable};
+use super::{Installation, actor::ListedBlob, installation::SourceBucket, sqlite::unreadable};
 use crate::{
     base::error::{Error, Result},
     store::blob::{Bucket, Chunks, S3},
@@ -30,9 +30,10 @@ pub struct SourceBlobs {
 
 impl SourceBlobs {
     pub fn open(pds: &Installation) -> anyhow::Result<Self> {
-        if let Some(name) = pds.get("PDS_BLOBSTORE_S3_BUCKET") {
+        if let Some(SourceBucket { name, endpoint, region, path_style, keys, session_token }) = pds.bucket() {
+            let bucket = S3::at(&Bucket { name, endpoint: &endpoint, region, path_style, keys, session_token });
             let [permanent, temporary, quarantine] = ["blocks", "tmp", "quarantine"].map(PathBuf::from);
-            return Ok(Self { bucket: Some(bucket(pds, name)), permanent, temporary, quarantine });
+            return Ok(Self { bucket: Some(bucket), permanent, temporary, quarantine });
         }
         let unset = || anyhow!("pds.env needs PDS_BLOBSTORE_DISK_LOCATION or PDS_BLOBSTORE_S3_BUCKET");
         let permanent = pds.path("PDS_BLOBSTORE_DISK_LOCATION").ok_or_else(unset)?;
@@ -69,17 +70,4 @@ impl SourceBlobs {
         });
         Ok(Some((length, stream::iter(chunks).boxed())))
     }
-}
-
-fn bucket(pds: &Installation, name: &str) -> S3 {
-    let get = |name: &str| pds.get(&format!("PDS_BLOBSTORE_S3_{name}")).or(pds.get(&format!("AWS_{name}")));
-    let region = get("REGION").unwrap_or("us-east-1");
-    S3::at(&Bucket {
-        name,
-        endpoint: &get("ENDPOINT").map_or_else(|| format!("https://s3.{region}.amazonaws.com"), str::to_owned),
-        region,
-        path_style: pds.flag("PDS_BLOBSTORE_S3_FORCE_PATH_STYLE") == Some(true),
-        keys: get("ACCESS_KEY_ID").zip(get("SECRET_ACCESS_KEY")),
-        session_token: get("SESSION_TOKEN"),
-    })
 }

@@ -19,7 +19,7 @@ pub struct Events(Sqlite);
 
 impl Events {
     pub fn open(pds: &Installation) -> Result<Self> {
-        Sqlite::open(&pds.events_file()).map(Self)
+        Sqlite::open_shared(&pds.events_file()).map(Self)
     }
 
     /// The highest number that a subscriber can hold. Operators raise SQLite's counter to get ahead of a relay.
@@ -36,14 +36,15 @@ impl Events {
         Ok(self.0.find(sql, [runtime::datetime(time)], |row| row.get(0))?.unwrap_or_default())
     }
 
-    /// A few megabytes of the events that the reference would send after `cursor`.
-    pub fn page(&self, cursor: i64) -> Result<Vec<Event>> {
+    /// A few megabytes of the events that the reference would send after `cursor`, up to `last`.
+    pub fn page(&self, cursor: i64, last: i64) -> Result<Vec<Event>> {
         // The plus signs keep SQLite to the order of the primary key, so that it sorts nothing.
         let sql = "SELECT * FROM repo_seq
-            WHERE seq > ? AND +invalidated = 0 AND +eventType IN ('append', 'sync', 'identity', 'account') ORDER BY seq";
+            WHERE seq > ? AND seq <= ? AND +invalidated = 0 AND +eventType IN ('append', 'sync', 'identity', 'account')
+            ORDER BY seq";
         let mut page = Vec::new();
         let mut bytes = 0;
-        self.0.scan(sql, [cursor], |row| {
+        self.0.scan(sql, [cursor, last], |row| {
             let event = event(row)?;
             bytes += event.body.len();
             page.push(event);

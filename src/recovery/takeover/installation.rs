@@ -1,26 +1,39 @@
 //! A reference PDS's variables, and where they put its files.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Result, bail};
 use codec::Did;
 use data_encoding::HEXLOWER;
+use parking_lot::Mutex;
 use protocol::crypto::sha256;
 
 pub struct Installation {
     variables: HashMap<String, String>,
+    /// The names that have been asked for, so that none is dropped without a word.
+    read: Mutex<HashSet<String>>,
     /// Where the data folder is now, which need not be where the reference saw it.
     folder: PathBuf,
     /// Where `pds.env` is.
     home: PathBuf,
 }
 
+pub(super) struct SourceBucket<'a> {
+    pub name: &'a str,
+    pub endpoint: String,
+    pub region: &'a str,
+    pub path_style: bool,
+    pub keys: Option<(&'a str, &'a str)>,
+    pub session_token: Option<&'a str>,
+}
+
 impl Installation {
     pub fn new(folder: &Path, env_file: &Path, variables: HashMap<String, String>) -> Result<Self> {
-        let this = Self { variables, folder: folder.to_owned(), home: env_file.with_file_name("") };
+        let this =
+            Self { variables, read: Mutex::default(), folder: folder.to_owned(), home: env_file.with_file_name("") };
         if this.get("PDS_JWT_SECRET").is_none() {
             let file = env_file.display();
             bail!("{file} has no PDS_JWT_SECRET; --pds-env names the reference's pds.env");
@@ -33,7 +46,38 @@ impl Installation {
 
     /// As for the reference, an empty variable is unset.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+        let value = self.variables.get(name).filter(|value| !value.is_empty())?;
+        self.read.lock().insert(name.to_owned());
+        Some(value)
+    }
+
+    /// It does not count as reading the variable.
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(|value| !value.is_empty())
+    }
+
+    /// The variables that are set, and that nothing has asked for, in order.
+    pub(super) fn unread(&self) -> Vec<&str> {
+        let read = self.read.lock();
+        let mut names = Vec::from_iter(self.variables.keys().map(String::as_str));
+        names.retain(|name| self.has(name) && !read.contains(*name));
+        names.sort_unstable();
+        names
+    }
+
+    /// `None` if its blobs are on disk.
+    pub(super) fn bucket(&self) -> Option<SourceBucket<'_>> {
+        let name = self.get("PDS_BLOBSTORE_S3_BUCKET")?;
+        let get = |name: &str| self.get(&format!("PDS_BLOBSTORE_S3_{name}")).or(self.get(&format!("AWS_{name}")));
+        let region = get("REGION").unwrap_or("us-east-1");
+        Some(SourceBucket {
+            name,
+            endpoint: get("ENDPOINT").map_or_else(|| format!("https://s3.{region}.amazonaws.com"), str::to_owned),
+            region,
+            path_style: self.flag("PDS_BLOBSTORE_S3_FORCE_PATH_STYLE") == Some(true),
+            keys: get("ACCESS_KEY_ID").zip(get("SECRET_ACCESS_KEY")),
+            session_token: get("SESSION_TOKEN"),
+        })
     }
 
     /// The reference takes any other spelling for unset.

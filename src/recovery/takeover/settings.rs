@@ -1,62 +1,18 @@
 //! The settings under which Atoll stands in for an installation.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use anyhow::{Result, anyhow};
 use data_encoding::{BASE64, HEXLOWER_PERMISSIVE};
 
-use super::Installation;
+use super::{
+    Installation,
+    variables::{MILLISECONDS, NEEDLESS, RENAMED, SERVICES, UNKNOWN, UNMATCHED},
+};
 use crate::base::config::{Config, Mode, env_file, secrets};
 
-/// Variables that differ in name only.
-const RENAMED: &[(&str, &str)] = &[
-    ("PDS_ADMIN_PASSWORD", "ATOLL_ADMIN_PASSWORD"),
-    ("PDS_RECOVERY_DID_KEY", "ATOLL_PLC_RECOVERY_KEY"),
-    ("PDS_BLOB_UPLOAD_LIMIT", "ATOLL_BLOB_MAX_BYTES"),
-    ("PDS_MAX_REPO_IMPORT_SIZE", "ATOLL_IMPORT_MAX_BYTES"),
-    ("PDS_PROXY_MAX_RESPONSE_SIZE", "ATOLL_PROXY_MAX_REPLY_BYTES"),
-    ("PDS_RATE_LIMIT_BYPASS_IPS", "ATOLL_RATE_LIMIT_BYPASS_CIDRS"),
-    ("PDS_OAUTH_TRUSTED_CLIENTS", "ATOLL_OAUTH_TRUSTED_CLIENTS"),
-    ("PDS_SERVICE_NAME", "ATOLL_BRAND_NAME"),
-    ("PDS_PRIMARY_COLOR", "ATOLL_BRAND_COLOR"),
-    ("PDS_LOGO_URL", "ATOLL_BRAND_LOGO"),
-    ("PDS_PRIVACY_POLICY_URL", "ATOLL_PRIVACY_POLICY_URL"),
-    ("PDS_TERMS_OF_SERVICE_URL", "ATOLL_TERMS_OF_SERVICE_URL"),
-    ("PDS_CONTACT_EMAIL_ADDRESS", "ATOLL_CONTACT_EMAIL"),
-];
-
-const MILLISECONDS: &[(&str, &str)] = &[
-    ("PDS_INVITE_INTERVAL", "ATOLL_INVITE_INTERVAL_SECONDS"),
-    ("PDS_REPO_BACKFILL_LIMIT_MS", "ATOLL_FIREHOSE_REPLAY_SECONDS"),
-    ("PDS_PROXY_HEADERS_TIMEOUT", "ATOLL_PROXY_REPLY_TIMEOUT_SECONDS"),
-    ("PDS_PROXY_BODY_TIMEOUT", "ATOLL_PROXY_BODY_TIMEOUT_SECONDS"),
-];
-
-/// The start of the reference's names for a service, that of ours, and the service's id in its DID document.
-const SERVICES: &[(&str, &str, &str)] = &[
-    ("PDS_BSKY_APP_VIEW", "ATOLL_APPVIEW", "bsky_appview"),
-    ("PDS_MOD_SERVICE", "ATOLL_MOD_SERVICE", "atproto_labeler"),
-    ("PDS_REPORT_SERVICE", "ATOLL_REPORT_SERVICE", "atproto_labeler"),
-];
-
+const BLOB_STORAGE: &str = "ATOLL_BLOB_STORAGE";
 const IMAGE_PATTERN: &str = "ATOLL_IMAGE_CDN_URL_PATTERN";
-
-/// The reference has no quotas, and an account that was over one here could write nothing more.
-const QUOTAS: &[(&str, u64)] = &[
-    ("ATOLL_REPO_MAX_ACCOUNT_BYTES", 1_000_000_000_000),
-    ("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", 1_000_000_000),
-    ("ATOLL_BLOB_MAX_ACCOUNT_BYTES", 100_000_000_000_000),
-    ("ATOLL_BLOB_MAX_ACCOUNT_COUNT", 1_000_000_000),
-];
-
-/// What an operator would miss without being told.
-const UNMATCHED: &[(&str, &str)] = &[
-    ("PDS_PLC_ROTATION_KEY_KMS_KEY_ID", "without that key, handles cannot change and accounts cannot move away"),
-    ("PDS_HCAPTCHA_SITE_KEY", "ATOLL_SIGNUP_CHECK=hcaptcha is the nearest, and guards createAccount too"),
-    ("PDS_RATE_LIMIT_BYPASS_KEY", "list its holders' addresses in ATOLL_RATE_LIMIT_BYPASS_CIDRS"),
-    ("PDS_DISABLE_SSRF_PROTECTION", "requests are proxied to public HTTPS addresses only"),
-    ("PDS_MODERATION_EMAIL_SMTP_URL", "all mail goes through ATOLL_EMAIL_SMTP_URL"),
-];
 
 type Line = (String, String);
 
@@ -67,13 +23,24 @@ fn line(name: &str, value: impl ToString) -> Line {
 /// As text, they are `NAME=value` lines that a shell and `--env-file` read alike.
 pub struct Settings {
     mode: Mode,
-    lines: Vec<Line>,
+    pub lines: Vec<Line>,
     /// What could not be matched, and why.
     pub warnings: Vec<String>,
 }
 
 impl Settings {
-    pub fn of(pds: &Installation) -> Result<Self> {
+    /// Blobs keep their kind of store, unless the settings that Atoll has been `given` choose one.
+    pub fn of(pds: &Installation, given: &HashMap<String, String>) -> Result<Self> {
+        let mut this = Self::of_host(pds)?;
+        this.keep_blob_store(pds, given);
+        for name in pds.unread().into_iter().filter(|name| !NEEDLESS.contains(name)) {
+            let difference = UNMATCHED.iter().find(|(start, _)| name.starts_with(start)).map_or(UNKNOWN, |it| it.1);
+            this.warnings.push(format!("{name} has no match in Atoll: {difference}"));
+        }
+        Ok(this)
+    }
+
+    fn of_host(pds: &Installation) -> Result<Self> {
         let host = pds.get("PDS_HOSTNAME").unwrap_or("localhost");
         let (mode, url, domain) = match host {
             "localhost" => (Mode::Dev, format!("http://localhost:{}", pds.get("PDS_PORT").unwrap_or("2583")), "test"),
@@ -104,23 +71,76 @@ impl Settings {
             let seconds = |value: &str| value.parse().map_or(value.to_owned(), |ms: u64| ms.div_ceil(1000).to_string());
             this.translate(pds, theirs, |value| vec![line(ours, seconds(value))]);
         }
-        this.translate(pds, "PDS_EMAIL_SMTP_URL", |url| {
-            let sender = given("PDS_EMAIL_FROM_ADDRESS", String::new());
-            vec![line("ATOLL_EMAIL_SMTP_URL", url), line("ATOLL_EMAIL_FROM_ADDRESS", sender)]
-        });
+        this.route_mail(pds);
+        if pds.flag("PDS_ACCEPTING_REPO_IMPORTS") == Some(false) {
+            this.lines.push(line("ATOLL_IMPORT_ENABLED", false));
+        }
         this.route_services(pds)?;
         this.route_relays(pds);
-        this.lines.extend(QUOTAS.iter().map(|(name, value)| line(name, value)));
-        let unmatched = UNMATCHED.iter().filter(|(name, _)| pds.get(name).is_some());
-        this.warnings.extend(unmatched.map(|(name, advice)| format!("{name} has no match in Atoll: {advice}")));
         Ok(this)
     }
 
-    /// Those that the takeover itself needs: no command starts without the first two, and the third says which
-    /// events are still wanted.
+    /// Those that the takeover itself needs: no command starts without the first two, the third says which events are
+    /// still wanted, and the rest where blobs go.
     pub fn for_takeover(&self) -> impl Iterator<Item = Line> {
-        let needed = ["ATOLL_PUBLIC_URL", "ATOLL_PDS_DID", "ATOLL_FIREHOSE_REPLAY_SECONDS"];
-        self.lines.iter().filter(move |(name, _)| needed.contains(&name.as_str())).cloned()
+        let needed = ["ATOLL_PUBLIC_URL", "ATOLL_PDS_DID", "ATOLL_FIREHOSE_REPLAY_SECONDS", BLOB_STORAGE, "ATOLL_S3_"];
+        self.lines.iter().filter(move |(name, _)| needed.iter().any(|start| name.starts_with(start))).cloned()
+    }
+
+    fn keep_blob_store(&mut self, pds: &Installation, given: &HashMap<String, String>) {
+        let given = |name: &str| given.get(name).map(|value| value.trim()).filter(|value| !value.is_empty());
+        let bucket = pds.bucket();
+        let kind = if bucket.is_some() { "s3" } else { "disk" };
+        if let Some(chosen) = given(BLOB_STORAGE) {
+            if !chosen.eq_ignore_ascii_case(kind) {
+                self.warnings
+                    .push(format!("the reference's blobs are in {kind} storage, but {BLOB_STORAGE} is {chosen}"));
+            }
+        } else if let Some(bucket) = bucket.filter(|_| given("ATOLL_S3_BUCKET").is_none()) {
+            let (id, secret) = bucket.keys.unwrap_or_default();
+            self.lines.extend([
+                line(BLOB_STORAGE, kind),
+                line("ATOLL_S3_ENDPOINT", &bucket.endpoint),
+                line("ATOLL_S3_BUCKET", bucket.name),
+                line("ATOLL_S3_REGION", bucket.region),
+                line("ATOLL_S3_PATH_STYLE", bucket.path_style),
+                line("ATOLL_S3_ACCESS_KEY_ID", id),
+                line("ATOLL_S3_SECRET_ACCESS_KEY", secret),
+                line("ATOLL_S3_SESSION_TOKEN", bucket.session_token.unwrap_or_default()),
+            ]);
+        } else if kind == "s3" || given("ATOLL_DATA_DIRECTORY").or(given("ATOLL_BLOB_DIRECTORY")).is_some() {
+            self.lines.push(line(BLOB_STORAGE, kind));
+        } else {
+            self.warnings.push("blobs go into PostgreSQL; set ATOLL_DATA_DIRECTORY to keep them on disk".into());
+        }
+    }
+
+    /// The reference's mail library takes its options from the URL's query.
+    fn route_mail(&mut self, pds: &Installation) {
+        let mut unknown = Vec::new();
+        self.translate(pds, "PDS_EMAIL_SMTP_URL", |url| {
+            // A password may hold a question mark.
+            let server = url.rfind('@').unwrap_or_default();
+            let (url, query) = url.split_at(url[server..].find('?').map_or(url.len(), |at| server + at));
+            let sender = pds.get("PDS_EMAIL_FROM_ADDRESS").unwrap_or_default();
+            let mut lines = vec![line("ATOLL_EMAIL_SMTP_URL", url), line("ATOLL_EMAIL_FROM_ADDRESS", sender)];
+            let mut is_implicit =
+                url.to_lowercase().starts_with("smtps:") || url.trim_end_matches('/').ends_with(":465");
+            let mut tls = None;
+            for (name, value) in url::form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
+                match (&*name, &*value) {
+                    ("ignoreTLS", "true") => tls = tls.or(Some("none")),
+                    ("requireTLS", "true") => tls = Some("starttls"),
+                    ("secure", "true") => (is_implicit, tls) = (true, Some("implicit")),
+                    ("tls.rejectUnauthorized", "false") => lines.push(line("ATOLL_EMAIL_SMTP_VERIFY", false)),
+                    ("ignoreTLS" | "requireTLS" | "secure", "false") | ("tls.rejectUnauthorized", "true") => {}
+                    _ => unknown.push(format!("the option {name:?} of PDS_EMAIL_SMTP_URL has no match, and no effect")),
+                }
+            }
+            lines.extend(tls.map(|tls| line("ATOLL_EMAIL_SMTP_TLS", if is_implicit { "implicit" } else { tls })));
+            lines
+        });
+        self.warnings.extend(unknown);
     }
 
     /// A service that the reference lacks gets empty lines, which undo what `atoll init` wrote above them.
@@ -188,7 +208,7 @@ fn rotation_key(pds: &Installation) -> Result<Option<String>> {
     const NAME: &str = "PDS_PLC_ROTATION_KEY_K256_PRIVATE_KEY_HEX";
     let secret = pds.get(NAME).and_then(|hex| HEXLOWER_PERMISSIVE.decode(hex.as_bytes()).ok());
     match secret.filter(|secret| secret.len() == 32) {
-        None if pds.get("PDS_PLC_ROTATION_KEY_KMS_KEY_ID").is_none() => {
+        None if !pds.has("PDS_PLC_ROTATION_KEY_KMS_KEY_ID") => {
             Err(anyhow!("pds.env needs {NAME}, as 64 hexadecimal digits"))
         }
         secret => Ok(secret.map(|secret| BASE64.encode(&secret))),

@@ -37,28 +37,31 @@ pub fn endpoints() -> Vec<Endpoint> {
     ]
 }
 
-fn document(path: &'static str, content: fn(&str) -> Value) -> Endpoint {
+fn document(path: &'static str, content: fn(&Call) -> Value) -> Endpoint {
     Endpoint::get(path, Anyone, async move |call: &Call, (): (), (): ()| {
         call.app.oauth.nonces()?;
         call.reply_header(header::CACHE_CONTROL, HeaderValue::from_static("max-age=300"));
-        reply(StatusCode::OK, &content(call.app.config.server.public_url.as_str()))
+        reply(StatusCode::OK, &content(call))
     })
 }
 
-fn resource_metadata(origin: &str) -> Value {
+fn resource_metadata(call: &Call) -> Value {
+    let server = &call.app.config.server;
     json!({
-        "resource": origin,
-        "authorization_servers": [origin],
+        "resource": call.former_origin().unwrap_or(&server.public_url).as_str(),
+        "authorization_servers": [server.issuer().as_str()],
         "scopes_supported": [],
         "bearer_methods_supported": ["header"],
         "resource_documentation": "https://atproto.com",
     })
 }
 
-fn server_metadata(origin: &str) -> Value {
+fn server_metadata(call: &Call) -> Value {
+    let server = &call.app.config.server;
+    let origin = &server.public_url;
     json!({
-        "issuer": origin,
-        "protected_resources": [origin],
+        "issuer": server.issuer().as_str(),
+        "protected_resources": Vec::from_iter(server.origins().map(|origin| origin.as_str())),
         "jwks_uri": format!("{origin}/oauth/jwks"),
         "authorization_endpoint": format!("{origin}/oauth/authorize"),
         "pushed_authorization_request_endpoint": format!("{origin}/oauth/par"),

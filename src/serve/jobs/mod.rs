@@ -2,6 +2,7 @@
 
 mod accounts;
 mod audit;
+mod backups;
 mod blob_stores;
 mod blobs;
 mod certificates;
@@ -29,6 +30,7 @@ pub fn start(app: &'static App) {
     let areas = [
         accounts::workers,
         audit::workers,
+        backups::workers,
         blob_stores::workers,
         blobs::workers,
         certificates::workers,

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use crate::{
     app::App,
     base::{db::Tx, error::Result, metrics, runtime},
+    service::overview::backups,
     store::{blob, firehose, mail, repo},
 };
 
@@ -19,6 +20,8 @@ pub async fn sample_node(app: &'static App) {
     gauges.firehose_max_connections_per_ip.set(settings.firehose.max_connections_per_ip.into());
     gauges.spool_max_bytes.set(settings.server.spool_max_bytes as i64);
     gauges.database_inventory_enabled.set(settings.operations.metrics_database_polling.into());
+    let backups = &settings.backups;
+    gauges.backup_interval_seconds.set(backups.destination.as_ref().map_or(0, |_| backups.interval.as_secs() as i64));
     let mut ticks = tokio::time::interval(EVERY);
     loop {
         ticks.tick().await;
@@ -51,7 +54,9 @@ async fn sample_database(app: &App, tx: &Tx) -> Result<()> {
     let near_blob_quota = blob::near_quota(app.blobs.config, tx).await?;
     let near_repo_quota = repo::near_quota(app.repos.config, tx).await?;
     let letters = mail::outbox::backlog(tx).await?;
+    let last_backup = backups::last(tx).await?;
     let gauges = metrics::gauges();
+    gauges.backup_success_time_seconds.set(last_backup.map_or(0, |time| time.as_second()));
     gauges.mail_backlog.set(letters);
     for queue in blob_backlog {
         gauges.blob_cleanup_pending.with_label_values(&[queue.backend.as_str()]).set(queue.pending);

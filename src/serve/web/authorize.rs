@@ -230,7 +230,7 @@ fn answer(visit: &Visit<'_>, request: &Request, outcome: &[(&str, &str)]) -> Res
     let asked = &request.parameters;
     let mut fields = outcome.to_vec();
     fields.extend(asked.state.as_deref().map(|state| ("state", state)));
-    fields.push(("iss", visit.app.config.server.public_url.as_str()));
+    fields.push(("iss", visit.app.config.server.issuer().as_str()));
     let mut url = Url::parse(&asked.redirect_uri).map_err(Error::internal)?;
     match asked.response_mode {
         ResponseMode::Query => {

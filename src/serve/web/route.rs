@@ -37,6 +37,10 @@ pub fn get_under(
 ) -> Endpoint {
     Endpoint::get(path, Anyone, async move |call: &Call, (): (), (): ()| {
         let answer = async {
+            // Cookies and passkeys belong to one name.
+            if let Some(target) = call.former_origin().and(call.head.uri.path_and_query()) {
+                return redirect(&format!("{}{target}", call.app.config.server.public_url));
+            }
             let over_budget = charge(call, bucket).await?;
             let browser = Browser::of(call)?;
             let arrival = match (replay::arrival(&browser).await?, over_budget) {

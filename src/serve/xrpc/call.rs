@@ -48,6 +48,13 @@ impl Call {
         Some(host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(host, |(name, _)| name))
     }
 
+    /// The former public URL, if the request was sent there.
+    pub fn former_origin(&self) -> Option<&'static crate::base::config::Origin> {
+        let server = &self.app.config.server;
+        let former = server.former_url.as_ref().filter(|former| former.host() != server.public_url.host())?;
+        self.host()?.eq_ignore_ascii_case(former.host()).then_some(former)
+    }
+
     /// The media type of the body, without parameters.
     pub fn content_type(&self) -> Option<&str> {
         self.header(http::header::CONTENT_TYPE)?.split(';').next().map(str::trim)

@@ -2,12 +2,17 @@
 
 use std::time::Duration;
 
-use codec::Did;
+use codec::{Did, Handle};
 use protocol::plc::Data;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Identities, effect::Effect, journal, publish, rotation_keys::RotationKeys};
+use super::{
+    Identities,
+    effect::{self, Effect},
+    journal, publish,
+    rotation_keys::RotationKeys,
+};
 use crate::{
     base::{
         audit::{self, Actor},
@@ -65,6 +70,8 @@ pub(super) struct Update<'a> {
     pub concerns: fn(&Did) -> bool,
     /// It may refuse a DID, which then counts as failed.
     pub change: &'a dyn Fn(&mut Data) -> Result<()>,
+    /// The account's new handle, given the changed DID. One that is taken is passed over.
+    pub rename: &'a dyn Fn(&Account, &Data) -> Option<Handle>,
 }
 
 enum BulkStep {
@@ -106,16 +113,30 @@ impl Update<'_> {
         let (prev, current) = patiently(async || publish::settled_head(identities, account).await).await?;
         let mut next = current.clone();
         (self.change)(&mut next)?;
+        let handle = free_handle(identities, account, (self.rename)(account, &next)).await?;
+        handle.iter().for_each(|handle| next.set_handle(handle.as_str()));
         if next == current {
             return Ok(BulkStep::Unchanged);
         }
         let operation = RotationKeys::load(identities).await?.sign(Some(prev), &current, &next)?;
         let tx = identities.db.begin().await?;
         audit::record(&tx, &Actor::Operator, self.audit.0, Some(&account.did), self.audit.1.clone()).await?;
-        journal::store(&tx, account.id, &operation, &Effect::Announce).await?;
+        journal::store(&tx, account.id, &operation, &handle.map_or(Effect::Announce, Effect::Handle)).await?;
         tx.commit().await?;
         patiently(async || journal::send(identities, account.id).await).await.map(|()| BulkStep::Updated)
     }
+}
+
+async fn free_handle(identities: &Identities, account: &Account, wanted: Option<Handle>) -> Result<Option<Handle>> {
+    let Some(handle) = wanted else { return Ok(None) };
+    let tx = identities.db.begin().await?;
+    let is_taken =
+        effect::is_anothers(&tx, &handle, account).await? || journal::ensure_unclaimed(&tx, &handle).await.is_err();
+    tx.commit().await?;
+    if is_taken {
+        tracing::warn!(did = %account.did, %handle, "the handle is taken, so the account keeps its old one");
+    }
+    Ok((!is_taken).then_some(handle))
 }
 
 /// Asks again after each wait that the directory calls for, within limits.

@@ -92,13 +92,12 @@ pub fn is_served(identities: &Identities, name: &str) -> bool {
     is_hosted(identities.config, name) || is_hosted(identities.config, &format!(".{name}"))
 }
 
-/// Whether `host` is a name of the server itself: in its public URL, or in its `did:web` or an alias.
+/// Whether `host` is a name of the server itself: in its public URL or the former one, or in its `did:web` or an alias.
 pub fn is_own_name(config: &Config, host: &str) -> bool {
     let names = |did: &Did| {
         did.method() == "web" && did.identifier().split('%').next().is_some_and(|name| name.eq_ignore_ascii_case(host))
     };
-    let (server, aliases) = (&config.server, &config.identity.did_aliases);
-    host.eq_ignore_ascii_case(server.public_url.host()) || names(&server.did) || aliases.iter().any(names)
+    config.server.origins().any(|origin| host.eq_ignore_ascii_case(origin.host())) || config.own_dids().any(names)
 }
 
 /// A handle's host serves its DID and nothing else, so that it cannot pass for the PDS.

@@ -73,7 +73,11 @@ pub async fn plc_key(identities: &'static Identities, progress: impl Fn(&Tally))
         keys.replace_earlier(data);
         Ok(())
     };
-    let update =
-        Update { audit: ("atoll.keys.rotate_plc", json!({ "after": key })), concerns: is_plc, change: &change };
+    let update = Update {
+        audit: ("atoll.keys.rotate_plc", json!({ "after": key })),
+        concerns: is_plc,
+        change: &change,
+        rename: &|_, _| None,
+    };
     Ok(RotatedPlcKey { key, tally: update.apply_to_all(identities, progress).await? })
 }

@@ -46,7 +46,7 @@ pub(super) fn sign(oauth: &Oauth, did: &Did, client_id: &str, token_id: &str, jk
     let server = &oauth.config.server;
     let now = unix_seconds();
     let claims = Claims {
-        iss: server.public_url.as_str(),
+        iss: server.issuer().as_str(),
         aud: server.did.as_str(),
         sub: did.as_str(),
         jti: token_id,
@@ -103,7 +103,7 @@ pub async fn admit(oauth: &'static Oauth, reads: &'static Reads, request: &Parts
     let verified =
         oauth.accounts.tokens.verify(token).ok().filter(|token| token.typ == Type::Access).ok_or_else(unverified)?;
     let claims: Claims = verified.claims().map_err(|_| unverified())?;
-    if claims.aud != oauth.config.server.did.as_str() {
+    if !oauth.config.is_audience(claims.aud) {
         return Err(unverified());
     }
     if claims.exp <= unix_seconds() {

@@ -12,6 +12,7 @@ use crate::{
     store::account::{adopt::open_session, session::Kind},
 };
 
+#[derive(Hash)]
 pub struct Grant {
     pub client_id: String,
     /// The pin of a confidential client's key.

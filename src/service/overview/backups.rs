@@ -1,4 +1,4 @@
-//! When `atoll backup create` last succeeded.
+//! When a backup last succeeded.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -15,13 +15,14 @@ pub async fn note(conn: &Conn, taken_at: Timestamp) -> Result<()> {
     conn.execute(sql, &[&taken_at]).await.map(drop)
 }
 
+pub async fn last(conn: &Conn) -> Result<Option<Timestamp>> {
+    Ok(conn.query_opt("SELECT taken_at FROM last_backup", &[]).await?.map(|row| row.get("taken_at")))
+}
+
 /// Only a warning, as the host may be backed up by other means.
 pub async fn check(conn: &Conn) -> Result<Diagnosis> {
-    let fix = "Run `atoll backup create DIR` every day, unless you back up by other means.";
-    let Some(row) = conn.query_opt("SELECT taken_at FROM last_backup", &[]).await? else {
-        return Ok(Diagnosis::warning("No backup has been made.", fix));
-    };
-    let taken_at: Timestamp = row.get("taken_at");
+    let fix = "Set ATOLL_BACKUP_DESTINATION or run `atoll backup create` daily, unless you back up by other means.";
+    let Some(taken_at) = last(conn).await? else { return Ok(Diagnosis::warning("No backup has been made.", fix)) };
     let said = format!("The last one is of {}.", taken_at.strftime("%-d %b %Y, %H:%M UTC"));
     let is_old = taken_at.duration_until(Timestamp::now()) > AGE_MAX;
     Ok(if is_old { Diagnosis::warning(said, fix) } else { Diagnosis::ok(said) })

@@ -17,6 +17,7 @@ use crate::base::{
     error::Result,
 };
 
+#[derive(Hash)]
 pub struct Account {
     pub did: Did,
     pub handle: Handle,
@@ -35,6 +36,7 @@ pub struct Account {
     pub codes: Vec<MailedCode>,
 }
 
+#[derive(Hash)]
 pub struct AppPassword {
     pub name: String,
     pub password_hash: String,
@@ -42,6 +44,7 @@ pub struct AppPassword {
     pub created_at: Timestamp,
 }
 
+#[derive(Hash)]
 pub struct RefreshToken {
     pub id: String,
     pub successor_id: Option<String>,
@@ -50,6 +53,7 @@ pub struct RefreshToken {
     pub expires_at: Timestamp,
 }
 
+#[derive(Hash)]
 pub struct MailedCode {
     pub purpose: Purpose,
     pub code: String,
@@ -61,7 +65,26 @@ impl Account {
         self.takedown_ref.is_none() && self.deactivated_at.is_none()
     }
 
-    /// Returns its id. The same transaction must give it a repository.
+    /// Takes its handle and address from any other account, which the other server has changed since it was stored
+    /// here. Those accounts must be stored again, so their ids are returned.
+    pub async fn free_names(&self, conn: &Conn) -> Result<Vec<AccountId>> {
+        let sql = "UPDATE accounts SET handle = 'id' || id || '.invalid', email = id || '@example.invalid'
+                   WHERE (handle = $2 OR email = $3) AND did <> $1 RETURNING id";
+        let rows =
+            conn.query(sql, &[&self.did.as_str(), &self.handle.as_str(), &super::normalize(&self.email)]).await?;
+        Ok(rows.iter().map(|row| row.get("id")).collect())
+    }
+
+    /// Makes room for `insert` to store the account again, with its id and its content.
+    pub async fn clear(tx: &Tx, id: AccountId) -> Result<()> {
+        let sql = "WITH sessions AS (DELETE FROM sessions WHERE account_id = $1),
+                       codes AS (DELETE FROM email_codes WHERE account_id = $1),
+                       preferences AS (DELETE FROM preferences WHERE account_id = $1)
+                   DELETE FROM app_passwords WHERE account_id = $1";
+        tx.execute(sql, &[&id]).await.map(drop)
+    }
+
+    /// Returns its id. The same transaction must give a new account its repository.
     pub async fn insert(
         &self,
         accounts: &Accounts,
@@ -72,7 +95,10 @@ impl Account {
         let sql = "
             INSERT INTO accounts (did, handle, email, email_confirmed_at, password_hash, signing_key, takedown_ref,
                 deactivated_at, delete_after, invites_disabled, created_at)
-            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) RETURNING id";
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+            ON CONFLICT (did) DO UPDATE SET handle = $2, email = $3, email_confirmed_at = $4, password_hash = $5,
+                signing_key = $6, takedown_ref = $7, deactivated_at = $8, delete_after = $9, invites_disabled = $10
+            RETURNING id";
         let did = self.did.as_str();
         let handle = self.handle.as_str();
         let email = super::normalize(&self.email);
@@ -190,7 +216,7 @@ pub struct Invite {
     pub uses: Vec<(String, Timestamp)>,
 }
 
-/// Passes over the invites that are here already. The accounts that used them must be here.
+/// Brings the invites that are here already up to date. The accounts that used them must be here.
 pub async fn insert_invites(conn: &Conn, invites: &[Invite]) -> Result<()> {
     let uses = invites.iter().flat_map(|invite| invite.uses.iter().map(move |(did, time)| (&invite.code, did, time)));
     let uses: Vec<_> = uses.collect();
@@ -198,7 +224,9 @@ pub async fn insert_invites(conn: &Conn, invites: &[Invite]) -> Result<()> {
         WITH codes AS (
             INSERT INTO invite_codes (code, available, used, disabled, for_account, created_by, created_at)
             SELECT * FROM unnest($1::text[], $2::int4[], $3::int4[], $4::bool[], $5::text[], $6::text[], $7::timestamptz[])
-            ON CONFLICT DO NOTHING
+            ON CONFLICT (code) DO UPDATE SET available = excluded.available, used = excluded.used, disabled = excluded.disabled
+            WHERE (invite_codes.available, invite_codes.used, invite_codes.disabled)
+                <> (excluded.available, excluded.used, excluded.disabled)
         ), uses AS (
             INSERT INTO invite_uses (code, used_by, used_at) SELECT * FROM unnest($8::text[], $9::text[], $10::timestamptz[])
             ON CONFLICT DO NOTHING RETURNING code, used_by

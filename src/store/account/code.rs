@@ -17,7 +17,7 @@ pub const LIFETIME_MINUTES: u64 = 15;
 pub const LIFETIME: Duration = Duration::from_mins(LIFETIME_MINUTES);
 
 protocol::words! {
-    #[derive(postgres_types::FromSql)]
+    #[derive(Hash, postgres_types::FromSql)]
     #[postgres(name = "text", allow_mismatch, rename_all = "snake_case")]
     pub enum Purpose {
         ConfirmEmail = "confirm_email",

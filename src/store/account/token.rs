@@ -125,7 +125,7 @@ impl RefreshToken {
 
 fn claims<'t>(config: &Config, token: &'t Token, typ: Type) -> Result<Claims<'t>> {
     let claims: Claims = token.claims().map_err(|_| unverified())?;
-    if claims.aud != config.server.did.as_str() || claims.cnf.is_some() || claims.lxm.is_some() {
+    if !config.is_audience(claims.aud) || claims.cnf.is_some() || claims.lxm.is_some() {
         return Err(unverified());
     }
     if token.typ == typ { Ok(claims) } else { Err(Kind::InvalidToken.because("This is the wrong type of token")) }

@@ -12,7 +12,7 @@ use crate::{
     base::{
         config::Config,
         db::{AccountId, Conn, Db, Lookup, Reads, Row},
-        error::Result,
+        error::{Error, Kind, Result},
     },
     store::account::{Lock, Status},
 };
@@ -37,8 +37,19 @@ impl Public {
         blobs: &'static Blobs,
         range: Range<u64>,
     ) -> Result<impl Stream<Item = Result<Bytes>> + use<>> {
-        let mut chunks = Store::of(blobs, self.backend)?.download(self.cid, self.size, range).await?;
-        let first = chunks.try_next().await?;
+        let store = Store::of(blobs, self.backend)?;
+        let begin = |range| async move {
+            let mut chunks = store.download(self.cid, self.size, range).await?;
+            Ok::<_, Error>((chunks.try_next().await?, chunks))
+        };
+        let (first, chunks) = match begin(range.clone()).await {
+            // The bytes are missing, and a restore may be about to bring them.
+            Err(error) if error.kind() == Kind::Internal => {
+                Box::pin(super::awaited::wait_for(blobs.db, self.cid)).await?;
+                Box::pin(begin(range)).await?
+            }
+            begun => begun?,
+        };
         Ok(stream::iter(first.map(Ok)).chain(chunks))
     }
 }

@@ -4,6 +4,7 @@
 //! collector commits a tombstone before it deletes, and neither is granted while the other stands.
 
 pub mod adopt;
+pub mod awaited;
 pub mod block;
 pub mod cleanup;
 mod index;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use codec::Cid;
-use futures_util::{Stream, TryStreamExt};
+use futures_util::{Stream, TryFutureExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use super::{Backend, Blobs, backend_of, cid_of, store::Store, upload};
@@ -22,33 +22,32 @@ pub struct Object {
 }
 
 impl Object {
-    fn from_row(row: &Row) -> Result<Self> {
+    pub(super) fn from_row(row: &Row) -> Result<Self> {
         Ok(Self { cid: cid_of(row)?, size: row.get::<_, i64>("size") as u64, backend: backend_of(row)? })
     }
 
-    /// Hands over the bytes in order, and then fails unless they match the CID. Only a failure of `each` is the outer
-    /// error, so that a caller can tell its own trouble from the blob's.
-    pub async fn read(
-        self,
-        blobs: &'static Blobs,
-        mut each: impl AsyncFnMut(Bytes) -> Result<()>,
-    ) -> Result<Result<(), Error>> {
-        let mut hasher = Sha256::new();
-        let mut chunks = match Store::of(blobs, self.backend)?.read(self.cid, self.size, 0..self.size).await {
-            Ok(chunks) => chunks,
-            Err(error) => return Ok(Err(error)),
-        };
-        loop {
-            match chunks.try_next().await {
-                Ok(Some(chunk)) => {
-                    hasher.update(&chunk);
-                    each(chunk).await?;
-                }
-                Ok(None) => return Ok(matches(self.cid, Cid::raw_from_digest(hasher.finalize().into()))),
-                Err(error) => return Ok(Err(error)),
-            }
-        }
+    /// The bytes in order, and then an error unless they match the CID.
+    pub fn read(self, blobs: &'static Blobs) -> impl Stream<Item = Result<Bytes>> {
+        let chunks = async move { Store::of(blobs, self.backend)?.read(self.cid, self.size, 0..self.size).await };
+        hashed(chunks.try_flatten_stream(), move |digest| matches(self.cid, Cid::raw_from_digest(digest)))
     }
+
+    pub async fn check(self, blobs: &'static Blobs) -> Result<()> {
+        self.read(blobs).try_for_each(async |_| Ok(())).await
+    }
+}
+
+/// Passes chunks on, and ends as `judge` says of their SHA-256.
+pub fn hashed<E>(
+    chunks: impl Stream<Item = Result<Bytes, E>>,
+    judge: impl FnOnce([u8; 32]) -> Result<(), E>,
+) -> impl Stream<Item = Result<Bytes, E>> {
+    stream::try_unfold((Box::pin(chunks), Sha256::new(), judge), async |(mut chunks, hasher, judge)| {
+        match chunks.try_next().await? {
+            Some(chunk) => Ok(Some((chunk.clone(), (chunks, hasher.chain_update(chunk), judge)))),
+            None => judge(hasher.finalize().into()).map(|()| None),
+        }
+    })
 }
 
 fn matches(wanted: Cid, found: Cid) -> Result<()> {
@@ -71,7 +70,7 @@ pub async fn check(blobs: &'static Blobs, account: AccountId, mut damaged: impl 
         for row in &page {
             let object = Object::from_row(row)?;
             // It may have been deleted or moved since it was listed.
-            if let Err(error) = object.read(blobs, async |_| Ok(())).await?
+            if let Err(error) = object.check(blobs).await
                 && owned(blobs.db, account, object.cid).await? == Some(object)
             {
                 damaged(format!("blob {} cannot be read: {error}", object.cid));
@@ -136,7 +135,7 @@ pub async fn remains(blobs: &'static Blobs, account: AccountId, cid: Cid, size: 
     let backends = Backend::ALL.map(Backend::as_str);
     for row in blobs.db.query(sql, &[&cid.to_string(), &size, &&backends[..]]).await? {
         let object = Object::from_row(&row)?;
-        if object.read(blobs, async |_| Ok(())).await?.is_ok() {
+        if object.check(blobs).await.is_ok() {
             return Ok(Remains::Stored(object));
         }
     }
@@ -156,12 +155,4 @@ pub async fn adopt_all(config: &Config, tx: &Tx, lost: &[Cid]) -> Result<()> {
     tx.execute("DELETE FROM blobs WHERE cid = ANY ($1)", &[&lost]).await?;
     tx.execute("UPDATE blobs SET backend = $1 WHERE backend <> $1", &[&backend]).await?;
     tx.execute("DELETE FROM blob_cleanup WHERE backend <> $1", &[&backend]).await.map(drop)
-}
-
-/// Puts the bytes of a blob that has its owner already into the store for new blobs.
-pub async fn put(blobs: &'static Blobs, cid: Cid, chunks: impl Stream<Item = Result<Bytes>>) -> Result<()> {
-    let store = Store::of(blobs, blobs.config.blobs.storage)?;
-    let staged = store.stage(chunks).await?;
-    matches(cid, staged.cid)?;
-    store.put(staged).await
 }

@@ -47,7 +47,16 @@ pub async fn insert(conn: &Conn, events: &[Event]) -> Result<()> {
     conn.execute(sql, columns).await.map(drop)
 }
 
-/// Leaves the commits of a taken-down account out of replay.
-pub async fn withhold(tx: &Tx, account_id: AccountId) -> Result<()> {
-    tx.execute("INSERT INTO withheld_accounts (account_id) VALUES ($1)", &[&account_id]).await.map(drop)
+/// Leaves the commits of a taken-down account out of replay, or lets them in again.
+pub async fn set_withheld(tx: &Tx, account_id: AccountId, is_withheld: bool) -> Result<()> {
+    let sql = match is_withheld {
+        true => "INSERT INTO withheld_accounts (account_id) VALUES ($1) ON CONFLICT DO NOTHING",
+        false => "DELETE FROM withheld_accounts WHERE account_id = $1",
+    };
+    tx.execute(sql, &[&account_id]).await.map(drop)
+}
+
+/// Gives back the numbers above `seq` to the other server. No subscriber may have seen them.
+pub async fn forget_after(tx: &Tx, seq: i64) -> Result<()> {
+    tx.execute("DELETE FROM events WHERE seq > $1", &[&seq]).await.map(drop)
 }

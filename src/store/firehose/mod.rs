@@ -3,6 +3,7 @@
 //! One reader per node follows the table into a ring. A subscriber is a cursor: into the ring, or behind it, the table.
 
 pub mod adopt;
+pub mod deletions;
 mod event;
 pub mod frame;
 mod leftovers;

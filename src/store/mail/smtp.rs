@@ -54,10 +54,13 @@ impl Smtp {
     pub fn new(config: &Config, url: &SmtpUrl, from: &Mailbox) -> Result<Self> {
         let settings = &config.mail;
         let mode = config.mail.tls.unwrap_or(url.tls);
-        let verified = || TlsParameters::new(url.host.clone()).map_err(Error::internal);
+        let parameters = || {
+            let builder = TlsParameters::builder(url.host.clone()).dangerous_accept_invalid_certs(!settings.verify);
+            builder.build().map_err(Error::internal)
+        };
         let tls = match mode {
-            SmtpTls::Implicit => Tls::Wrapper(verified()?),
-            SmtpTls::StartTls => Tls::Required(verified()?),
+            SmtpTls::Implicit => Tls::Wrapper(parameters()?),
+            SmtpTls::StartTls => Tls::Required(parameters()?),
             SmtpTls::None => Tls::None,
         };
         let mut builder = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(&url.host)

@@ -68,6 +68,8 @@ fn a_backup_taken_under_writes_restores_one_moment_and_relays_go_on() {
     let lost_rev = text(&alice.create(post("lost")).ok()["commit"]["rev"]);
     let cursor: i64 = pds.sql().value("SELECT max(seq) FROM events", &[]);
     pds.stop();
+    // Without the record of their deletion, the blobs show that the backup has them.
+    fs::remove_dir_all(shelf.file("erased")).unwrap();
     pds.sql().execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
     let restored = shelf.run(pds.set("ATOLL_BLOB_STORAGE", "s3"), "restore").ok();
     assert_eq!([&restored["announced"], &restored["repositories"]["verified"], &restored["blobs"]], [2, 2, 3]);

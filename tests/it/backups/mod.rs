@@ -1,6 +1,9 @@
 //! Backups, and the drill of `docs/backups.md`.
 
+mod archives;
 mod drill;
+mod off_site;
+mod parts;
 pub mod recovery;
 mod refusals;
 mod versions;
@@ -32,6 +35,40 @@ impl Shelf {
     fn run(&self, pds: &Pds, action: &str) -> Output {
         crate::harness::run(self.command(pds, action), "")
     }
+}
+
+/// A key of `age`, in a file as an editor on Windows would save it.
+struct AgeKey {
+    public: String,
+    file: String,
+    _folder: TempDir,
+}
+
+impl AgeKey {
+    #[expect(deprecated, reason = "Debian's `age` must open what is encrypted to it")]
+    fn new() -> Self {
+        use age::secrecy::ExposeSecret;
+        let (key, folder) = (age::x25519::Identity::generate(), scratch());
+        let file = folder.path().join("key.txt").display().to_string();
+        fs::write(&file, format!("# ours\r\n{}\r\n\r\n", key.to_string().expose_secret())).unwrap();
+        Self { public: key.to_public().to_string(), file, _folder: folder }
+    }
+}
+
+fn files_in(path: &std::path::Path) -> Vec<PathBuf> {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flat_map(|entry| files_in(&entry.unwrap().path())).collect(),
+        Err(_) => Vec::from_iter(path.exists().then(|| path.to_owned())),
+    }
+}
+
+/// The copies of a blob among the files of backups.
+fn copies(folder: &std::path::Path, blob: &crate::harness::Value) -> Vec<PathBuf> {
+    let is_copy = |file: &PathBuf| {
+        let name = file.strip_prefix(folder).unwrap().to_str().unwrap();
+        name.starts_with("blobs") && name.contains(&crate::blobs::cid(blob))
+    };
+    files_in(folder).into_iter().filter(is_copy).collect()
 }
 
 /// Stands before one of PostgreSQL's programs: it notes the arguments, and lets the program start once it is opened.

@@ -14,7 +14,6 @@ fn damage_to_any_file_of_a_backup_is_noticed_before_anything_is_restored() {
     let alice = pds.sign_up("alice.test");
     let blob: codec::Cid = cid(&publish(&alice, "picture", &content(1, 1000))).parse().unwrap();
     shelf.run(&pds, "create").ok();
-    shelf.run(&pds, "create").fails("is not empty");
     let mut target = Pds::builder().start();
     target.stop();
 
@@ -31,7 +30,7 @@ fn damage_to_any_file_of_a_backup_is_noticed_before_anything_is_restored() {
     shelf.run(&target, "verify").ok();
     let manifest = fs::read_to_string(shelf.file("manifest.json")).unwrap();
     for (old, new, words) in
-        [("\"accounts\": 1", "\"accounts\": 2", "is damaged"), ("\"format\": 1", "\"format\": 2", "has format 2")]
+        [("\"accounts\": 1", "\"accounts\": 2", "is damaged"), ("\"format\": 1", "\"format\": 3", "has format 3")]
     {
         fs::write(shelf.file("manifest.json"), manifest.replace(old, new)).unwrap();
         shelf.run(&target, "verify").fails(words);

@@ -116,6 +116,19 @@ impl S3 {
             .env("ATOLL_S3_SECRET_ACCESS_KEY", SECRET_KEY)
     }
 
+    pub fn keeps_backups(&self, builder: Builder) -> Builder {
+        builder
+            .env("ATOLL_BACKUP_DESTINATION", format!("s3://{BUCKET}/hosts/ours"))
+            .env("ATOLL_BACKUP_S3_ENDPOINT", format!("http://127.0.0.1:{}", self.link.port))
+            .env("ATOLL_BACKUP_S3_ACCESS_KEY_ID", ACCESS_KEY)
+            .env("ATOLL_BACKUP_S3_SECRET_ACCESS_KEY", SECRET_KEY)
+    }
+
+    /// Where `s3s-fs` has the files of those backups.
+    pub fn backup_folder(&self) -> PathBuf {
+        self.folder.path().join(BUCKET).join("hosts/ours")
+    }
+
     pub fn keep_versions(&self) {
         let on = VersioningConfiguration::builder().status(BucketVersioningStatus::Enabled).build();
         RUNTIME

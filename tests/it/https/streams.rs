@@ -104,6 +104,10 @@ fn stalled_downloads_on_streams_are_as_few_as_on_connections() {
         client.send((0..100).flat_map(|n| get(2 * n + 1, &path)).collect());
         (0..100).for_each(|_| drop(client.until(HEADERS).unwrap()));
         crowd.push(client);
+        // Age is counted in whole seconds.
+        if crowd.len() == 1 {
+            std::thread::sleep(std::time::Duration::from_secs(2));
+        }
     }
     // They have asked for 16 GB. All but 512 are reset, the oldest first.
     (0..100).for_each(|_| drop(crowd[0].until(RESET).unwrap()));

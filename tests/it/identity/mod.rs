@@ -1,5 +1,6 @@
 mod directory;
 mod handles;
+mod hostname;
 pub mod journal;
 mod operations;
 mod outbound;

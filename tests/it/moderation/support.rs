@@ -44,7 +44,10 @@ fn a_stolen_account_is_locked_and_given_back_by_mail() {
     assert_eq!(accounts(&["set-email", "alice.test", "Own@example.com"]).ok()["email"], "own@example.com");
     assert_eq!(accounts(&["set-handle", "own@example.com", "@Alicia.test"]).ok()["handle"], "alicia.test");
     reset(&resend(1)).ok();
-    assert_eq!(smtp.deliveries().iter().rfind(|mail| code_in(&mail.message).is_some()).unwrap().recipients, ["own@example.com"]);
+    assert_eq!(
+        smtp.deliveries().iter().rfind(|mail| code_in(&mail.message).is_some()).unwrap().recipients,
+        ["own@example.com"]
+    );
     pds.sign_in("alicia.test", PASSWORD);
 
     smtp.refuse("RCPT", "550 No such mailbox");

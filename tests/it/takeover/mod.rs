@@ -1,6 +1,8 @@
 //! `atoll import reference`.
 
 mod faults;
+mod large;
+mod live;
 pub mod reference;
 mod settings;
 mod whole;

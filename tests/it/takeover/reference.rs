@@ -19,6 +19,7 @@ use crate::{
 pub struct Reference {
     process: Process,
     folder: TempDir,
+    port: u16,
 }
 
 impl Reference {
@@ -48,15 +49,28 @@ impl Reference {
         let lines: Vec<_> = variables.iter().map(|(name, value)| format!("{name}={value}\n")).collect();
         fs::write(data.join("pds.env"), lines.concat()).unwrap();
 
+        Self { process: Self::spawn(&data, successor.port), folder, port: successor.port }
+    }
+
+    fn spawn(data: &Path, port: u16) -> Process {
         let cache =
             env::var_os("XDG_CACHE_HOME").map_or_else(|| env::home_dir().unwrap().join(".cache"), PathBuf::from);
         let installed = env::var_os("ATOLL_TEST_REFERENCE").map_or(cache.join("atoll/reference"), PathBuf::from);
         let mut node = Command::new("node");
         node.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
-        node.arg(installed.join("start.mjs")).envs(variables);
+        node.arg(installed.join("start.mjs")).envs(atoll::base::config::env_file::read(&data.join("pds.env")).unwrap());
         let mut process = Process::spawn(node);
-        process.wait_for_port(successor.port);
-        Self { process, folder }
+        process.wait_for_port(port);
+        process
+    }
+
+    pub fn stop(&mut self) {
+        self.process.signal(Signal::TERM);
+        self.process.wait();
+    }
+
+    pub fn resume(&mut self) {
+        self.process = Self::spawn(&self.data(), self.port);
     }
 
     /// Leaves its write-ahead logs as they are, and moves its folder, as a container's volume has another path outside.

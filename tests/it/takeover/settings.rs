@@ -33,7 +33,8 @@ fn installation() -> TempDir {
     };
     create(
         "account.sqlite",
-        "CREATE TABLE kysely_migration AS SELECT '007' AS name; CREATE TABLE actor (did); CREATE TABLE invite_code (code);
+        "CREATE TABLE kysely_migration AS SELECT '007' AS name, '2026-01-01T00:00:00.000Z' AS timestamp;
+          CREATE TABLE actor (did); CREATE TABLE invite_code (code);
          CREATE TABLE account (did, email, passwordScrypt); CREATE TABLE app_password (passwordScrypt);
          CREATE TABLE refresh_token (id); CREATE TABLE token (tokenId)",
     );
@@ -154,6 +155,60 @@ fn the_result_routes_as_the_reference_did_whatever_init_wrote() {
 }
 
 #[test]
+fn the_settings_file_is_rewritten_with_each_name_once_and_no_variable_is_dropped_unsaid() {
+    let folder = installation();
+    let file = folder.path().join("atoll.env");
+    let command = |args: &[&str]| {
+        let mut command = atoll();
+        command.args(args).arg("--env-file").arg(&file);
+        run(command, "")
+    };
+    command(&["init", "--hostname", "pds.example.com", "--https"]).succeeds();
+    let first_key = atoll::base::config::env_file::read(&file).unwrap()["ATOLL_PLC_ROTATION_KEY"].clone();
+    let more = "PDS_ACCEPTING_REPO_IMPORTS=false\nPDS_LOGO_URL=https://example.com/logo.png\nPDS_INVITE_EPOCH=5
+        PDS_PRIMARY_COLOR=#336699\nPDS_FUTURE=1\nPDS_BLOBSTORE_S3_BUCKET=media\nPDS_BLOBSTORE_S3_REGION=eu-west-1
+        PDS_EMAIL_SMTP_URL=smtp://u:p?w@mail.example.com:25/?ignoreTLS=true&tls.rejectUnauthorized=false&pool=true\n";
+    fs::write(folder.path().join("pds.env"), format!("{PDS_ENV}{more}")).unwrap();
+    let import = ["import", "reference", "--from", folder.path().to_str().unwrap()];
+    let output = command(&[&import[..], &["--write-settings"]].concat());
+    assert_eq!(output.succeeds(), "");
+    let named: Vec<_> = output.stderr.lines().filter_map(|line| line.strip_prefix("atoll: warning: ")).collect();
+    assert_eq!(named.len(), 4, "{named:?}");
+    for words in ["\"pool\"", "LOG_ENABLED", "PDS_FUTURE", "PDS_INVITE_EPOCH has no match in Atoll: accounts earn"] {
+        assert!(named.iter().any(|warning| warning.contains(words)), "{words} in {named:?}");
+    }
+    let (written, entries) =
+        (fs::read_to_string(&file).unwrap(), atoll::base::config::env_file::entries(&file).unwrap());
+    for (name, value) in [
+        ("ATOLL_PLC_ROTATION_KEY", "WlpaWlpaWlpaWlpaWlpaWlpaWlpaWlpaWlpaWlpaWlo="),
+        ("ATOLL_IMPORT_ENABLED", "false"),
+        ("ATOLL_BRAND_LOGO", "https://example.com/logo.png"),
+        ("ATOLL_BRAND_COLOR", "#336699"),
+        ("ATOLL_EMAIL_SMTP_URL", "smtp://u:p?w@mail.example.com:25/"),
+        ("ATOLL_EMAIL_SMTP_TLS", "none"),
+        ("ATOLL_EMAIL_SMTP_VERIFY", "false"),
+        ("ATOLL_BLOB_STORAGE", "s3"),
+        ("ATOLL_S3_ENDPOINT", "https://s3.eu-west-1.amazonaws.com"),
+    ] {
+        let values = entries.iter().filter(|entry| entry.name == name).map(|entry| &entry.value);
+        assert_eq!(Vec::from_iter(values), [value], "{name}");
+    }
+    assert!(written.contains(&first_key) && !written.contains("MAX_ACCOUNT"));
+    assert_eq!(std::os::unix::fs::PermissionsExt::mode(&file.metadata().unwrap().permissions()) & 0o777, 0o600);
+    command(&[&import[..], &["--write-settings"]].concat()).succeeds();
+    assert_eq!(fs::read_to_string(&file).unwrap(), written);
+    let again = command(&["backup", "list", "/nowhere"]);
+    assert!(!again.stderr.contains("warning"), "{}", again.stderr);
+    let variables = atoll::base::config::env_file::read(&file).unwrap();
+    atoll::base::config::Config::load(atoll::base::config::Mode::Production, variables).map(drop).unwrap();
+
+    let closed = Pds::builder().env("ATOLL_IMPORT_ENABLED", false).start();
+    let alice = closed.sign_up("alice.test");
+    let own = alice.query("com.atproto.sync.getRepo", &[("did", &alice.did)]).bytes();
+    crate::repos::import::import(&alice, own).fails(400, "InvalidRequest").mentions("not accepting");
+}
+
+#[test]
 fn events_that_the_reference_would_replay_are_copied() {
     let (folder, pds) = (installation(), Pds::builder().env("ATOLL_EVENT_RETENTION_ENABLED", true).stopped());
     let forty_days = 40 * 86_400_000_u64;
@@ -184,7 +239,7 @@ fn only_an_empty_database_is_taken_and_only_from_one_source() {
         .unwrap()
         .execute("UPDATE sqlite_sequence SET seq = 7", [])
         .unwrap();
-    import(&pds, &folder).fails("before it was used again");
+    import(&pds, &folder).fails("has been used since a takeover");
 }
 
 #[test]

@@ -76,6 +76,9 @@ fn users_and_relays_of_200_accounts_notice_nothing() {
     assert_eq!(done.succeeds(), dry.succeeds());
     assert!(before == snapshot(&reference.data()), "the source was changed");
     pds.cli(&["repos", "verify"]).succeeds();
+    let allowance = pds.cli(&["limits", "show", &cast[4].did]).ok();
+    assert_eq!(allowance["limits"]["ATOLL_BLOB_MAX_ACCOUNT_COUNT"], 6);
+    pds.sql().execute("UPDATE accounts SET quota_repo_blocks = NULL, quota_blob_count = NULL");
     QUOTAS.iter().for_each(|(name, _)| _ = pds.unset(name));
     apply(&mut pds, &done.stdout);
     pds.set("ATOLL_INVITE_CODE_REQUIRED", true);
@@ -110,7 +113,7 @@ fn users_and_relays_of_200_accounts_notice_nothing() {
     // A late repeat brings back nothing that has been deleted since.
     pds.stop();
     let count = pds.sql().count("accounts");
-    assert_eq!(run(reference.import(&pds, &[]), "").succeeds(), done.stdout);
+    assert!(run(reference.import(&pds, &[]), "").stderr.contains("taken over already"));
     assert_eq!(pds.sql().count("accounts"), count);
 }
 

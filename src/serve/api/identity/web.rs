@@ -43,7 +43,7 @@ async fn did_of_host(call: &Call, (): (), (): ()) -> Result<Response> {
 }
 
 async fn own_document(call: &Call, (): (), (): ()) -> Result<Json<Value>> {
-    host::document(call.app.identities.config)
+    host::document(call.app.identities.config, call.host().unwrap_or_default())
         .map(Json)
         .ok_or_else(|| Kind::NoSuchPage.because("The server's DID is not a did:web"))
 }

@@ -6,6 +6,7 @@ use codec::Cid;
 use super::{BLOBS, Frame, PAGE_SIZE, Staffer, access::parse, action, view};
 use crate::{
     base::error::{Error, Result},
+    recovery::backup::purge_blob,
     serve::{
         http::Response,
         web::{
@@ -65,7 +66,7 @@ async fn show(staffer: &Staffer<'_>) -> Result<Response> {
 }
 
 async fn purge(staffer: &Staffer<'_>) -> FormResult {
-    let purged = block::purge(staffer.app.blobs, &parse(staffer.asked("cid"))?, &staffer.actor).await?;
+    let purged = purge_blob(staffer.app, parse(staffer.asked("cid"))?, &staffer.actor).await?;
     if !purged.problems.is_empty() {
         let problems = purged.problems.join(" ");
         return Err(Error::invalid(format!(

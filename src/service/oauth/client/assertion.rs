@@ -66,7 +66,7 @@ impl Credentials {
         let Header { kid } = token.header().map_err(|_| refuse("The client assertion needs a kid"))?;
         let claims: Claims =
             token.claims().map_err(|_| refuse("The client assertion needs iss, sub, aud, jti and iat"))?;
-        claims.check(id, oauth.config.server.public_url.as_str())?;
+        claims.check(id, oauth.config.server.issuer().as_str())?;
 
         if client.keys_named(&kid).next().is_none() {
             client = Client::no_older_than(oauth, id, REFETCH_AFTER).await?;

@@ -80,7 +80,7 @@ impl Claims<'_> {
             "The DPoP proof's jti is empty"
         } else if !self.is_for(&request.method) {
             "The DPoP proof's htm is not this request's method"
-        } else if !self.is_at(config.server.public_url.as_str(), request.uri.path()) {
+        } else if !config.server.origins().any(|origin| self.is_at(origin.as_str(), request.uri.path())) {
             "The DPoP proof's htu is not this request's URL"
         } else if (self.iat - unix_seconds() as f64).abs() > CLOCK_TOLERANCE_SECONDS {
             "The DPoP proof's iat is too far from the present; check the device's clock"

@@ -92,6 +92,7 @@ pub async fn import(
     session_id: Option<SessionId>,
     archive: impl Stream<Item = Result<Bytes>>,
 ) -> Result<()> {
+    require_enabled(repos.config)?;
     let _turn = Turn::take(&repos.imports, account_id)?;
     let quotas = Quotas::of(repos.config, &repos.db.conn().await?, account_id).await?;
     let (sender, chunks) = mpsc::channel(8);
@@ -113,6 +114,11 @@ pub async fn import(
         replaced.map_err(|_| Error::unavailable("The import took too long; try again later"))?
     };
     repos.imports.loading.run_async(replace).await
+}
+
+pub fn require_enabled(config: &Config) -> Result<()> {
+    // The reference's words.
+    config.repos.import_enabled.then_some(()).ok_or_else(|| Error::invalid("Service is not accepting repo imports"))
 }
 
 fn under_way() -> Error {

@@ -1,5 +1,7 @@
 //! Blobs as objects, under `blobs/<cid>`.
 
+mod objects;
+
 use std::{
     ops::Range,
     pin::Pin,
@@ -186,7 +188,7 @@ impl S3 {
     }
 
     /// One attempt only: after a retry succeeds, the first request could still arrive and take a new upload.
-    pub(super) async fn delete_at(&self, key: &str) -> Result<()> {
+    pub async fn delete_at(&self, key: &str) -> Result<()> {
         let request = self.client.delete_object().bucket(&self.bucket).key(key).customize();
         match request.config_override(without_retries()).send().await {
             Err(error) if error.code() != Some("NoSuchKey") => Err(failed(error)),
