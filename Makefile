@@ -31,7 +31,7 @@ FUZZ_SECONDS ?= 180
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard fuzz/targets/*.rs)))
 FUZZ := --dev --sanitizer none --target-dir "$(CARGO_TARGET_DIR)/fuzz"
 
-.PHONY: run test test-all test-newest-postgres soak lint fuzz docs bench bench-large node
+.PHONY: run test test-services test-release test-all test-newest-postgres soak lint fuzz docs bench bench-large node
 .NOTPARALLEL:
 
 run:
@@ -42,15 +42,21 @@ test:
 	@$(INSTALL) rust postgres
 	$(TEST) -- $(ARGS)
 
-test-all: test $(MODULES) $(REFERENCE)/start.mjs
-	@$(INSTALL) node python redis chromium nghttp2 caddy pebble promtool systemd seaweedfs plpgsql-check
-	@$(INSTALL) age pgbackrest pgbouncer newest-postgres=$(NEWEST)
+test-services: $(MODULES) $(REFERENCE)/start.mjs
+	@$(INSTALL) rust postgres node python redis chromium nghttp2 caddy pebble promtool systemd seaweedfs
+	@$(INSTALL) plpgsql-check age pgbackrest pgbouncer
 	$(if $(findstring https,$(SKIP)),@echo "Not run: the test of handles over HTTPS needs root for port 443.")
 	ATOLL_TEST_REFERENCE="$(REFERENCE)" $(TEST) -- --ignored $(SKIP) $(ON_RELEASE:%=--skip %) $(ARGS)
 	ATOLL_IO_DRIVER=epoll $(TEST) --test it -- $(or $(ARGS),server:: firehose::)
-	$(ON_NEWEST) --test it -- $(or $(ARGS),$(BY_VERSION))
+
+test-release:
+	@$(INSTALL) rust postgres redis
 	cargo build --locked --release
 	$(LOADED) --ignored $(ON_RELEASE)
+
+test-all: test test-services test-release
+	@$(INSTALL) newest-postgres=$(NEWEST)
+	$(ON_NEWEST) --test it -- $(or $(ARGS),$(BY_VERSION))
 
 test-newest-postgres:
 	@$(INSTALL) rust postgres newest-postgres=$(NEWEST)

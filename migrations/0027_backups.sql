@@ -4,8 +4,9 @@ ALTER TABLE host ADD id uuid NOT NULL DEFAULT gen_random_uuid();
 -- The folders and buckets that this host has backed up to.
 CREATE TABLE backup_places (
     destination text PRIMARY KEY,
-    -- The moment that its newest backup holds, and the public keys of that backup.
-    taken_at timestamptz NOT NULL,
+    -- The moment of its newest backup of the parts that the settings ask for.
+    taken_at timestamptz,
+    -- The public keys of its backups.
     recipients text[] NOT NULL,
     -- How far the firehose and the audit log have been searched for erasures to record there.
     erased_seq bigint NOT NULL,

@@ -246,3 +246,53 @@ tests:
         exp_alerts:
           - exp_labels: { job: "atoll", instance: "bad", severity: "critical" }
             exp_annotations: { summary: "The newest backup is older than two of its intervals" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_sign_ups_total{job="atoll",instance="a"}', values: 0+1x140 150+10x60 }
+    alert_rule_test:
+      - { alertname: AtollSignUpSpike, eval_time: 135m, exp_alerts: [] }
+      - alertname: AtollSignUpSpike
+        eval_time: 195m
+        exp_alerts:
+          - exp_labels: { job: "atoll", severity: "warning" }
+            exp_annotations: { summary: "Sign-ups are at five times their usual rate" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_accounts{job="atoll",instance="a"}', values: 1000x150 800x50 }
+    alert_rule_test:
+      - { alertname: AtollAccountsLost, eval_time: 135m, exp_alerts: [] }
+      - alertname: AtollAccountsLost
+        eval_time: 195m
+        exp_alerts:
+          - exp_labels: { job: "atoll", severity: "warning" }
+            exp_annotations: { summary: "The host has lost a tenth of its accounts in an hour" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_stored_bytes{job="atoll",instance="a"}', values: 1e10x150 2e10x50 }
+    alert_rule_test:
+      - { alertname: AtollStorageGrowth, eval_time: 135m, exp_alerts: [] }
+      - alertname: AtollStorageGrowth
+        eval_time: 195m
+        exp_alerts:
+          - exp_labels: { job: "atoll", severity: "warning" }
+            exp_annotations: { summary: "What accounts store has grown by a tenth in an hour" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_rate_limit_refusals_total{job="atoll",instance="a",bucket="xrpc"}', values: 0+6x140 900+600x60 }
+    alert_rule_test:
+      - { alertname: AtollRateLimitRefusals, eval_time: 135m, exp_alerts: [] }
+      - alertname: AtollRateLimitRefusals
+        eval_time: 195m
+        exp_alerts:
+          - exp_labels: { job: "atoll", bucket: "xrpc", severity: "warning" }
+            exp_annotations: { summary: "A rate limit keeps refusing requests" }
+  - interval: 1m
+    input_series:
+      - { series: 'atoll_quota_refusals_total{job="atoll",instance="a",quota="blob"}', values: 0x140 1+1x60 }
+    alert_rule_test:
+      - { alertname: AtollQuotaRefusals, eval_time: 135m, exp_alerts: [] }
+      - alertname: AtollQuotaRefusals
+        eval_time: 195m
+        exp_alerts:
+          - exp_labels: { job: "atoll", quota: "blob", severity: "warning" }
+            exp_annotations: { summary: "Accounts are being refused for a full quota" }

@@ -109,6 +109,38 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations: { summary: "A relay is far behind this host, or is not following it" }
+      - alert: AtollSignUpSpike
+        expr: |
+          sum by (job) (increase(atoll_sign_ups_total{job="atoll"}[1h])) > 100
+          and sum by (job) (rate(atoll_sign_ups_total{job="atoll"}[1h]))
+            > 5 * sum by (job) (rate(atoll_sign_ups_total{job="atoll"}[1d] offset 1h))
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Sign-ups are at five times their usual rate" }
+      - alert: AtollAccountsLost
+        expr: |
+          max by (job) (atoll_accounts{job="atoll"}) < 0.9 * max by (job) (atoll_accounts{job="atoll"} offset 1h) - 10
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "The host has lost a tenth of its accounts in an hour" }
+      - alert: AtollStorageGrowth
+        expr: |
+          max by (job) (atoll_stored_bytes{job="atoll"}) > 1.1 * max by (job) (atoll_stored_bytes{job="atoll"} offset 1h) + 5e9
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "What accounts store has grown by a tenth in an hour" }
+      - alert: AtollRateLimitRefusals
+        expr: |
+          sum by (job, bucket) (rate(atoll_rate_limit_refusals_total{job="atoll"}[10m])) > 1
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "A rate limit keeps refusing requests" }
+      - alert: AtollQuotaRefusals
+        expr: |
+          sum by (job, quota) (increase(atoll_quota_refusals_total{job="atoll"}[1h])) > 10
+        for: 15m
+        labels: { severity: warning }
+        annotations: { summary: "Accounts are being refused for a full quota" }
       - alert: AtollBackupLate
         expr: |
           time() - atoll_backup_success_time_seconds{job="atoll"} > 2 * (atoll_backup_interval_seconds{job="atoll"} > 0)

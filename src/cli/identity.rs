@@ -120,6 +120,9 @@ async fn move_accounts(app: &'static App, handles: Option<&Renaming>) -> Result<
         report["oldHandles"] = relocation::handles_under(app.identities, from).await?.into();
     }
     print(&report).and(tally.require_complete())?;
+    if tally.manual > 0 {
+        eprintln!("atoll: warning: the owners of the {} DIDs named above must point them to {here}", tally.manual);
+    }
     eprintln!("atoll: the accounts have moved; `atoll doctor` says what still needs the old name");
     Ok(())
 }

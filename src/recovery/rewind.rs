@@ -112,7 +112,7 @@ pub async fn rewind(
         record(stores.db, by, did, json!({ "phase": "attempt", "rev": rev, "records": changes.len() })).await?;
     }
     let mut run =
-        Rewinding { stores, account, session_id, mode, ops: Vec::new(), bytes: 0, outcome: Rewound::default() };
+        Rewinding { stores, account, by, session_id, mode, ops: Vec::new(), bytes: 0, outcome: Rewound::default() };
     for change in changes {
         run.add(change).await?;
         progress(&run.outcome);
@@ -164,9 +164,10 @@ fn words_of(record: &[u8]) -> String {
     text.unwrap_or_default().chars().take(EXAMPLE_CHARS).collect()
 }
 
-struct Rewinding {
+struct Rewinding<'a> {
     stores: &'static Stores,
     account: Account,
+    by: Requester<'a>,
     session_id: Option<SessionId>,
     mode: Mode,
     /// The next commit, and the size of its records.
@@ -175,7 +176,7 @@ struct Rewinding {
     outcome: Rewound,
 }
 
-impl Rewinding {
+impl Rewinding<'_> {
     async fn add(&mut self, RecordToRestore { path, replaced_rev, exists }: RecordToRestore) -> Result<()> {
         let (collection, rkey) = path.split_once('/').unwrap_or_default();
         let (collection, rkey): (Nsid, RecordKey) =
@@ -230,7 +231,7 @@ impl Rewinding {
         let stores = self.stores;
         let id = self.account.id;
         for blob in blob::find(record).map_err(Error::internal)? {
-            match objects::remains(stores.blobs, id, blob.cid, blob.size).await? {
+            match objects::remains(stores.blobs, id, blob.cid, blob.size, self.by).await? {
                 Remains::Stored(object) if self.mode == Mode::Write => {
                     objects::reclaim(stores.blobs, id, object, blob.mime_type).await?;
                 }

@@ -13,6 +13,7 @@ use crate::{
     base::{
         db::{AccountId, Conn},
         error::{Error, Kind, Result},
+        metrics,
         ratelimit::Meter,
     },
     service::{
@@ -230,6 +231,7 @@ async fn store(
     }
     by.audit(&tx, "atoll.accounts.create", &did, json!({ "handle": new.handle })).await?;
     tx.commit().await?;
+    metrics::counters().sign_ups_total.inc();
     Ok((id, password_hash))
 }
 

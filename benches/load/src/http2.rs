@@ -124,9 +124,6 @@ impl Connection {
             return Err("a request is cut short".into());
         };
         let (body, stream) = (&request[size..], 2 * self.requests + 1);
-        if body.len() > FRAME_MAX_BYTES {
-            return Err("a request's body must fit one frame".into());
-        }
         let mut block = std::mem::take(&mut self.payload);
         block.clear();
         // From the static table: the method, `https`, and the name `:path`.
@@ -143,8 +140,9 @@ impl Connection {
             write_string(&mut block, header.value);
         }
         self.queue(HEADERS, if body.is_empty() { END_HEADERS | END_STREAM } else { END_HEADERS }, stream, &block);
-        if !body.is_empty() {
-            self.queue(DATA, END_STREAM, stream, body);
+        // The windows of Atoll and of Caddy are larger than any body here.
+        for (n, frame) in (1..).zip(body.chunks(FRAME_MAX_BYTES)) {
+            self.queue(DATA, if n * FRAME_MAX_BYTES >= body.len() { END_STREAM } else { 0 }, stream, frame);
         }
         (self.payload, self.requests) = (block, self.requests + 1);
         Ok(())

@@ -40,7 +40,7 @@ type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 #[derive(Parser)]
 #[command(group(ArgGroup::new("servers").required(true).multiple(true)))]
 struct Options {
-    /// The workloads to run. By default, all. `tour` times every other call, one at a time.
+    /// The workloads to run. By default, all. `targets` runs those that have one, and `tour` times every other call, one at a time.
     workloads: Vec<String>,
     /// Start this binary as `atoll dev`.
     #[arg(long, value_name = "BINARY", group = "servers")]
@@ -61,6 +61,9 @@ struct Options {
     /// The loopback port of the PLC directory and AppView, for a server at --url to be pointed at.
     #[arg(long, value_name = "PORT", default_value_t = 0)]
     stand_in_port: u16,
+    /// How many times everything is measured. Each figure is the median.
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
     /// The length of each measurement.
     #[arg(long, default_value = "3", value_parser = seconds)]
     seconds: Duration,
@@ -109,22 +112,28 @@ async fn run(mut options: Options) -> Result<()> {
     let all = if tour && options.workloads.is_empty() { &[] } else { all };
     let workloads = &workloads::choose(all, &options.workloads)?;
     let timing = Timing { warm_up: options.warm_up, window: options.seconds };
-    let session = Session { workloads, tour, timing, cache, stand_in: StandIn::start(options.stand_in_port)? };
-    let mut report = Report { workloads, timing, subject: None, reference: None };
-    eprintln!("{}", report::HEADING);
-    if let Some(host) = &options.url {
-        report.subject = Some(session.external(host, options.pid).await?);
-    }
-    if let Some(binary) = options.atoll {
-        report.subject = Some(match &options.large {
-            Some(seeder) => session.large(&Program::Atoll(binary), seeder).await?,
-            None => session.managed(&Program::Atoll(binary)).await?,
-        });
-    }
-    if let Some(folder) = options.reference {
-        report.reference = Some(session.managed(&Program::Reference(folder)).await?);
+    let mut session = Session { workloads, tour, timing, cache, stand_in: StandIn::start(options.stand_in_port)? };
+    let (atoll, reference) = (options.atoll.map(Program::Atoll), options.reference.map(Program::Reference));
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..if workloads.is_empty() { 1 } else { options.runs } {
+        eprintln!("{}", report::HEADING);
+        if let Some(host) = &options.url {
+            ours.push(session.external(host, options.pid).await?);
+        }
+        if let Some(atoll) = &atoll {
+            ours.push(match &options.large {
+                Some(seeder) => session.large(atoll, seeder).await?,
+                None => session.managed(atoll).await?,
+            });
+        }
+        if let Some(reference) = &reference {
+            theirs.push(session.managed(reference).await?);
+        }
+        // The tour repeats each call itself.
+        session.tour = false;
     }
 
+    let report = Report::of(workloads, timing, ours, theirs);
     report.print();
     let file = cache.join(if options.large.is_some() { "results-large.json" } else { "results.json" });
     fs::write(&file, format!("{:#}\n", report.json()))?;
@@ -132,5 +141,8 @@ async fn run(mut options: Options) -> Result<()> {
     if report.servers().any(report::Results::has_errors) {
         return Err(format!("there were errors; the servers' logs are in {}", cache.display()).into());
     }
-    Ok(())
+    match report.shortfalls() {
+        0 => Ok(()),
+        count => Err(format!("{count} targets or bounds were not met").into()),
+    }
 }

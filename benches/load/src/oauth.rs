@@ -11,10 +11,12 @@ use serde_json::{Value, json};
 use crate::Result;
 use crate::browser::{Cookies, FORM, Form};
 use crate::data::{Account, PASSWORD, now};
-use crate::http::{Host, form, lossy, text};
+use crate::http::{Host, JSON, form, lossy, text};
 
 pub const REDIRECT: &str = "http://127.0.0.1/callback";
 pub const SCOPE: &str = "atproto transition:generic";
+const NAVIGATION: &str =
+    "user-agent: Mozilla/5.0\r\nsec-fetch-site: none\r\nsec-fetch-mode: navigate\r\nsec-fetch-dest: document\r\n";
 const PAGES_MAX: usize = 10;
 
 pub struct Grant<'a> {
@@ -90,7 +92,7 @@ impl<'a> Grant<'a> {
         let attempt = async || {
             let request = self.host.post(path, &self.proof("POST", path, ""), FORM, form(fields).as_bytes());
             let response = self.host.fetch(&request).await?;
-            self.nonce.set(response.header("dpop-nonce").unwrap_or_default().to_owned());
+            response.header("dpop-nonce").into_iter().for_each(|nonce| self.nonce.set(nonce.to_owned()));
             response.json(path)
         };
         match attempt().await {
@@ -103,27 +105,48 @@ impl<'a> Grant<'a> {
 /// Follows redirects and submits each page's first form, until the server sends the browser back with a code.
 async fn authorize(host: &Host, first_page: &str, account: &Account) -> Result<String> {
     let mut cookies = Cookies::default();
-    let mut request = host.get(first_page, "");
+    let mut request = host.get(first_page, NAVIGATION);
     for _ in 0..PAGES_MAX {
         let response = host.fetch(&request).await?;
         cookies.keep(&response);
         request = match response.header("location") {
-            Some(location) if location.starts_with(REDIRECT) => {
-                let mut fields = form_urlencoded::parse(location[REDIRECT.len()..].trim_start_matches('?').as_bytes());
-                let code = fields.find(|(name, _)| name == "code").ok_or_else(|| format!("no code in {location}"))?;
-                return Ok(code.1.into_owned());
-            }
+            Some(location) if location.starts_with(REDIRECT) => return code_in(location),
             Some(location) => host.get(location.trim_start_matches(&host.url()), &cookies.headers(host)),
             None => {
                 let page = lossy(&response.success("a sign-in page")?.body);
-                let first = Form::all_on(&page)
-                    .find(|form| !form.action.starts_with("/account/logout"))
-                    .ok_or("a sign-in page has no form")?;
+                let Some(first) = Form::all_on(&page).find(|form| !form.action.starts_with("/account/logout")) else {
+                    return as_the_references_scripts(host, first_page, account, cookies).await;
+                };
                 first.submit(host, &cookies, &form(&[("username", &account.did), ("password", PASSWORD)]))
             }
         };
     }
     Err("signing in did not end".into())
+}
+
+/// The reference's pages have no forms, and call these two methods.
+async fn as_the_references_scripts(host: &Host, page: &str, account: &Account, mut cookies: Cookies) -> Result<String> {
+    const CSRF: &str = "0123456789abcdef01234567";
+    let sign_in = json!({ "locale": "en", "username": account.did, "password": PASSWORD, "remember": true });
+    let mut answer = Value::Null;
+    for (method, input) in [("sign-in", sign_in), ("consent", json!({ "did": account.did }))] {
+        let headers = format!(
+            "{}referer: {}{page}\r\nx-csrf-token: {CSRF}\r\nsec-fetch-site: same-origin\r\n\
+             sec-fetch-mode: same-origin\r\nuser-agent: Mozilla/5.0\r\n",
+            cookies.headers(host).replace("cookie: ", &format!("cookie: csrf-token={CSRF}; ")),
+            host.url(),
+        );
+        let path = format!("/@atproto/oauth-provider/~api/{method}");
+        let response = host.fetch(&host.post(&path, &headers, JSON, input.to_string().as_bytes())).await?;
+        cookies.keep(&response);
+        answer = response.json(method)?;
+    }
+    code_in(&text(&answer, "url")?)
+}
+
+fn code_in(url: &str) -> Result<String> {
+    let mut fields = form_urlencoded::parse(url.split_once('?').unwrap_or_default().1.as_bytes());
+    Ok(fields.find(|(name, _)| name == "code").ok_or_else(|| format!("no code in {url}"))?.1.into_owned())
 }
 
 /// The `client_id`.

@@ -38,6 +38,7 @@ pub struct StandIn {
     tls_url: String,
     timeline: String,
     fresh_reply: Arc<[u8]>,
+    gzip_reply: Arc<[u8]>,
     lagging_reply: Mutex<Arc<[u8]>>,
     /// The header line that makes a reply lag.
     lag: Mutex<String>,
@@ -66,6 +67,7 @@ impl StandIn {
             tls_url: format!("https://localhost:{}", secure.local_addr()?.port()),
             certificate: identity.cert.pem(),
             fresh_reply: reply(200, "", &timeline),
+            gzip_reply: gzip_reply(&timeline)?,
             lagging_reply: Mutex::default(),
             lag: Mutex::default(),
             documents: Mutex::default(),
@@ -117,6 +119,9 @@ impl StandIn {
         let header = |name: &str| request.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
         Ok(match (request.method, request.path.unwrap_or("/")) {
             (_, TIMELINE | LAGGING_TIMELINE) if header("authorization").is_none() => Some(reply(401, "", "{}")),
+            (_, TIMELINE) if header("accept-encoding").is_some_and(|header| lossy(header.value).contains("gzip")) => {
+                Some(Arc::clone(&self.gzip_reply))
+            }
             (_, TIMELINE | SLOW_TIMELINE) => Some(Arc::clone(&self.fresh_reply)),
             (_, LAGGING_TIMELINE) => Some(Arc::clone(&lock(&self.lagging_reply))),
             (_, target) => {
@@ -205,9 +210,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-fn reply(status: u16, headers: &str, body: &str) -> Arc<[u8]> {
+fn gzip_reply(body: &str) -> io::Result<Arc<[u8]>> {
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    io::Write::write_all(&mut packed, body.as_bytes())?;
+    Ok(reply(200, "content-encoding: gzip\r\n", &packed.finish()?))
+}
+
+fn reply(status: u16, headers: &str, body: &(impl AsRef<[u8]> + ?Sized)) -> Arc<[u8]> {
+    let body = body.as_ref();
     let head = format!("HTTP/1.1 {status} -\r\ncontent-type: application/json\r\ncontent-length: {}\r\n", body.len());
-    format!("{head}{headers}\r\n{body}").into_bytes().into()
+    [head.as_bytes(), headers.as_bytes(), b"\r\n", body].concat().into()
 }
 
 /// The DID document that a PLC operation describes.

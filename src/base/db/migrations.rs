@@ -48,6 +48,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0026_console",
     "0027_backups",
     "0028_takeover",
+    "0029_blob_releasers",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;

@@ -77,6 +77,8 @@ families! {
         firehose_admissions_total: IntCounterVec [outcome = &["accepted", "full", "unavailable"]];
         /// Requests refused by a rate limit, by budget.
         rate_limit_refusals_total: IntCounterVec [bucket = LATER];
+        /// Accounts made, those that move in included.
+        sign_ups_total: IntCounter;
         /// Requests refused by an account's quota.
         quota_refusals_total: IntCounterVec [quota = &["repo", "blob"]];
         /// Budget checks that failed closed because their backend did.
@@ -146,6 +148,10 @@ families! {
         backup_interval_seconds: IntGauge;
         /// Messages waiting in the outbox.
         mail_backlog: IntGauge;
+        /// Accounts on the host, counted once a minute.
+        accounts: IntGauge;
+        /// What all accounts store, as their quotas count it.
+        stored_bytes: IntGauge;
         /// Accounts that have used nine tenths of a quota.
         accounts_near_quota: IntGaugeVec [quota = &["repo", "blob"]];
         /// Memory held by requests and replies in transit.

@@ -75,8 +75,9 @@ pub async fn hostname(app: &App) -> Diagnosis {
         let Some(former) = &server.former_url else { return Ok(Diagnosis::ok("No change of hostname is under way.")) };
         let sql = "SELECT count(*) FROM sessions WHERE kind = 'oauth' AND expires_at > now()";
         let sessions: i64 = app.db.query_one(sql, &[]).await?.get("count");
-        let mut said =
-            format!("Every DID has moved. {sessions} OAuth sessions end if ATOLL_FORMER_PUBLIC_URL is removed.");
+        let mut said = format!(
+            "Every DID that this host can change has moved. {sessions} OAuth sessions end if ATOLL_FORMER_PUBLIC_URL is removed."
+        );
         for domain in app.config.identity.user_domains.iter().skip(1) {
             let count = relocation::handles_under(identities, domain).await?;
             said += &format!(" {count} handles end in {}.", domain.as_str());

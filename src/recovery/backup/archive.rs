@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fs::File, io::Write, path::PathBuf, pin::pin};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use codec::Cid;
 use data_encoding::HEXLOWER;
 use futures_util::{StreamExt, TryStreamExt};
@@ -29,6 +29,8 @@ pub(super) const DIRECTORY: &str = "plc.jsonl";
 pub(super) const MANIFEST: &str = "manifest.json";
 /// It is written last, so a folder that lacks it is no backup.
 pub(super) const SUMS: &str = "SHA256SUMS";
+/// Lies in a backup while it is written or deleted. Without it, a backup that lacks its checksums is a damaged one.
+pub(super) const UNFINISHED: &str = "unfinished";
 pub(super) const BACKUPS: &str = "backups/";
 /// An empty file for each blob that was purged from all backups.
 pub(super) const PURGED: &str = "purged/";
@@ -55,7 +57,9 @@ impl Archive {
         let below = self.place.children(BACKUPS).await?.into_iter().map(|id| format!("{BACKUPS}{id}/"));
         let (mut finished, mut unfinished) = (Vec::new(), Vec::new());
         for folder in [String::new()].into_iter().chain(below) {
-            let is_finished = self.place.children(&folder).await?.iter().any(|name| name == SUMS);
+            let names = self.place.children(&folder).await?;
+            let has = |wanted: &str| names.iter().any(|name| name == wanted);
+            let is_finished = has(SUMS) || (has(MANIFEST) && !has(UNFINISHED));
             if is_finished { &mut finished } else { &mut unfinished }.push(folder);
         }
         Ok((finished, unfinished))
@@ -81,7 +85,15 @@ impl Archive {
             id.is_none_or(|id| backup.as_ref().is_ok_and(|backup| backup.manifest.id().eq_ignore_ascii_case(id.trim())))
         };
         let absent = || Err(anyhow!("{} has no such backup; see `atoll backup list`", self.place.destination));
-        self.all().await?.into_iter().rfind(is_it).unwrap_or_else(absent)
+        let all = self.all().await?;
+        let kinds = Vec::from_iter(all.iter().flatten().map(|backup| backup.manifest.parts));
+        if id.is_none() && kinds.iter().any(|parts| *parts != kinds[0]) {
+            bail!(
+                "{} has backups of different parts, so name one with --id; see `atoll backup list`",
+                self.place.destination
+            );
+        }
+        all.into_iter().rfind(is_it).unwrap_or_else(absent)
     }
 
     /// Checks only the manifest.

@@ -16,7 +16,7 @@ use protocol::crypto::sha256;
 
 use super::{
     Archive, Claim, Hold, Manifest, PARALLEL, ShowProgress, Unreadable, Versions,
-    archive::{BACKUPS, BLOB_LIST, DIRECTORY, DUMP, MANIFEST, SUMS, sum_line},
+    archive::{BACKUPS, BLOB_LIST, DIRECTORY, DUMP, MANIFEST, SUMS, UNFINISHED, sum_line},
     at, cipher, erasures, list,
     manifest::FORMAT,
     place::chunks_of,
@@ -30,7 +30,7 @@ use crate::{
             backups::{Parts, Recipient, S3_NEEDS_RECIPIENTS},
         },
         db::Conn,
-        error::Error,
+        error::{Error, Kind},
     },
     recovery::sealed::Census,
     resolve,
@@ -85,6 +85,7 @@ pub async fn create(
         manifest.format = 1;
     }
     let folder = if is_at_top { String::new() } else { format!("{BACKUPS}{}/", manifest.id()) };
+    archive.place.write(&format!("{folder}{UNFINISHED}"), Vec::new()).await?;
     let mut draft = Draft { stores, archive, folder, sums: String::new() };
     let mut listed = list_blobs(archive, &tx, plan.parts).await?;
     if let Some(dumper) = dumper {
@@ -108,18 +109,15 @@ pub async fn create(
     draft.finish(&manifest).await?;
 
     // The backup is whole even if the database takes no writes.
-    if let Err(error) = register(stores, archive, &manifest, earlier.first()).await {
+    if let Err(error) = register(stores, archive, &manifest).await {
         tracing::warn!(error = format!("{error:#}"), "the host may not record later erasures beside this backup");
     }
     Ok(manifest)
 }
 
-async fn register(stores: &Stores, archive: &Archive, manifest: &Manifest, oldest: Option<&String>) -> Result<()> {
-    let oldest = match oldest {
-        Some(folder) => archive.open(folder.clone()).await.ok().map(|backup| backup.manifest),
-        None => None,
-    };
-    register::note_backup(stores.db, &archive.place.destination, manifest, oldest.as_ref().unwrap_or(manifest)).await?;
+async fn register(stores: &Stores, archive: &Archive, manifest: &Manifest) -> Result<()> {
+    let all = Vec::from_iter(archive.all().await?.into_iter().flatten().map(|backup| backup.manifest));
+    register::note_backup(stores, &archive.place.destination, manifest, &all).await?;
     erasures::record(stores, archive).await.map(drop)
 }
 
@@ -227,6 +225,10 @@ impl Draft<'_> {
             while let Some((Object { cid, size, .. }, outcome)) = copies.try_next().await? {
                 match outcome {
                     Ok(new) => (held, bytes, copied) = (held + 1, bytes + size, copied + new),
+                    // An outage passes, and a backup that left such blobs out would seem whole.
+                    Err(error) if error.kind() != Kind::Internal => {
+                        return Err(anyhow!(error).context(format!("cannot read blob {cid}")));
+                    }
                     Err(error) if unreadable == Unreadable::Skip && lost.len() < LOST_MAX => {
                         tracing::warn!(%cid, %error, "a blob is left out of the backup");
                         lost.push(cid);
@@ -258,6 +260,7 @@ impl Draft<'_> {
         let json = (serde_json::to_string_pretty(manifest)? + "\n").into_bytes();
         let sums = sum_line(MANIFEST, sha256(&json)) + &self.sums;
         self.archive.place.write(&format!("{}{MANIFEST}", self.folder), json).await?;
-        self.archive.place.write(&format!("{}{SUMS}", self.folder), sums.into_bytes()).await
+        self.archive.place.write(&format!("{}{SUMS}", self.folder), sums.into_bytes()).await?;
+        self.archive.place.remove(&format!("{}{UNFINISHED}", self.folder)).await
     }
 }

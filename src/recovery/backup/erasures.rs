@@ -54,11 +54,9 @@ pub(super) struct Measure {
     pub details: Value,
 }
 
-/// Where a worker records them: the place of scheduled backups, and that of the newest backup.
+/// Every place that this host has backed up to. Some may be gone.
 pub async fn destinations(stores: &Stores) -> Result<Vec<Destination>> {
-    let known = register::all(stores.db).await?.into_iter().map(|known| known.destination).enumerate();
-    let scheduled = stores.config.backups.destination.as_ref();
-    Ok(known.filter(|(n, it)| *n == 0 || Some(it) == scheduled).map(|(_, destination)| destination).collect())
+    Ok(register::all(stores.db).await?.into_iter().map(|known| known.destination).collect())
 }
 
 /// Records what has been erased since the last time, and says how much. `None` if this host has no backup there.

@@ -70,6 +70,9 @@ impl Fetch<'_> {
                 Ok(()) => {}
                 // The store may have outlived the database, or the owner has uploaded it again.
                 Err(Ok(_)) if object.check(self.blobs).await.is_ok() => {}
+                Err(Ok(_)) if self.backup.manifest.lost_blobs.contains(&object.cid) => {
+                    awaited::give_up(self.blobs.db, object.cid).await?;
+                }
                 Err(Ok(damage)) => return Ok(Err(damage)),
                 Err(Err(outage)) => return Err(outage),
             }

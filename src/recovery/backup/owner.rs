@@ -39,7 +39,7 @@ impl Hold {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Claim {
-    /// Only an archive that has a mark.
+    /// Only an archive that has a mark. A copy of the host, as in a drill, succeeds only to its scheduled one.
     Existing,
     /// Also an empty place, and a backup of this host from release 0.1.0.
     Any,
@@ -68,13 +68,15 @@ impl Archive {
             let theirs: Mark = serde_json::from_slice(&json)
                 .with_context(|| format!("{} is damaged; delete it if it was this host's", self.place.show(MARK)))?;
             let age = theirs.renewed_at.duration_until(ours.renewed_at);
+            let may_succeed =
+                claim != Claim::Existing || stores.config.backups.destination.as_ref() == Some(destination);
             if theirs.host != ours.host {
                 bail!("{destination} holds the backups of another host, {:?}; choose another place", theirs.public_url);
             } else if theirs.lineage == ours.lineage && age < RENEW_AFTER {
                 return Ok(true);
-            } else if theirs.lineage != ours.lineage && age < MARK_LIFE && claim != Claim::Adopt {
+            } else if theirs.lineage != ours.lineage && (age < MARK_LIFE || !may_succeed) && claim != Claim::Adopt {
                 bail!(
-                    "another copy of this database has used {destination} within the hour; \
+                    "another copy of this database writes to {destination}; \
                      if that one is gone for good, `atoll backup create --adopt` takes over now"
                 );
             }

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{
     Archive, Backup, Claim, Hold, PARALLEL,
-    archive::{BLOB_LIST, DIRECTORY, DUMP, MANIFEST, SUMS},
+    archive::{BLOB_LIST, DIRECTORY, DUMP, MANIFEST, SUMS, UNFINISHED},
     cipher, erasures,
 };
 use crate::{
@@ -99,8 +99,11 @@ async fn needed_blobs(backups: &[Backup<'_>]) -> Result<HashMap<String, Vec<i64>
 
 /// Removes a backup's own files. Without its checksums it is no backup, so they go first.
 pub(super) async fn remove_files(archive: &Archive, folder: &str) -> Result<()> {
+    if archive.place.children(folder).await?.iter().any(|name| name == SUMS) {
+        archive.place.write(&format!("{folder}{UNFINISHED}"), Vec::new()).await?;
+    }
     let names = archive.place.children(folder).await?;
-    for own in [SUMS, MANIFEST, DUMP, DIRECTORY, BLOB_LIST] {
+    for own in [SUMS, MANIFEST, DUMP, DIRECTORY, BLOB_LIST, UNFINISHED] {
         for name in names.iter().filter(|name| name.starts_with(own)) {
             archive.place.remove(&format!("{folder}{name}")).await?;
             archive.place.settle(folder).await?;

@@ -24,16 +24,14 @@ pub async fn purge_blob(stores: &'static Stores, cid: Cid, actor: &Actor) -> err
 
 async fn purge_everywhere(stores: &Stores, cid: Cid) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    for (n, known) in register::all(stores.db).await?.into_iter().enumerate() {
+    for known in register::all(stores.db).await? {
         let archive = Archive::of_host(stores.config, known.destination);
         let purge = async {
             if archive.claim(stores, Claim::Existing).await? {
                 // The mark comes first, so that no backup seems damaged in between.
                 archive.place.write(&format!("{PURGED}{cid}"), Vec::new()).await?;
                 remove_copies(&archive, cid).await?;
-                if n == 0 {
-                    erasures::record(stores, &archive).await?;
-                }
+                erasures::record(stores, &archive).await?;
             }
             anyhow::Ok(())
         };

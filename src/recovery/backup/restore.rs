@@ -165,8 +165,7 @@ impl Restore<'_> {
         let manifest = &backup.manifest;
         let tx = identities.db.begin_within(STATEMENT_TIMEOUT, STATEMENT_TIMEOUT).await?;
         if manifest.parts == Parts::All {
-            let lost = backup.archive.purged().await?.into_iter().chain(manifest.lost_blobs.iter().copied());
-            objects::adopt_all(identities.config, &tx, &Vec::from_iter(lost)).await?;
+            objects::adopt_all(identities.config, &tx, &Vec::from_iter(backup.archive.purged().await?)).await?;
             awaited::expect_all(&tx, true).await?;
         }
         tx.batch("ANALYZE").await?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{Backup, Damage, PARALLEL, Secrets, ShowProgress, place::Chunks};
+use super::{Backup, Damage, PARALLEL, Secrets, ShowProgress, erasures, place::Chunks};
 use crate::store::repo::cid_key;
 
 /// Reads each backup's own files, and `percent` of the blobs. Every other blob must be there. Returns how many it read.
@@ -56,6 +56,10 @@ pub async fn verify(
             stream::iter(chosen).map(Ok).try_for_each_concurrent(PARALLEL, check).await?;
             progress(format_args!("checked {} blobs", seen.len()));
         }
+    }
+    let is_readable = !secrets.is_empty() || backups.iter().all(|backup| backup.manifest.recipients.is_empty());
+    if let Some(oldest) = backups.first().filter(|_| is_readable) {
+        erasures::each_since(oldest.archive, secrets, oldest.manifest.created_at, async |_| Ok(())).await?;
     }
     Ok(read)
 }

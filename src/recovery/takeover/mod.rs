@@ -24,6 +24,7 @@ use futures_util::{TryStreamExt, future::try_join, stream};
 pub use installation::Installation;
 use jiff::Timestamp;
 pub use settings::Settings;
+use sqlite::Stamp;
 pub use state::conclude;
 use state::{Origin, Stored};
 pub use tally::Tally;
@@ -116,6 +117,8 @@ impl Source {
 
 impl Takeover {
     async fn run(&'static self, accounts: SourceAccounts, events: Events) -> Result<Completion> {
+        let stamps = || [self.pds.accounts_file(), self.pds.events_file()].map(|file| Stamp::of(&file));
+        let untouched = stamps();
         // It comes first, so that the account of each event up to it is among those that are read.
         let last_seq = events.last_seq()?;
         let origin =
@@ -137,7 +140,7 @@ impl Takeover {
         state::analyse(stores.db, !self.is_last).await?;
         if !self.is_last {
             return Ok(Completion::Copied);
-        } else if accounts.is_in_use() {
+        } else if accounts.is_in_use() || stamps() != untouched {
             bail!(
                 "the reference PDS was started again, so its newest writes may be missing here; stop it, and run again"
             );

@@ -29,7 +29,7 @@ pub struct Sqlite {
 }
 
 /// The times and lengths of a database and its log. Every write changes them.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, Hash, PartialEq, Eq)]
 pub struct Stamp([Option<(SystemTime, u64)>; 2]);
 
 impl Stamp {

@@ -61,19 +61,19 @@ async fn back_up(app: &'static App, destination: &Destination) -> anyhow::Result
 
 async fn record(app: &App) -> anyhow::Result<Batch> {
     static HAS_SAID: AtomicBool = AtomicBool::new(false);
-    let mut count = 0;
+    let (mut count, mut failure) = (0, None);
     for destination in erasures::destinations(app).await? {
         let is_scheduled = app.config.backups.destination.as_ref() == Some(&destination);
         match erasures::record(app, &Archive::of_host(app.config, destination)).await {
             Ok(recorded) => count += recorded.unwrap_or_default(),
-            Err(error) if is_scheduled => return Err(error),
+            Err(error) if is_scheduled => failure = Some(error),
             // A command may reach a place that the node cannot.
             Err(error) if !HAS_SAID.swap(true, Relaxed) => {
                 let error = format!("{error:#}");
-                tracing::warn!(error, "erasures are not recorded beside the last backup; `atoll backup sync` does so");
+                tracing::warn!(error, "erasures are not recorded beside a backup; `atoll backup sync` does so");
             }
             Err(_) => {}
         }
     }
-    Ok(Batch { items: vec![("erasures", count)], ..Batch::default() })
+    failure.map_or(Ok(Batch { items: vec![("erasures", count)], ..Batch::default() }), Err)
 }

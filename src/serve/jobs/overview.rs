@@ -1,5 +1,5 @@
 //! Works out what the console's first page shows, so that the page neither counts accounts nor waits for the network.
-//! A host without staff has no console, so it only records its traffic.
+//! A host without staff has no console, so unless it serves metrics it only records its traffic.
 
 use std::time::{Duration, Instant};
 
@@ -64,8 +64,10 @@ async fn sample(app: &App, recorded: &Mutex<Traffic>) -> Result<Batch> {
     let (before, now) = (*recorded.lock(), Traffic::so_far());
     now.record(app.db, before).await?;
     *recorded.lock() = now;
-    if has_console(app).await? {
+    let operations = &app.config.operations;
+    if (operations.metrics_enabled && operations.metrics_database_polling) || has_console(app).await? {
         samples::take_census(app.db, CENSUS_EVERY).await?;
+        samples::export_census(app.db).await?;
     }
     Ok(Batch { items: vec![("expired", samples::expire(app.db).await?)], ..Batch::default() })
 }

@@ -30,7 +30,10 @@ use crate::{
     },
     store::account::{
         self, Account,
-        admission::mode::{self, Mode},
+        admission::{
+            self,
+            mode::{self, Mode},
+        },
         email, password,
     },
 };
@@ -180,6 +183,7 @@ async fn create(visit: &Visit<'_>) -> FormResult {
     };
     let handle = handles::typed(app.config, form.get("handle"), "").at("handle")?;
     let email = &email::parse(form.get("email")).at("email")?;
+    admission::check_email(app.config, &app.db.conn().await?, email).await.at("email")?;
     password::check_new(app.config, form.get("password")).at("password")?;
     visit.call.meter.charge_address(Bucket::SignUp).await?;
     if account::find(&app.db.conn().await?, email).await?.is_some() {

@@ -144,7 +144,12 @@ pub async fn plan(db: &Db, action: Action, selection: &Selection, actor: &Actor)
         FROM accounts WHERE NOT pending AND id NOT IN (SELECT account_id FROM staff)";
     let host = tx.query_one(sql, &[]).await?;
     let everyone = matched == host.get::<_, i64>("total") || (active > 0 && active == host.get::<_, i64>("active"));
-    let request = sha256(format!("{actor} {action:?} {selection:?}").as_bytes());
+    // The console ends each attempt at the time of its question, and a repeated one is still the same takedown.
+    let request = match selection {
+        Selection::Matching(filter) => format!("{:?}", Filter { created_before: None, ..filter.clone() }),
+        Selection::Named(names) => format!("{names:?}"),
+    };
+    let request = sha256(format!("{actor} {action:?} {request}").as_bytes());
     tx.commit().await.map(|()| Plan { everyone: everyone && !accounts.is_empty(), action, accounts, skipped, request })
 }
 

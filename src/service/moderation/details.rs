@@ -18,6 +18,7 @@ use crate::{
                 passkey::{self, Passkey},
             },
             quota::{self, Quota},
+            refusal::{self, Refusal},
             session, signup_network,
             staff::{self, Power},
         },
@@ -42,6 +43,7 @@ pub struct Details {
     pub factors: Factors,
     pub passkeys: Vec<Passkey>,
     pub mail: Vec<Mailed>,
+    pub refusals: Vec<Refusal>,
 }
 
 #[derive(Serialize)]
@@ -105,5 +107,6 @@ pub async fn of(stores: &Stores, account: &Account, actor: &Actor) -> Result<Det
         factors: Factors::of(&conn, id).await?,
         passkeys: passkey::list(&conn, id).await?,
         mail: history::recent(&conn, id).await?,
+        refusals: refusal::recent(&conn, id).await?,
     })
 }

@@ -161,12 +161,14 @@ async fn leave(moves: &'static Moves, of: &Move, account: &Account) -> Result<()
     of.advance(moves, Stage::Done, None).await
 }
 
-/// Erases the copy and gives the invite back. An account that is in use or taken down stays.
+/// Erases the copy and gives the invite back. An account that has ever been in use, or is taken down, stays.
 async fn undo(moves: &'static Moves, of: &Move, account: &Account) -> Result<()> {
     if account.status == Status::Deactivated && !points_here(moves, account).await? {
         let tx = status::begin_deletion(moves.db).await?;
-        if account::lock(&tx, account.id).await?.1.status == Status::Deactivated {
-            let row = tx.query_one("SELECT invite_code FROM accounts WHERE id = $1", &[&account.id]).await?;
+        let sql = "SELECT invite_code FROM accounts WHERE id = $1 AND deactivated_at = created_at";
+        if account::lock(&tx, account.id).await?.1.status == Status::Deactivated
+            && let Some(row) = tx.query_opt(sql, &[&account.id]).await?
+        {
             status::delete_rows(&tx, account.id).await?;
             if let Some(code) = row.get("invite_code") {
                 invite::refund(&tx, code, account.did.as_str()).await?;

@@ -69,6 +69,17 @@ pub async fn take_census(db: &Db, pause: Duration) -> Result<()> {
     db.execute(levels, &[&hour, &day]).await.map(drop)
 }
 
+/// Sets the gauges from the newest census, whichever node took it.
+pub async fn export_census(db: &Db) -> Result<()> {
+    let sql =
+        "SELECT accounts, stored_bytes FROM hourly_samples WHERE counted_at IS NOT NULL ORDER BY hour DESC LIMIT 1";
+    if let Some(row) = db.query_opt(sql, &[]).await? {
+        metrics::gauges().accounts.set(row.get("accounts"));
+        metrics::gauges().stored_bytes.set(row.get("stored_bytes"));
+    }
+    Ok(())
+}
+
 pub async fn expire(db: &Db) -> Result<u64> {
     db.execute("DELETE FROM hourly_samples WHERE hour < $1", &[&(Timestamp::now() - KEPT)]).await
 }

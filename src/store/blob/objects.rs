@@ -6,10 +6,13 @@ use futures_util::{Stream, TryFutureExt, TryStreamExt, stream};
 use sha2::{Digest, Sha256};
 
 use super::{Backend, Blobs, backend_of, cid_of, store::Store, upload};
-use crate::base::{
-    config::Config,
-    db::{AccountId, Conn, Db, Row, Tx},
-    error::{Error, Result},
+use crate::{
+    base::{
+        config::Config,
+        db::{AccountId, Conn, Db, Row, Tx},
+        error::{Error, Result},
+    },
+    store::account::Requester,
 };
 
 const PAGE: i64 = 1000;
@@ -121,19 +124,27 @@ pub enum Remains {
     Gone,
 }
 
-/// `size` is what a record says of it.
-pub async fn remains(blobs: &'static Blobs, account: AccountId, cid: Cid, size: Option<u64>) -> Result<Remains> {
+/// `size` is what a record says of it. An imported record can cite any CID, so an owner gets only the bytes that the
+/// account gave up itself, or that anyone can download.
+pub async fn remains(
+    blobs: &'static Blobs,
+    account: AccountId,
+    cid: Cid,
+    size: Option<u64>,
+    by: Requester<'_>,
+) -> Result<Remains> {
     if owned(blobs.db, account, cid).await?.is_some() {
         return Ok(Remains::Owned);
     }
     let sql = "SELECT cid, size, backend FROM (
-                   (SELECT cid, size, backend FROM blobs
-                    WHERE backend = ANY ($3) AND cid = $1 AND cited AND takedown_ref IS NULL LIMIT 1)
-                   UNION SELECT cid, $2::int8, backend FROM blob_cleanup WHERE cid = $1
+                   (SELECT cid, size, backend FROM blobs b
+                    WHERE backend = ANY ($3) AND cid = $1 AND cited AND takedown_ref IS NULL
+                        AND ($5 OR (SELECT status = 'active' FROM accounts WHERE id = b.account_id)) LIMIT 1)
+                   UNION SELECT cid, $2::int8, backend FROM blob_cleanup WHERE cid = $1 AND ($5 OR account_id = $4)
                ) copies WHERE size IS NOT NULL AND NOT EXISTS (SELECT FROM blocked_blobs WHERE cid = $1)";
-    let size = size.map(u64::cast_signed);
+    let (size, is_operator) = (size.map(u64::cast_signed), matches!(by, Requester::Operator(_)));
     let backends = Backend::ALL.map(Backend::as_str);
-    for row in blobs.db.query(sql, &[&cid.to_string(), &size, &&backends[..]]).await? {
+    for row in blobs.db.query(sql, &[&cid.to_string(), &size, &&backends[..], &account, &is_operator]).await? {
         let object = Object::from_row(&row)?;
         if object.check(blobs).await.is_ok() {
             return Ok(Remains::Stored(object));

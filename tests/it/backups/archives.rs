@@ -146,6 +146,8 @@ fn a_place_is_one_hosts_and_one_copys() {
     let mut mark: Value = serde_json::from_slice(&fs::read(shelf.file("owner.json")).unwrap()).unwrap();
     mark["renewedAt"] = json!(jiff::Timestamp::now() - jiff::SignedDuration::from_mins(61));
     fs::write(shelf.file("owner.json"), mark.to_string()).unwrap();
+    // What a drill erases must not reach the real backups.
+    shelf.run(&pds, "sync").fails("another copy of this database");
     shelf.run(&pds, "create").ok();
 }
 
@@ -188,9 +190,38 @@ fn an_encrypted_backup_shows_nothing_and_needs_its_key() {
     let made = shelf.run(pds.set("ATOLL_BACKUP_RECIPIENTS", &keys[2].public), "create").ok();
     assert_eq!(made["copiedBlobs"], 1);
     shelf.with(&pds, "verify", &["--identity", &keys[2].file, "--id", &text(&made["id"])]).ok();
+    alice.delete(NOTE, "picture").ok();
+    shelf.run(&pds, "sync").ok();
+    let first = text(&shelf.run(&pds, "list").ok()["backups"][0]["id"]);
+    shelf.with(&target, "restore", &["--identity", &keys[0].file, "--id", &first]).ok();
     pds.set("ATOLL_BACKUP_RECIPIENTS", "age1nonsense")
         .cli(&["backup", "list"])
         .fails("ATOLL_BACKUP_RECIPIENTS entry 1");
+}
+
+#[test]
+fn no_lesser_backup_passes_for_a_whole_one() {
+    let (s3, shelf) = (crate::blobs::s3::S3::start(), Shelf::new());
+    let pds = s3.configure(Pds::builder()).env("ATOLL_BLOB_STORAGE", "s3").start();
+    let alice = pds.sign_up("alice.test");
+    publish(&alice, "picture", &content(1, 1000));
+    s3.fail(Some("GET"));
+    shelf.with(&pds, "create", &["--skip-unreadable-blobs"]).fails("S3 answered 500");
+    s3.fail(None);
+    let whole = shelf.run(&pds, "create").ok();
+    let part = text(&shelf.with(&pds, "create", &["--parts", "database"]).ok()["id"]);
+    let noted: jiff::Timestamp = pds.sql().value("SELECT taken_at FROM last_backup", &[]);
+    assert_eq!(json!(noted), whole["createdAt"]);
+    shelf.run(&Pds::builder().stopped(), "restore").fails("different parts");
+
+    alice.delete(NOTE, "picture").ok();
+    shelf.run(&pds, "sync").ok();
+    fs::write(&files_in(&shelf.file("erased"))[0], "{").unwrap();
+    shelf.run(&pds, "verify").fails(".json is damaged");
+    fs::remove_file(shelf.file(&format!("backups/{part}/SHA256SUMS"))).unwrap();
+    shelf.run(&pds, "create").ok();
+    shelf.run(&pds, "verify").fails("SHA256SUMS is missing");
+    assert!(shelf.file(&format!("backups/{part}/database.dump")).exists());
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn the_overview_adds_up_all_nodes_and_names_each_problem_with_its_fix() {
             (date_trunc('hour', now()) - interval '3 days', 1500, 7), (now() - interval '40 days', 9, 9)",
     );
     let mut surfer = Member::new(&pds, "support", "sam.test").sign_in(&pds);
-    surfer.sees("No backup has been made.").sees("<code>atoll backup create DIR</code>");
+    surfer.sees("No backup has been made.").sees("<code>atoll backup create</code>");
 
     let mut other_surfer = Surfer { cookies: surfer.cookies.clone(), ..Surfer::new(&other) };
     eventually("both nodes' samples and the checks", || {

@@ -84,15 +84,16 @@ fn a_url_is_never_taken_for_a_path() {
         run(command, "")
     };
     for start in [
-        "backup create",
-        "backup verify",
-        "backup restore",
         "dev --data-dir",
         "init --hostname pds.example.com --env-file",
         "import reference --from",
         "import reference --from . --pds-env",
     ] {
         in_folder(&pds, &format!("{start} {URL}")).fails("not a URL");
+    }
+    in_folder(&pds, &format!("backup create {URL}")).fails("ATOLL_BACKUP_RECIPIENTS");
+    for action in ["create", "verify", "restore"] {
+        in_folder(&pds, &format!("backup {action} gs://bucket/x")).fails("not a URL");
     }
     for name in ["ATOLL_DATA_DIRECTORY", "ATOLL_BLOB_DIRECTORY", "ATOLL_LEXICON_DIRECTORY"] {
         in_folder(pds.set(name, URL), "migrate").fails(&format!("{name} must be a path"));

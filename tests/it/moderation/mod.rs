@@ -1,6 +1,7 @@
 mod bulk;
 mod commands;
 mod endpoints;
+mod seams;
 mod staff;
 mod support;
 mod takedowns;

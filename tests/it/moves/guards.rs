@@ -87,3 +87,39 @@ fn a_password_goes_only_to_the_named_host_after_the_checks_and_is_not_kept() {
     stage.pds.set("ATOLL_OUTBOUND_LOOPBACK", false).restart();
     stage.name_account(&alice, invite).is_refused_at("handle").sees("cannot be used");
 }
+
+#[test]
+fn the_rules_of_sign_up_come_before_any_look_up() {
+    let mut stage = Stage::start(&[]);
+    let old = stage.plc.pds().start();
+    let front = Front::of(&old);
+    let alice = stage.resident(&old, &front, "alice");
+    stage.pds.cli(&["signup", "block", "--network", "127.0.0.0/8"]).ok();
+    stage.name_account(&alice, "").does_not_see("is kept at");
+    stage.pds.cli(&["signup", "unblock", "--network", "127.0.0.0/8"]).ok();
+    stage.pds.cli(&["signup", "mode", "closed"]).ok();
+    stage.name_account(&alice, "").sees("does not take new sign-ups");
+    stage.pds.cli(&["signup", "mode", "open"]).ok();
+    stage.pds.set("ATOLL_SIGNUP_CHECK", "work").restart();
+    stage.name_account(&alice, "").sees("Verification is required");
+    assert_eq!(stage.dns.asked(), [""; 0]);
+    assert!(front.mock.requests().is_empty());
+}
+
+#[test]
+fn stopping_a_move_does_not_erase_an_account_that_has_been_in_use() {
+    let stage = Stage::start(&[]);
+    let old = stage.plc.pds().start();
+    let front = Front::of(&old);
+    let alice = stage.resident(&old, &front, "alice");
+    let mut surfer = stage.begin(&alice, "");
+    wait_for(&mut surfer, "Ready to move");
+    for applied in [false, true] {
+        let subject = json!({ "$type": "com.atproto.admin.defs#repoRef", "did": alice.did });
+        let change = json!({ "subject": subject, "deactivated": { "applied": applied } });
+        stage.pds.admin().procedure("com.atproto.admin.updateSubjectStatus", change).ok();
+    }
+    stage.pds.sql().execute("UPDATE moves SET expires_at = now()");
+    assert_session_ended(&front, &old, 1);
+    assert_eq!(stage.pds.sql().count("accounts"), 1);
+}

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use self::reads::{Counts, Read};
 use self::round::Round;
-use self::script::{COMMANDS, LARGE, METHODS, PAGES, WHOLE_HOST};
+use self::script::{COMMANDS, CONSOLE, LARGE, METHODS, PAGES, WHOLE_HOST};
 use crate::Result;
 use crate::disk::remove;
 use crate::instance::Instance;
@@ -74,6 +74,7 @@ pub async fn run(bench: &Bench<'_>) -> Result<Tour> {
     }
     for round in 0..ROUNDS {
         tour.commands(bench, atoll, COMMANDS, round == 0).await?;
+        tour.commands(bench, atoll, CONSOLE, false).await?;
     }
     tour.commands(bench, atoll, WHOLE_HOST, true).await?;
     remove(&scratch(atoll))?;

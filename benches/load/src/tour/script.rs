@@ -18,6 +18,7 @@ pub const METHODS: &str = include_str!("methods.txt");
 pub const PAGES: &str = include_str!("pages.txt");
 pub const LARGE: &str = include_str!("large.txt");
 pub const COMMANDS: &str = include_str!("commands.txt");
+pub const CONSOLE: &str = include_str!("console.txt");
 pub const WHOLE_HOST: &str = include_str!("whole_host.txt");
 
 /// What the manual lists and the tour leaves out, and why.
@@ -45,6 +46,19 @@ const LEFT_OUT: &[(&str, &str)] = &[
     ("POST /account/move/code", "it needs an account at another host"),
     ("POST /account/move/finish", "it needs an account at another host"),
     ("POST /account/move/stop", "it needs an account at another host"),
+    ("GET /account/undo", "the command repos rewind times its work"),
+    ("POST /account/undo/rewind", "the command repos rewind times its work"),
+    ("POST /account/recovery-key/code", "it needs a key that the browser makes"),
+    ("POST /account/recovery-key/add", "it needs a key that the browser makes"),
+    ("POST /account/recovery-key/remove", "it needs a key that the browser makes"),
+    ("GET /admin/account/export", "the command accounts export times its work"),
+    ("GET /admin/account/image", "it reads a blob as sync.getBlob does"),
+    ("GET /gate/signup", "the host has no check against bots"),
+    ("GET /gate/signup/attempt-attest", "the host has no check against bots"),
+    ("GET /.well-known/acme-challenge/*", "it needs a certificate authority"),
+    ("atoll certificates status", "it needs a certificate authority"),
+    ("atoll certificates renew", "it needs a certificate authority"),
+    ("atoll identity move", "it does the work of keys rotate-plc, and needs a second name"),
     ("GET /account/assets/logo", "the host has no logo"),
     ("GET *", "it answers wrong addresses"),
     ("atoll serve", "it is the server"),
@@ -115,8 +129,12 @@ pub fn check_coverage() -> Result<()> {
     if let Some((name, _)) = LEFT_OUT.iter().find(|(name, _)| !listed.remove(*name)) {
         return Err(format!("the tour leaves out {name}, which the manual does not list").into());
     }
-    for step in [METHODS, PAGES, LARGE, COMMANDS, WHOLE_HOST].into_iter().flat_map(steps).filter(|step| step.timed) {
+    for step in
+        [METHODS, PAGES, LARGE, COMMANDS, CONSOLE, WHOLE_HOST].into_iter().flat_map(steps).filter(|step| step.timed)
+    {
         listed.remove(&step.subject());
     }
+    // Each form of the console calls what a command calls.
+    listed.retain(|name| !name.starts_with("POST /admin/"));
     if listed.is_empty() { Ok(()) } else { Err(format!("the tour does not time {listed:?}").into()) }
 }

@@ -3,6 +3,7 @@
 mod arrivals;
 mod greedy;
 pub mod https;
+mod mix;
 mod nodes;
 mod reads;
 mod workers;
@@ -40,6 +41,8 @@ pub struct Workload {
     pub https: bool,
     /// Whether it is there to fill memory, and so does not count towards the server's peak.
     pub fills_memory: bool,
+    /// Whether its requests are of different sizes, so that its p99 says nothing of its p50.
+    pub mixed: bool,
 }
 
 /// A figure of a workload, and what is good enough.
@@ -50,13 +53,15 @@ pub struct Bound {
     pub allowed: RangeInclusive<f64>,
 }
 
-/// Those of `all` that are named, or all of them if none is.
+/// Those of `all` that are named, or all of them if none is. `targets` names those that have one.
 pub fn choose(all: &'static [Workload], names: &[String]) -> Result<Vec<&'static Workload>> {
     let known: Vec<_> = all.iter().map(|workload| workload.name).collect();
-    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+    if let Some(unknown) = names.iter().find(|name| *name != "targets" && !known.contains(&name.as_str())) {
         return Err(format!("{unknown} is not a workload; there are {}", known.join(", ")).into());
     }
-    Ok(all.iter().filter(|workload| names.is_empty() || names.iter().any(|name| name == workload.name)).collect())
+    let is_named =
+        |workload: &Workload, name: &String| name == workload.name || (name == "targets" && workload.target.is_some());
+    Ok(all.iter().filter(|workload| names.is_empty() || names.iter().any(|name| is_named(workload, name))).collect())
 }
 
 macro_rules! workloads {
@@ -73,6 +78,7 @@ macro_rules! workloads {
                 quiet_disk: false,
                 https: false,
                 fills_memory: false,
+                mixed: false,
             };
             $(let workload = Workload { $field: $value, ..workload };)*
             workload
@@ -100,36 +106,37 @@ workloads! {
     limits_memory: reads::forwarded, atoll = limits!("memory"), baseline = Some("limits_off");
     limits_postgres: reads::forwarded, atoll = limits!("postgres"), baseline = Some("limits_off");
     limits_redis: reads::forwarded, atoll = limits!("redis"), baseline = Some("limits_off");
-    get_record: reads::get_record, target = Some(50.0);
-    list_records: reads::list_records, target = Some(20.0);
-    proof: reads::proof, target = Some(25.0);
-    get_session: reads::get_session, target = Some(20.0);
-    proxy: reads::proxy, target = Some(18.0);
+    get_record: reads::get_record, target = Some(90.0);
+    list_records: reads::list_records, target = Some(60.0);
+    proof: reads::proof, target = Some(80.0);
+    get_session: reads::get_session, target = Some(45.0);
+    proxy: reads::proxy, target = Some(35.0);
     proxy_tls: reads::proxy_tls, baseline = Some("proxy");
     proxy_oauth: reads::proxy_oauth, atoll = Some(&[]), baseline = Some("proxy");
     proxy_own_writes: reads::proxy_own_writes, baseline = Some("proxy");
-    export: reads::export, target = Some(12.0), timed = true;
-    blob_get: reads::blob_get, target = Some(12.0);
-    write_serial: writes::write_serial, target = Some(12.0);
-    write_to_frame: writes::write_to_frame, target = Some(7.0), timed = true;
-    write_many: writes::write_many, target = Some(40.0);
+    export: reads::export, target = Some(26.0), timed = true;
+    blob_get: reads::blob_get, target = Some(15.0);
+    write_serial: writes::write_serial, target = Some(15.0);
+    write_to_frame: writes::write_to_frame, target = Some(10.0), timed = true;
+    write_many: writes::write_many, target = Some(80.0);
     write_many_oauth: writes::write_many_oauth, atoll = Some(&[]), baseline = Some("write_many");
     write_two_nodes: nodes::in_turn, atoll = Some(&[]), baseline = Some("write_many"), bounds = nodes::KEEP_UP;
     write_two_nodes_racing: nodes::racing, atoll = Some(&[]), baseline = Some("write_many"), bounds = nodes::KEEP_UP;
-    write_big: writes::write_big, target = Some(35.0);
-    fan_out: writes::fan_out, target = Some(15.0);
-    apply_200: writes::apply_200, target = Some(40.0);
-    import: writes::import, target = Some(12.0), timed = true;
-    blob_put: writes::blob_put, target = Some(5.0);
+    write_big: writes::write_big, target = Some(65.0);
+    fan_out: writes::fan_out, target = Some(35.0);
+    apply_200: writes::apply_200, target = Some(85.0);
+    import: writes::import, target = Some(25.0), timed = true;
+    blob_put: writes::blob_put, target = Some(8.0);
     https_write: writes::write_big, https = true, target = Some(33.0), quiet_disk = true;
+    real_mix: mix::real_mix, https = true, target = Some(20.0), mixed = true;
     write_at_25: arrivals::writes::<25>, atoll = Some(&[]), quiet_disk = true;
     write_at_50: arrivals::writes::<50>, atoll = Some(&[]), quiet_disk = true;
     write_at_80: arrivals::writes::<80>, atoll = Some(&[]), quiet_disk = true;
     beside_slow_proxy: reads::beside_slow_proxy, atoll = Some(&[("ATOLL_PROXY_MAX_IN_FLIGHT", "10000")]), baseline = Some("get_record");
-    beside_slow_writes: greedy::slow_writes, atoll = Some(&[]), bounds = greedy::UNHARMED;
-    beside_whole_writes: greedy::whole_writes, atoll = Some(&[]), bounds = greedy::UNHARMED;
-    beside_slow_uploads: greedy::slow_uploads, atoll = Some(&[]), bounds = greedy::UNHARMED;
-    beside_exports: greedy::exports, atoll = Some(&[]), bounds = greedy::UNHARMED;
+    beside_slow_writes: greedy::slow_writes, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
+    beside_whole_writes: greedy::whole_writes, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
+    beside_slow_uploads: greedy::slow_uploads, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
+    beside_exports: greedy::exports, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]), quiet_disk = true;
 }

@@ -123,9 +123,14 @@ pub async fn export(bench: &Bench<'_>) -> Result<Sample> {
 }
 
 pub async fn blob_get(bench: &Bench<'_>) -> Result<Sample> {
+    bench.any_of(16, &downloads(bench, 512 * 1024).await?).await
+}
+
+/// Gives each small account a blob, and makes the requests for them.
+pub async fn downloads(bench: &Bench<'_>, bytes: usize) -> Result<Vec<Vec<u8>>> {
     let (host, mut requests) = (bench.host, Vec::new());
     for account in bench.small() {
-        let upload = host.post(writes::UPLOAD, &account.auth, writes::BLOB_TYPE, &random_blob());
+        let upload = host.post(writes::UPLOAD, &account.auth, writes::BLOB_TYPE, &random_blob()[..bytes]);
         let blob = &host.fetch(&upload).await?.json("uploadBlob")?["blob"];
         // A blob is served once a record cites it.
         let record = json!({ "$type": "com.example.file", "file": blob });
@@ -134,5 +139,5 @@ pub async fn blob_get(bench: &Bench<'_>) -> Result<Sample> {
         let path = format!("/xrpc/com.atproto.sync.getBlob?did={}&cid={}", account.did, text(&blob["ref"], "$link")?);
         requests.push(host.get(&path, ""));
     }
-    bench.any_of(16, &requests).await
+    Ok(requests)
 }

@@ -14,7 +14,7 @@ use crate::usage::Cpu;
 
 pub const UPLOAD: &str = "/xrpc/com.atproto.repo.uploadBlob";
 pub const BLOB_TYPE: &str = "application/octet-stream";
-const CREATE: &str = "/xrpc/com.atproto.repo.createRecord";
+pub const CREATE: &str = "/xrpc/com.atproto.repo.createRecord";
 const SUBSCRIBERS: usize = 200;
 /// Time for a server to attach new subscribers, and to send out what earlier workloads wrote.
 const SETTLE: Duration = Duration::from_secs(1);

@@ -29,7 +29,7 @@ use crate::{
     store::account::{
         invite_tree::{self, Relative},
         quota::Quota,
-        refusal::{self, Refusal},
+        refusal::Refusal,
         staff::Power,
     },
 };
@@ -50,7 +50,7 @@ struct AccountPage<'a> {
     /// Names the account, as the query of an address.
     query: String,
     outranks_viewer: bool,
-    refusals: Vec<Refusal>,
+    refusals: &'a [Refusal],
     gauges: Vec<Gauge>,
     credentials: [(&'a str, Vec<String>); 4],
     records: Vec<Record>,
@@ -122,7 +122,7 @@ async fn show(staffer: &Staffer<'_>) -> Result<Response> {
         details,
         query: with("", "did", account.did.as_str()),
         outranks_viewer: details.account.role > Some(staffer.role),
-        refusals: refusal::recent(&conn, account.id).await?,
+        refusals: &details.refusals,
         gauges: gauges(details, &limits::own(&conn, &Subject::Account(account.clone())).await?, budgets),
         credentials: credentials(details),
         records: records::latest(&conn, account).await?,

@@ -4,7 +4,7 @@ DECLARE
     r record;
     place tid;
 BEGIN
-    INSERT INTO blob_cleanup (cid, backend) SELECT cid, backend FROM released;
+    INSERT INTO blob_cleanup (cid, backend, account_id) SELECT cid, backend, account_id FROM released;
     FOR r IN SELECT account_id, count(*), sum(size) AS bytes FROM released GROUP BY 1 LOOP
         SELECT ctid INTO place FROM blob_usage WHERE account_id = r.account_id ORDER BY generation DESC LIMIT 1 FOR UPDATE;
         UPDATE blob_usage SET count = count - r.count, bytes = bytes - r.bytes, generation = generation + 1

@@ -14,6 +14,7 @@ use crate::workloads::Bench;
 use crate::workloads::arrivals::CONNECTIONS;
 use crate::workloads::reads::{GET_RECORD, ask_for_post};
 
+pub const TAKEDOWN_SECONDS: &str = "seconds for 10,000 takedowns";
 pub const DELETED: &str = "deleted a second";
 /// Requests a second from the crowd. A fifth of them write.
 const EVERYDAY_RATE: f64 = 1000.0;
@@ -91,6 +92,19 @@ pub async fn backup(bench: &Bench<'_>) -> Result<Sample> {
     let (sample, took) = write_many(bench, bench.timing, backup).await?;
     remove(&folder)?;
     Ok(sample.with("seconds for the backup", took.as_secs_f64()))
+}
+
+/// The accounts stay taken down, so this comes after the workloads that use the crowd.
+pub async fn takedowns(bench: &Bench<'_>) -> Result<Sample> {
+    let file = bench.atoll()?.dir.join("takedowns.txt");
+    std::fs::write(&file, String::from_iter(bench.crowd()[..10_000].iter().flat_map(|it| [&it.did, "\n"])))?;
+    let work = async {
+        let began = Instant::now();
+        bench.atoll()?.run(&["accounts", "takedown", "--yes", "--file", &file.to_string_lossy()]).await?;
+        Ok(began.elapsed())
+    };
+    let (sample, took) = write_many(bench, bench.timing, work).await?;
+    Ok(sample.with(TAKEDOWN_SECONDS, took.as_secs_f64()))
 }
 
 pub async fn retention(bench: &Bench<'_>) -> Result<Sample> {

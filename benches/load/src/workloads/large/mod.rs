@@ -30,6 +30,11 @@ const FLAT_MEMORY: Bound = Bound {
 };
 const UNDISTURBED: Bound = Bound { what: "ms at p99", figure: |own, _| Some(own.p99_ms), allowed: 0.0..=20.0 };
 const QUICK: Bound = Bound { what: "ms", figure: |own, _| Some(own.p50_ms), allowed: 0.0..=1000.0 };
+const HALF_A_MINUTE: Bound = Bound {
+    what: beside::TAKEDOWN_SECONDS,
+    figure: |own, _| own.figures.get(beside::TAKEDOWN_SECONDS).copied(),
+    allowed: 0.0..=30.0,
+};
 const KEEPS_UP: Bound = Bound {
     what: "deleted for each one written",
     figure: |own, _| Some(own.figures.get(beside::DELETED)? / own.rate),
@@ -73,6 +78,7 @@ workloads! {
     beside_import: beside::import, bounds = &[UNDISTURBED], quiet_disk = true;
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     beside_backup: beside::backup, baseline = Some("write_many"), bounds = &[HALF_THE_RATE];
+    beside_takedowns: beside::takedowns, baseline = Some("write_many"), bounds = &[HALF_A_MINUTE];
     beside_retention: beside::retention, atoll = Some(RETENTION), baseline = Some("write_many"), bounds = &[KEEPS_UP];
     beside_compaction: beside::compaction, atoll = Some(COMPACTION), baseline = Some("write_many"), bounds = &[KEEPS_UP];
 }
