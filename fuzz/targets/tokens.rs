@@ -38,7 +38,14 @@ fn seeds() -> [String; 6] {
     let rsa = json!({ "kty": "RSA", "n": BASE64.encode([0xff; 256]), "e": "AAEAAQ==" });
     let edwards = json!({ "kty": "OKP", "crv": "Ed25519", "x": BASE64.encode([9; 32]) });
     let header = r#"{"typ":"dpop+jwt","alg":"none","crit":null}"#;
-    [ISSUER.session.clone(), ISSUER.service.clone(), issuer_jwk().to_string(), rsa.to_string(), edwards.to_string(), header.into()]
+    [
+        ISSUER.session.clone(),
+        ISSUER.service.clone(),
+        issuer_jwk().to_string(),
+        rsa.to_string(),
+        edwards.to_string(),
+        header.into(),
+    ]
 }
 
 fn check(text: &str) {
@@ -75,7 +82,9 @@ fn token(text: &str) {
     let loose = Token::parse_loosely(text);
     assert!(loose.is_ok() || Token::parse(text).is_err());
     // The signature may be spelled in many ways, but not what it covers.
-    assert!(loose.ok().is_none_or(|token| token.verify(&ISSUER.key).is_err() || ISSUER.service.starts_with(token.signed())));
+    assert!(
+        loose.ok().is_none_or(|token| token.verify(&ISSUER.key).is_err() || ISSUER.service.starts_with(token.signed()))
+    );
     let Ok(token) = Token::parse(text) else { return assert_ne!(text, ISSUER.service) };
     let parts: Vec<_> = text.split('.').map(|part| BASE64.decode(part).unwrap()).collect();
     let object = |json: &[u8]| {
