@@ -22,7 +22,7 @@ ATOLL ?= $(BUILT)
 REFERENCE ?= $(CACHE)/reference
 
 # The fault and fairness tests under load, on the release build.
-WRITE_RATE ?= 1500
+WRITE_RATE ?= 3000
 LOADED := ATOLL_TEST_BINARY="$(BUILT)" ATOLL_TEST_WRITE_RATE=$(WRITE_RATE) $(TEST) --test it -- --nocapture --test-threads 1
 ON_RELEASE := faults::no_fault_breaks_a_promise_with_redis faults::snapshot::requests_stay_level fairness::
 

@@ -24,7 +24,7 @@ fn any_mix_of_greedy_clients() {
     let mut random = StdRng::seed_from_u64(setting("ATOLL_TEST_SEED", 1));
     let stage = Stage::start(Pds::builder().env("ATOLL_SPOOL_MAX_BYTES", 1 << 30));
     let export = large_export(&stage, 20);
-    let owner = stage.sign_up("owner.test");
+    let owner = stage.sign_up("filmer.test");
     let blob = blobs::publish(&owner, "video", &blobs::content(3, 4 << 20));
     let large = [("repo", "large.test"), ("collection", NOTE)];
     // Each with the most copies of it that are sent.

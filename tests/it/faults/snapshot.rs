@@ -19,7 +19,14 @@ fn requests_stay_level_after_10_000_writes_under_a_snapshot() {
 
 fn stays_level(rounds: usize) {
     let mut pds = Pds::builder().env("ATOLL_THREADS", 1).env("ATOLL_RATE_LIMIT_BACKEND", "postgres");
-    let budgets = ["XRPC_RATE", "RECORD_WRITE_RATE", "BLOB_UPLOAD_RATE", "WRITE_POINTS_HOURLY", "WRITE_POINTS_DAILY"];
+    let budgets = [
+        "SESSION_RATE",
+        "XRPC_RATE",
+        "RECORD_WRITE_RATE",
+        "BLOB_UPLOAD_RATE",
+        "WRITE_POINTS_HOURLY",
+        "WRITE_POINTS_DAILY",
+    ];
     for budget in budgets {
         pds = pds.env(&format!("ATOLL_{budget}_LIMIT"), 100_000);
     }

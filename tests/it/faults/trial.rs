@@ -23,7 +23,7 @@ use crate::harness::{Client, Pds, Sql, eventually, json};
 const REPOS: usize = 5;
 const WRITERS: usize = 3 * REPOS;
 /// These only put, as fast as `ATOLL_TEST_WRITE_RATE` asks of them together.
-const STEADY_WRITERS: usize = 64;
+const STEADY_WRITERS: usize = 160;
 /// Between one writer's requests, which leaves the machine room for the faults.
 const PAUSE: Duration = Duration::from_millis(200);
 const DELETION_AFTER: u64 = 100;
