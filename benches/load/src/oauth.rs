@@ -131,7 +131,7 @@ async fn as_the_references_scripts(host: &Host, page: &str, account: &Account, m
     let mut answer = Value::Null;
     for (method, input) in [("sign-in", sign_in), ("consent", json!({ "did": account.did }))] {
         let headers = format!(
-            "{}referer: {}{page}\r\nx-csrf-token: {CSRF}\r\nsec-fetch-site: same-origin\r\n\
+            "{}referer: {}{page}\r\nx-csrf-token: {CSRF}\r\n\
              sec-fetch-mode: same-origin\r\nuser-agent: Mozilla/5.0\r\n",
             cookies.headers(host).replace("cookie: ", &format!("cookie: csrf-token={CSRF}; ")),
             host.url(),

@@ -135,7 +135,7 @@ impl StandIn {
                     Some(call) => self.view(call),
                     None => match self.directory(&target[1..].replace("%3A", ":"), body)? {
                         Some(answer) => reply(200, "", &answer.to_string()),
-                        None => reply(404, "", "{}"),
+                        None => reply(404, "", &json!({ "message": format!("DID not registered: {}", target[1..].replace("%3A", ":").split('/').next().unwrap_or_default()) }).to_string()),
                     },
                 })
             }

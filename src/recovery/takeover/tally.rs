@@ -56,7 +56,7 @@ impl fmt::Display for Tally {
 }
 
 impl Tally {
-    /// From the costs that `docs/takeover.md` gives for two cores and a local disk.
+    /// The costs are for two cores and a local disk, with some to spare.
     pub fn estimate(&self) -> String {
         let sum = |parts: &[(&Count, f64)]| parts.iter().map(|(count, each)| count.get() as f64 * each).sum::<f64>();
         let seconds = sum(&[

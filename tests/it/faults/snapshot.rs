@@ -54,9 +54,13 @@ fn stays_level(rounds: usize) {
         |rounds: std::ops::Range<usize>| rounds.for_each(|n| requests[..4].iter().for_each(|(_, send)| send(n)));
     let costs = |from: usize| {
         requests.map(|(_, send)| {
-            let before = buffers(&sql, &nodes);
-            (from..from + SAMPLES).for_each(send);
-            (buffers(&sql, &nodes) - before) / SAMPLES as i64
+            let sample = |from: usize| {
+                let before = buffers(&sql, &nodes);
+                (from..from + SAMPLES).for_each(send);
+                (buffers(&sql, &nodes) - before) / SAMPLES as i64
+            };
+            // A worker's reads are counted too, and do not fall into both.
+            sample(from).min(sample(from + SAMPLES))
         })
     };
 
