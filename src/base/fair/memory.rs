@@ -13,6 +13,8 @@ use crate::base::error::Result;
 
 /// Up to this much counts as part of its connection. So small requests never wait, and cores share no lock for them.
 pub const UNCOUNTED_BYTES: u64 = 32 * 1024;
+/// More than a person has under way while posting a few photos.
+const CROWDING_BYTES: u64 = 8 << 20;
 pub const PURGE_EVERY: Duration = Duration::from_secs(1);
 
 static BUDGET: LazyLock<Resource> =
@@ -49,6 +51,11 @@ pub fn force(bytes: u64) -> Hold {
 /// Grows `room` to hold `bytes`, or answers 429 or 503 at once.
 pub fn fit(room: &mut Hold, bytes: u64) -> Result<()> {
     if bytes <= UNCOUNTED_BYTES { Ok(()) } else { room.grow_to(bytes) }
+}
+
+/// Whether the client of `room` has so many large requests under way that others would feel them.
+pub fn is_crowding(room: &Hold) -> bool {
+    room.amount > 0 && BUDGET.ledger.lock().held_by(room.client) > CROWDING_BYTES
 }
 
 /// The size of a download's next piece, and room for it. It never waits, as stalled clients would then stop the rest:

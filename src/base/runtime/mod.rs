@@ -6,6 +6,7 @@ mod batches;
 mod cores;
 mod pool;
 mod read_ahead;
+mod slow_lane;
 mod socket;
 mod spool;
 mod turns;
@@ -23,6 +24,7 @@ use futures_util::FutureExt;
 pub use monoio::time::{Instant as TimerInstant, MissedTickBehavior, Sleep, interval, sleep, timeout};
 pub use pool::Pool;
 pub use read_ahead::ReadAhead;
+pub use slow_lane::slow_lane;
 pub use socket::{Acceptor, Canceller, TcpStreamPoll, adopt_tcp, adopt_unix};
 pub use spool::{Spool, SpoolFile};
 

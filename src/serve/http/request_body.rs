@@ -103,6 +103,13 @@ impl RequestBody {
         self.incoming.is_some() && self.received.saturating_add(self.length().unwrap_or(0)) > UNCOUNTED_BYTES
     }
 
+    /// Lets others go first, if this client has many large bodies under way.
+    async fn make_way(&mut self, bytes: usize) {
+        if self.room.as_ref().is_some_and(memory::is_crowding) {
+            Box::pin(runtime::slow_lane(bytes as u64)).await;
+        }
+    }
+
     /// The next piece, or `None` at the end.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
         if self.is_large() {
@@ -127,6 +134,7 @@ impl RequestBody {
                     self.peer.watched.note_progress();
                 }
                 self.received += bytes.len() as u64;
+                self.make_way(bytes.len()).await;
                 return self.check_size().map(|()| Some(bytes));
             }
         }
@@ -147,6 +155,8 @@ impl RequestBody {
                 None => {}
             }
         }
+        // The handler is about to parse all of it in one go.
+        self.make_way(whole.len()).await;
         Ok(self.leave_room_to(whole.freeze()))
     }
 
@@ -170,7 +180,13 @@ impl Drop for RequestBody {
         if !is_small {
             return self.peer.spent.set(true);
         }
-        let discard = async move { while let Some(Ok(_)) = incoming.frame().await {} };
+        let discard = async move {
+            while let Some(Ok(frame)) = incoming.frame().await {
+                if incoming.size_hint().lower() > UNCOUNTED_BYTES {
+                    runtime::slow_lane(frame.data_ref().map_or(0, Bytes::len) as u64).await;
+                }
+            }
+        };
         runtime::spawn(async move { runtime::timeout(patience, discard).await.unwrap_or_default() });
     }
 }

@@ -26,44 +26,47 @@ const PIECE_BYTES: usize = 16 << 10;
 const SECOND: Duration = Duration::from_secs(1);
 
 pub async fn slow_writes(bench: &Bench<'_>) -> Result<Sample> {
-    beside(bench, 1500, large_write(bench), TRICKLED_BYTES).await
+    beside(bench, 1500, &large_writes(bench), TRICKLED_BYTES).await
 }
 
 pub async fn whole_writes(bench: &Bench<'_>) -> Result<Sample> {
-    beside(bench, 1000, large_write(bench), 0).await
+    beside(bench, 1000, &large_writes(bench), 0).await
 }
 
 pub async fn slow_uploads(bench: &Bench<'_>) -> Result<Sample> {
-    beside(bench, 1000, bench.host.post(UPLOAD, &bench.large().auth, BLOB_TYPE, &random_blob()), TRICKLED_BYTES).await
-}
-
-pub async fn exports(bench: &Bench<'_>) -> Result<Sample> {
-    beside(bench, 100, bench.host.get(&format!("/xrpc/com.atproto.sync.getRepo?did={}", bench.large().did), ""), 0)
+    beside(bench, 1000, &[bench.host.post(UPLOAD, &bench.large().auth, BLOB_TYPE, &random_blob())], TRICKLED_BYTES)
         .await
 }
 
-/// Always the same record, so that the database does not grow by gigabytes.
-fn large_write(bench: &Bench) -> Vec<u8> {
-    let account = bench.large();
-    let record = json!({ "$type": "com.example.note", "text": "x".repeat(990_000) });
-    let input = json!({ "repo": account.did, "collection": record["$type"], "rkey": "large", "record": record });
-    bench.host.post("/xrpc/com.atproto.repo.putRecord", &account.auth, JSON, input.to_string().as_bytes())
+pub async fn exports(bench: &Bench<'_>) -> Result<Sample> {
+    beside(bench, 100, &[bench.host.get(&format!("/xrpc/com.atproto.sync.getRepo?did={}", bench.large().did), "")], 0)
+        .await
 }
 
-/// Measures reads and writes of the small accounts while `connections` repeat `request`.
-async fn beside(bench: &Bench<'_>, connections: usize, request: Vec<u8>, trickled: usize) -> Result<Sample> {
+/// Several versions of one record, as a write that changes nothing never reaches the disk.
+fn large_writes(bench: &Bench) -> [Vec<u8>; 4] {
+    let account = bench.large();
+    ["w", "x", "y", "z"].map(|letter| {
+        let record = json!({ "$type": "com.example.note", "text": letter.repeat(990_000) });
+        let input = json!({ "repo": account.did, "collection": record["$type"], "rkey": "large", "record": record });
+        bench.host.post("/xrpc/com.atproto.repo.putRecord", &account.auth, JSON, input.to_string().as_bytes())
+    })
+}
+
+/// Measures reads and writes of the small accounts while `connections` repeat the `requests`, one each.
+async fn beside(bench: &Bench<'_>, connections: usize, requests: &[Vec<u8>], trickled: usize) -> Result<Sample> {
     let posts = bench.posts(anyone);
     let build = |connection, out: &mut Vec<u8>| match fastrand::u8(..4) {
         0 => posts(connection, out),
         _ => ask_for_post(bench, GET_RECORD, "", out),
     };
     let load = Load::open(bench.host, 16, build).await?;
-    let host = bench.host.clone();
+    let (host, requests) = (bench.host.clone(), requests.to_vec());
     let duration = bench.timing.warm_up + bench.timing.window;
     // On a thread of its own, so that its sending does not count as the ordinary client's waiting.
     let greedy = tokio::task::spawn_blocking(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let crowd = join_all((0..connections).map(|_| insist(&host, &request, trickled)));
+        let crowd = join_all(requests.iter().cycle().take(connections).map(|request| insist(&host, request, trickled)));
         runtime.block_on(async { drop(timeout(duration, crowd).await) });
         std::io::Result::Ok(())
     });
