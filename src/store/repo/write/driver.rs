@@ -50,9 +50,9 @@ impl Driver {
             // The rare steps are boxed, to keep the task of a cached repository small.
             let next = match step {
                 Step::Done(warm) => return warm,
-                Step::Read(path) => {
-                    Box::pin(load::head(services, did, path)).await.map(|warm| self.writer().on_read(warm, now()))
-                }
+                Step::Read(path, cached) => Box::pin(load::head(services, did, path, cached))
+                    .await
+                    .map(|warm| self.writer().on_read(warm, now())),
                 Step::Load(mut warm, lacking) => {
                     let is_current = Box::pin(load::nodes(services.reads, &mut warm, &lacking)).await;
                     is_current.map(|is_current| {

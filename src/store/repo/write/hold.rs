@@ -17,8 +17,16 @@ use crate::base::{
 
 /// Chains are not known when the rows are locked, so only their number can bound the statement.
 const REPOS_MAX: usize = 64;
+/// A wait for one row holds up the core's other rows, so it is the last resort against starving.
+const TRIES_WITHOUT_WAITING: usize = 3;
 
-pub struct Holder(Asker<AccountId, Result<Option<Held>>>);
+pub struct Holder(Asker<Wanted, Result<Option<Held>>>);
+
+struct Wanted {
+    repo: AccountId,
+    /// Whether the whole transaction waits for this row, rather than go on without it.
+    is_awaited: bool,
+}
 
 /// One repository's row, in an open transaction. That ends once each of its rows has been flushed or dropped.
 pub struct Held(mpsc::UnboundedSender<(Chain, oneshot::Sender<(Chain, Verdict)>)>);
@@ -33,7 +41,13 @@ impl Holder {
 
     /// Waits briefly for a repository's row. `None` if something else still holds it.
     pub async fn hold(&self, repo: AccountId) -> Result<Option<Held>> {
-        self.0.ask(repo).ok_or_else(stopped)?.await.map_err(|_| stopped())?
+        for is_awaited in iter::repeat_n(false, TRIES_WITHOUT_WAITING).chain([true]) {
+            let answer = self.0.ask(Wanted { repo, is_awaited }).ok_or_else(stopped)?;
+            if let Some(row) = answer.await.map_err(|_| stopped())?? {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
     }
 }
 
@@ -50,7 +64,7 @@ fn stopped() -> Error {
     Error::internal("a core stopped holding repositories")
 }
 
-async fn serve(services: Services, mut batches: Batches<AccountId, Result<Option<Held>>>) {
+async fn serve(services: Services, mut batches: Batches<Wanted, Result<Option<Held>>>) {
     let pipeline = Pipeline::new(services.db);
     while let Some((repos, replies)) = batches.next().await {
         let (conn, refused) = match lock(&pipeline, &repos).await {
@@ -61,7 +75,7 @@ async fn serve(services: Services, mut batches: Batches<AccountId, Result<Option
             }
         };
         let (sender, mut signed) = mpsc::unbounded_channel();
-        replies.send(repos.iter().map(|repo| Ok((!refused.contains(repo)).then(|| Held(sender.clone())))));
+        replies.send(repos.iter().map(|wanted| Ok((!refused.contains(&wanted.repo)).then(|| Held(sender.clone())))));
         drop(sender);
         let mut chains = Vec::new();
         let mut replies = Vec::new();
@@ -86,11 +100,14 @@ async fn serve(services: Services, mut batches: Batches<AccountId, Result<Option
 }
 
 /// Begins a transaction and locks `repos` in it. Gives its connection, and those that could not be locked.
-async fn lock(pipeline: &Pipeline, repos: &[AccountId]) -> Result<(Rc<Pipelined>, Vec<AccountId>)> {
+async fn lock(pipeline: &Pipeline, repos: &[Wanted]) -> Result<(Rc<Pipelined>, Vec<AccountId>)> {
     let conn = pipeline.get().await?;
-    let statement = conn.prepare("SELECT hold_repos($1) AS refused").await?;
+    let statement = conn.prepare("SELECT hold_repos($1, $2) AS refused").await?;
+    let wanted: Vec<_> = repos.iter().map(|wanted| wanted.repo).collect();
+    let awaited: Vec<_> = repos.iter().filter(|wanted| wanted.is_awaited).map(|wanted| wanted.repo).collect();
     let locking = async {
-        let (begun, row) = join(conn.client.batch_execute("BEGIN"), conn.client.query_one(&statement, &[&repos])).await;
+        let (begun, row) =
+            join(conn.client.batch_execute("BEGIN"), conn.client.query_one(&statement, &[&wanted, &awaited])).await;
         begun.and(row)?.try_get("refused")
     };
     let refused = conn.timed(locking).await.inspect_err(|_| conn.close())?;

@@ -204,7 +204,10 @@ impl World {
                     Some(step @ (Step::Done(_) | Step::Flush(_))) => step,
                     _ if luck == Luck::Down => writer.on_error(&Error::unavailable("down"), now),
                     Some(Step::Lock(_)) => writer.on_lock(self.lock_holder.is_none() && luck != Luck::Locked),
-                    Some(Step::Read(path)) => {
+                    Some(Step::Read(_, Some(cached))) if cached.head.cid == self.tables.head.cid => {
+                        writer.on_read(cached, now)
+                    }
+                    Some(Step::Read(path, _)) => {
                         let blocks = self.tables.around(&path, u8::MAX).collect();
                         writer.on_read(Warm::new(self.signer.clone(), self.tables.head, &path, &blocks).unwrap(), now)
                     }
@@ -329,7 +332,7 @@ fn round(world: &mut World, nodes: &[usize]) -> (usize, usize) {
     nodes.iter().for_each(|&node| world.arrive(node, vec![Intent::Put(node)]));
     for &node in nodes.iter().cycle().take(40) {
         chains += usize::from(matches!(world.nodes[node].step, Some(Step::Flush(_))));
-        precautions += usize::from(matches!(world.nodes[node].step, Some(Step::Read(_) | Step::Lock(_))));
+        precautions += usize::from(matches!(world.nodes[node].step, Some(Step::Read(..) | Step::Lock(_))));
         world.finish_step(node, Luck::Fine);
     }
     (chains, precautions)

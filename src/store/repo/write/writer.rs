@@ -21,8 +21,9 @@ const LOCKED_PAUSE: Duration = Duration::from_millis(100);
 /// Any step that ends in an error is reported with [`Writer::on_error`].
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and a box would cost an allocation")]
 pub enum Step {
-    /// Read the head, and the nodes around this path. Then call [`Writer::on_read`].
-    Read(String),
+    /// Read the head and, unless the cached tree is still at it, the nodes around this path. Then call
+    /// [`Writer::on_read`].
+    Read(String, Option<Warm>),
     /// Add these nodes to the tree. Then call [`Writer::on_loaded`], or [`Writer::on_moved`] if the head has changed.
     Load(Warm, Vec<Lacking>),
     /// Try to lock this repository's row. Then call [`Writer::on_lock`].
@@ -69,9 +70,11 @@ impl Writer {
         let warm = self.warm.take();
         match (self.rivalry.approach(), warm) {
             (_, warm) if self.queue.is_empty() => Step::Done(warm.map(|warm| Warm { rivalry: self.rivalry, ..warm })),
-            (Approach::LockFirst(repo), _) => Step::Lock(repo),
             (Approach::TrustCache, Some(warm)) => self.on_read(warm, now),
-            _ => self.read(),
+            (approach, warm) => {
+                self.warm = warm;
+                if let Approach::LockFirst(repo) = approach { Step::Lock(repo) } else { self.read() }
+            }
         }
     }
 
@@ -143,8 +146,8 @@ impl Writer {
         self.start(now)
     }
 
-    fn read(&self) -> Step {
-        Step::Read(self.queue.paths(usize::MAX).next().unwrap_or_default().to_owned())
+    fn read(&mut self) -> Step {
+        Step::Read(self.queue.paths(usize::MAX).next().unwrap_or_default().to_owned(), self.warm.take())
     }
 
     fn flush(&mut self, chain: Chain) -> Step {
