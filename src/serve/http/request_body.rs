@@ -180,9 +180,11 @@ impl Drop for RequestBody {
         if !is_small {
             return self.peer.spent.set(true);
         }
+        // What waits in a socket costs no memory, but what waits in a stream does.
+        let may_wait = !self.is_stream;
         let discard = async move {
             while let Some(Ok(frame)) = incoming.frame().await {
-                if incoming.size_hint().lower() > UNCOUNTED_BYTES {
+                if may_wait && incoming.size_hint().lower() > UNCOUNTED_BYTES {
                     runtime::slow_lane(frame.data_ref().map_or(0, Bytes::len) as u64).await;
                 }
             }
