@@ -136,10 +136,9 @@ pub(super) async fn note_changed(tx: &Tx, id: AccountId, signed_anew: Option<boo
     tx.execute(sql, &[&id, &signed_anew]).await.map(drop)
 }
 
-/// It is not flushed, as losing it only costs a second look.
 pub(super) async fn note_version(conn: &Conn, id: AccountId, version: i64) -> error::Result<()> {
     // An account that has lost its names to another must be stored again, whichever of the two came last.
-    let sql = "UPDATE takeover_accounts SET version = $2 FROM accounts, set_config('synchronous_commit', 'off', true)
+    let sql = "UPDATE takeover_accounts SET version = $2 FROM accounts
                WHERE account_id = $1 AND id = $1 AND handle <> 'id' || id || '.invalid'";
     conn.execute(sql, &[&id, &version]).await.map(drop)
 }

@@ -176,12 +176,10 @@ async fn store(stores: &Stores, present: &Present, mut stored: Option<Stored>) -
     tx.commit().await.map(|()| id)
 }
 
-/// The end of the takeover flushes all of these.
 async fn begin(stores: &Stores) -> Result<Tx> {
     let tx = stores.db.begin_within(LOCK_TIMEOUT, STEP_TIMEOUT).await?;
     let idle = STEP_TIMEOUT.as_millis();
-    tx.batch(&format!("SET LOCAL idle_in_transaction_session_timeout = {idle}; SET LOCAL synchronous_commit = off"))
-        .await?;
+    tx.batch(&format!("SET LOCAL idle_in_transaction_session_timeout = {idle}")).await?;
     Ok(tx)
 }
 

@@ -64,6 +64,26 @@ fn damage_is_named_and_only_the_operator_can_accept_it() {
     assert_eq!(pluck(&erin.query("com.atproto.repo.listMissingBlobs", &[]).ok()["blobs"], "cid"), [torn]);
 }
 
+/// A run can outlast a crash of PostgreSQL, and would not notice that the crash took accounts which it has counted.
+#[test]
+#[ignore = "needs Node and the reference PDS"]
+fn each_account_is_flushed_before_it_counts_as_copied() {
+    let (directory, pds) = (Pds::start(), Pds::builder().stopped());
+    let mut reference = Reference::start(&pds, &directory, &[]);
+    run(reference.import(&pds, &["--live"]), "").succeeds();
+    pds.sql().execute(
+        "CREATE TABLE flushes (setting text);
+         CREATE FUNCTION note_commit() RETURNS trigger LANGUAGE plpgsql AS
+             $$ BEGIN INSERT INTO public.flushes VALUES (current_setting('synchronous_commit')); RETURN NULL; END $$;
+         CREATE CONSTRAINT TRIGGER note_commit AFTER INSERT OR UPDATE ON takeover_accounts
+             INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note_commit()",
+    );
+    pds.sign_up("alice.test");
+    reference.stop();
+    run(reference.import(&pds, &[]), "").succeeds();
+    assert_eq!(pds.sql().value::<Vec<String>>("SELECT array_agg(setting) FROM flushes", &[]), ["on", "on"]);
+}
+
 #[test]
 #[ignore = "needs Node and the reference PDS"]
 fn blobs_come_from_s3_after_an_outage() {
