@@ -4,7 +4,7 @@ mod archives;
 mod drill;
 mod off_site;
 mod parts;
-pub mod recovery;
+mod recovery;
 mod refusals;
 mod versions;
 

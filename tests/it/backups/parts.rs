@@ -61,7 +61,7 @@ impl Archived<'_> {
         let mut server = Process::spawn(command);
         let ready = || run(self.command(&format!("{}/pg_isready", self.programs), &format!("-h {folder}")), "");
         server.wait_until(|| ready().status.success());
-        (server, format!("postgres://atoll@{}/postgres", folder.to_string().replace('/', "%2F")))
+        (server, socket_url(self.folder, "postgres"))
     }
 }
 

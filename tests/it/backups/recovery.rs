@@ -1,28 +1,16 @@
 //! Point-in-time recovery, by PostgreSQL's own means.
 
-use std::{fs, path::Path, process::Command};
+use std::fs;
 
-use atoll::dev::{Cluster, Instance, Role};
-
-use crate::harness::{Pds, Sql, post, run, scratch, text};
-
-pub fn start(folder: &Path, parameters: &[&str]) -> (Cluster, String) {
-    let parameters = [&["fsync=off", "shared_buffers=32MB", "wal_keep_size=128MB"], parameters].concat();
-    let cluster = Instance::open(folder, Role::Server).unwrap().postgres_with(&parameters).unwrap();
-    let socket = folder.join("postgres").display().to_string().replace('/', "%2F");
-    (cluster, format!("postgres://atoll@{socket}/postgres"))
-}
+use crate::harness::{Pds, Sql, base_backup, post, scratch, start_postgres, text};
 
 #[test]
 fn after_a_recovery_to_an_earlier_moment_relays_are_put_right_without_a_command() {
     let (old, new) = (scratch(), scratch());
-    let (cluster, url) = start(old.path(), &[]);
+    let (cluster, url) = start_postgres(old.path(), &[]);
     let mut pds = Pds::on(&url).start();
     let (alice, sql, data) = (pds.sign_up("alice.test"), Sql::connect(&url), new.path().join("postgres/data"));
-    let programs: String = sql.value("SELECT setting FROM pg_config WHERE name = 'BINDIR'", &[]);
-    let mut copy = Command::new(format!("{programs}/pg_basebackup"));
-    copy.args(["--checkpoint=fast", "--no-sync", "--dbname", &url, "--pgdata"]).arg(&data);
-    run(copy, "").succeeds();
+    base_backup(&url, new.path());
 
     alice.create(post("only in the log")).ok();
     sql.execute("SELECT pg_create_restore_point('good')");
@@ -38,7 +26,7 @@ fn after_a_recovery_to_an_earlier_moment_relays_are_put_right_without_a_command(
     fs::write(data.join("recovery.signal"), "").unwrap();
     let recovery =
         ["restore_command=false", "recovery_target_name=good", "recovery_target_action=promote", "hot_standby=off"];
-    let (_cluster, url) = start(new.path(), &recovery);
+    let (_cluster, url) = start_postgres(new.path(), &recovery);
     pds.set("DATABASE_URL", url).restart();
 
     let mut relay = pds.subscribe_from(cursor);

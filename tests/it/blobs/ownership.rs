@@ -3,9 +3,8 @@
 use std::{fs, path::PathBuf, process::Command};
 
 use super::{Host, NOTE, fetch, publish, upload};
-use crate::{
-    backups::recovery::start,
-    harness::{Account, Builder, Database, Pds, Sql, Value, eventually, json, run, scratch},
+use crate::harness::{
+    Account, Builder, Database, Pds, Sql, Value, base_backup, eventually, json, run, scratch, start_postgres,
 };
 
 fn held() -> Value {
@@ -208,7 +207,7 @@ fn a_restored_backup_deletes_nothing_from_the_live_store() {
 #[test]
 fn copies_of_the_clusters_files_delete_nothing() {
     let [live, hot, cold] = [(); 3].map(|()| scratch());
-    let (cluster, url) = start(live.path(), &[]);
+    let (cluster, url) = start_postgres(live.path(), &[]);
     let store = live.path().join("blobs");
     let on = |url: &str| {
         let builder = Pds::on(url).env("ATOLL_BLOB_STORAGE", "disk").env("ATOLL_BLOB_DIRECTORY", store.display());
@@ -217,17 +216,14 @@ fn copies_of_the_clusters_files_delete_nothing() {
     let mut pds = on(&url).start();
     let instance = pds.dir.clone();
     let try_to_delete = |folder: &tempfile::TempDir| {
-        let (_cluster, url) = start(folder.path(), &[]);
+        let (_cluster, url) = start_postgres(folder.path(), &[]);
         Sql::connect(&url).execute("DELETE FROM blobs");
         assert_eq!(collect(&on(&url).data_dir(&instance).stopped()), held());
     };
     let (alice, blob) = alice_with_a_blob(&pds);
 
     // Started without a recovery, a base backup has the original's identifier and timeline.
-    let programs: String = Sql::connect(&url).value("SELECT setting FROM pg_config WHERE name = 'BINDIR'", &[]);
-    let mut backup = Command::new(format!("{programs}/pg_basebackup"));
-    backup.args(["--checkpoint=fast", "--no-sync", "--dbname", &url, "--pgdata"]).arg(hot.path().join("postgres/data"));
-    run(backup, "").succeeds();
+    base_backup(&url, hot.path());
     try_to_delete(&hot);
 
     pds.stop();
@@ -235,7 +231,7 @@ fn copies_of_the_clusters_files_delete_nothing() {
     let mut copy = Command::new("cp");
     copy.arg("-a").arg(live.path().join("postgres")).arg(cold.path());
     run(copy, "").succeeds();
-    let (_cluster, _) = start(live.path(), &[]);
+    let (_cluster, _) = start_postgres(live.path(), &[]);
     assert_eq!(collect(&pds)["held"], false, "a restart does not cost the original its store");
     try_to_delete(&cold);
     pds.restart();

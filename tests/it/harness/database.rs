@@ -1,7 +1,8 @@
 //! One PostgreSQL cluster for the test process, and a fresh database in it for whoever asks.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
+    process::Command,
     sync::{
         LazyLock,
         atomic::{AtomicU32, Ordering},
@@ -14,7 +15,7 @@ use tokio_postgres::{
     types::{FromSqlOwned, ToSql},
 };
 
-use super::{RUNTIME, TIMEOUT, eventually, process::root};
+use super::{RUNTIME, TIMEOUT, eventually, process::root, run};
 
 /// Never dropped: PostgreSQL shuts down when this process ends. Tests kill Atoll, not this cluster, so it needs no fsync.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
@@ -23,6 +24,25 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     let parameters = ["fsync=off", "full_page_writes=off", "shared_buffers=256MB", "min_wal_size=32MB", &connections];
     Instance::open(&root().join("cluster"), Role::Server).unwrap().postgres_with(&parameters).unwrap()
 });
+
+/// A cluster of the test's own, and its URL. Without fsync, it may be stopped and copied but must not lose power.
+pub fn start_postgres(folder: &Path, parameters: &[&str]) -> (Cluster, String) {
+    let parameters = [&["fsync=off", "shared_buffers=32MB", "wal_keep_size=128MB"], parameters].concat();
+    let cluster = Instance::open(folder, Role::Server).unwrap().postgres_with(&parameters).unwrap();
+    (cluster, socket_url(&folder.join("postgres"), "postgres"))
+}
+
+/// Copies the running cluster at `url` into `folder`, for [`start_postgres`].
+pub fn base_backup(url: &str, folder: &Path) {
+    let programs: String = Sql::connect(url).value("SELECT setting FROM pg_config WHERE name = 'BINDIR'", &[]);
+    let mut copy = Command::new(format!("{programs}/pg_basebackup"));
+    copy.args(["--checkpoint=fast", "--no-sync", "--dbname", url, "--pgdata"]).arg(folder.join("postgres/data"));
+    run(copy, "").succeeds();
+}
+
+pub fn socket_url(folder: &Path, database: &str) -> String {
+    format!("postgres://atoll@{}/{database}", folder.to_str().unwrap().replace('/', "%2F"))
+}
 
 /// An empty database, dropped with this value.
 pub struct Database {
@@ -47,7 +67,7 @@ impl Database {
     }
 
     pub fn url(&self) -> String {
-        format!("postgres://atoll@{}/{}", socket_folder().to_str().unwrap().replace('/', "%2F"), self.name)
+        socket_url(&socket_folder(), &self.name)
     }
 
     pub fn sql(&self) -> Sql {

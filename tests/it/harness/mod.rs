@@ -29,7 +29,7 @@ use std::time::{Duration, Instant};
 
 pub use account::{Account, PASSWORD, POST, post};
 pub use client::{Client, Request, Response};
-pub use database::{Database, Sql};
+pub use database::{Database, Sql, base_backup, socket_url, start_postgres};
 pub use firehose::{CommitEvent, Firehose, Frame, Op};
 pub use link::Link;
 pub use mock::{Mock, Received, Reply};

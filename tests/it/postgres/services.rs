@@ -2,12 +2,12 @@
 
 use std::{fs, process::Command};
 
-use crate::{backups::recovery::start, harness::*};
+use crate::harness::*;
 
 #[test]
 fn without_the_wal_functions_no_sequence_number_is_given_twice() {
     let (first, copy) = (scratch(), scratch());
-    let (cluster, admin) = start(first.path(), &[]);
+    let (cluster, admin) = start_postgres(first.path(), &[]);
     let as_owner = |url: &str| url.replace("//atoll@", "//owner@");
     Sql::connect(&admin).execute(
         "CREATE ROLE owner LOGIN; ALTER DATABASE postgres OWNER TO owner;
@@ -30,13 +30,13 @@ fn without_the_wal_functions_no_sequence_number_is_given_twice() {
     let mut duplicate = Command::new("cp");
     duplicate.arg("-a").arg(first.path().join("postgres")).arg(copy.path());
     run(duplicate, "").succeeds();
-    let (cluster, admin) = start(first.path(), &[]);
+    let (cluster, admin) = start_postgres(first.path(), &[]);
     pds.restart();
     let (seen, owed) = write(&admin);
     assert_eq!(owed, 0, "a restart of PostgreSQL announces nothing");
     pds.stop();
     drop(cluster);
-    let (cluster, admin) = start(copy.path(), &[]);
+    let (cluster, admin) = start_postgres(copy.path(), &[]);
     pds.set("DATABASE_URL", as_owner(&admin)).restart();
     let (seen_later, _) = write(&admin);
     assert!(seen_later > seen);
@@ -45,7 +45,7 @@ fn without_the_wal_functions_no_sequence_number_is_given_twice() {
 
     // A promoted standby may lack commits, so the repositories are announced again.
     fs::write(first.path().join("postgres/data/recovery.signal"), "").unwrap();
-    let (_cluster, admin) = start(first.path(), &["restore_command=false", "hot_standby=off"]);
+    let (_cluster, admin) = start_postgres(first.path(), &["restore_command=false", "hot_standby=off"]);
     pds.set("DATABASE_URL", as_owner(&admin)).restart();
     let announcement = pds.subscribe_from(seen).next_of("#sync");
     assert!(announcement.body["seq"].as_i64().unwrap() > seen_later);

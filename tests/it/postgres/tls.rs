@@ -8,7 +8,7 @@ use std::{
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, KeyPair};
 
 use super::{back_up, psql};
-use crate::{backups::recovery::start, harness::*};
+use crate::harness::*;
 
 /// As `openssl req -x509` makes it: marked as an authority, and with the host only in its subject.
 fn self_signed(last_year: i32) -> (String, String) {
@@ -22,7 +22,7 @@ fn self_signed(last_year: i32) -> (String, String) {
 #[test]
 fn certificates_are_checked_as_far_as_the_url_asks() {
     let folder = scratch();
-    drop(start(folder.path(), &[]));
+    drop(start_postgres(folder.path(), &[]));
     let data = folder.path().join("postgres/data");
     let install = |name: &str, text: &str| {
         fs::write(data.join(name), text).unwrap();
@@ -37,8 +37,10 @@ fn certificates_are_checked_as_far_as_the_url_asks() {
     let serve = |(certificate, key): &(String, String)| {
         install("server.crt", certificate);
         install("server.key", key);
-        let (cluster, url) =
-            start(folder.path(), &["ssl=on", "ssl_ca_file=clients.crt", &format!("listen_addresses={address}")]);
+        let (cluster, url) = start_postgres(
+            folder.path(),
+            &["ssl=on", "ssl_ca_file=clients.crt", &format!("listen_addresses={address}")],
+        );
         (Sql::connect(&url), cluster)
     };
     let file = |name: &str, text: &str, mode: u32| {

@@ -5,7 +5,6 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use atoll::base::config::{DatabaseUrl, Setting};
 
 use super::*;
-use crate::backups::recovery::start;
 
 #[test]
 fn a_url_reaches_the_server_and_database_that_psql_reaches() {
@@ -73,13 +72,13 @@ fn a_variable_that_would_lead_psql_elsewhere_is_refused() {
 #[test]
 fn a_password_comes_from_where_psql_finds_it() {
     let folder = scratch();
-    let (cluster, url) = start(folder.path(), &[]);
+    let (cluster, url) = start_postgres(folder.path(), &[]);
     Sql::connect(&url).execute(r"ALTER ROLE atoll PASSWORD 'a:b\c'");
     Sql::connect(&url).execute("CREATE DATABASE guarded");
     drop(cluster);
     let rules = "local guarded all scram-sha-256\nlocal all all trust\n";
     fs::write(folder.path().join("postgres/data/pg_hba.conf"), rules).unwrap();
-    let (_cluster, url) = start(folder.path(), &[]);
+    let (_cluster, url) = start_postgres(folder.path(), &[]);
     let url = format!("{url}?dbname=guarded");
     let file = folder.path().join(".pgpass");
     let lines = "# ours\r\n*:*:*:other:wrong\r\n*:1:*:*:wrong\r\n*:5432:guarded:atoll:a\\:b\\\\c\r\n*:*:*:*:wrong\r\n";

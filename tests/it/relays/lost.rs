@@ -1,9 +1,5 @@
 //! A database that has gone back in time on the same timeline.
 
-use std::{path::Path, process::Command};
-
-use atoll::dev::{Cluster, Instance, Role};
-
 use super::*;
 
 fn relay_at(relay: &Mock, seq: i64) {
@@ -14,26 +10,15 @@ fn newest(sql: &Sql) -> i64 {
     sql.value("SELECT max(seq) FROM events", &[])
 }
 
-fn start_postgres(folder: &Path) -> (Cluster, String) {
-    let parameters = ["fsync=off", "shared_buffers=32MB"];
-    let cluster = Instance::open(folder, Role::Server).unwrap().postgres_with(&parameters).unwrap();
-    let socket = folder.join("postgres").display().to_string().replace('/', "%2F");
-    (cluster, format!("postgres://atoll@{socket}/postgres"))
-}
-
 #[test]
 fn a_disk_snapshot_that_is_started_again_reuses_no_number_and_relays_are_put_right() {
     let (disk, snapshot, relay) = (scratch(), scratch(), Mock::start(|_| Reply::status(500)));
-    let (cluster, url) = start_postgres(disk.path());
+    let (cluster, url) = start_postgres(disk.path(), &[]);
     let mut pds = Pds::on(&url).start();
     let (alice, sql) = (pds.sign_up("alice.test"), Sql::connect(&url));
     let lineage: String = sql.value("SELECT lineage FROM firehose", &[]);
     // Started as it is, this copy replays its log as after a crash, and stays on its timeline.
-    let programs: String = sql.value("SELECT setting FROM pg_config WHERE name = 'BINDIR'", &[]);
-    let mut copy = Command::new(format!("{programs}/pg_basebackup"));
-    copy.args(["--checkpoint=fast", "--no-sync", "--dbname", &url, "--pgdata"]);
-    copy.arg(snapshot.path().join("postgres/data"));
-    run(copy, "").succeeds();
+    base_backup(&url, snapshot.path());
 
     let lost_rev = (0..40).map(|_| text(&alice.create(post("lost")).ok()["commit"]["rev"])).max().unwrap();
     let cursor = newest(&sql);
@@ -41,7 +26,7 @@ fn a_disk_snapshot_that_is_started_again_reuses_no_number_and_relays_are_put_rig
     pds.stop();
     drop((sql, cluster));
 
-    let (_cluster, url) = start_postgres(snapshot.path());
+    let (_cluster, url) = start_postgres(snapshot.path(), &[]);
     pds.set("DATABASE_URL", &url).restart();
     alice.create(post("after")).ok();
     let sql = Sql::connect(&url);
