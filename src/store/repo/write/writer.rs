@@ -67,14 +67,16 @@ impl Writer {
     pub fn start(&mut self, now: Now) -> Step {
         self.holds_lock = false;
         self.queue.fail_overdue(now);
-        let warm = self.warm.take();
-        match (self.rivalry.approach(), warm) {
-            (_, warm) if self.queue.is_empty() => Step::Done(warm.map(|warm| Warm { rivalry: self.rivalry, ..warm })),
-            (Approach::TrustCache, Some(warm)) => self.on_read(warm, now),
-            (approach, warm) => {
-                self.warm = warm;
-                if let Approach::LockFirst(repo) = approach { Step::Lock(repo) } else { self.read() }
-            }
+        if self.queue.is_empty() {
+            return Step::Done(self.warm.take().map(|warm| Warm { rivalry: self.rivalry, ..warm }));
+        }
+        match self.rivalry.approach() {
+            Approach::LockFirst(repo) => Step::Lock(repo),
+            Approach::ReadFirst => self.read(),
+            Approach::TrustCache => match self.warm.take() {
+                Some(warm) => self.on_read(warm, now),
+                None => self.read(),
+            },
         }
     }
 
