@@ -30,7 +30,7 @@ pub enum Command {
     /// Back up the database and the blobs that are new, while the server runs. The keys are not included.
     Create {
         #[command(flatten)]
-        place: Place,
+        place: DestinationArg,
         /// What to back up [default: ATOLL_BACKUP_PARTS].
         #[arg(long, value_parser = word::<Parts>())]
         parts: Option<Parts>,
@@ -42,7 +42,7 @@ pub enum Command {
         adopt: bool,
     },
     /// List the backups, the oldest first. It needs no database and no keys.
-    List(Place),
+    List(DestinationArg),
     /// Check that the backups are complete and undamaged. It needs no database.
     Verify {
         #[command(flatten)]
@@ -55,13 +55,13 @@ pub enum Command {
     /// Delete the backups that ATOLL_BACKUP_KEEP_* do not keep, and the blobs that only they need.
     Prune {
         #[command(flatten)]
-        place: Place,
+        place: DestinationArg,
         /// Only say what would go.
         #[arg(long)]
         dry_run: bool,
     },
     /// Record the latest deletions and takedowns beside the backups, as the nodes do each minute.
-    Sync(Place),
+    Sync(DestinationArg),
     /// Restore a backup into a database without accounts, or with --data-dir into an empty folder.
     /// Repeat it to go on after an interruption.
     Restore {
@@ -77,13 +77,13 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Place {
+pub struct DestinationArg {
     /// A folder, or s3://bucket/prefix [default: ATOLL_BACKUP_DESTINATION].
     #[arg(value_parser = destination())]
     destination: Option<Destination>,
 }
 
-impl Place {
+impl DestinationArg {
     fn or_scheduled(&self, settings: &BackupSettings) -> Result<Destination> {
         let unnamed = || anyhow!("name a folder or s3://bucket/prefix, or set ATOLL_BACKUP_DESTINATION");
         self.destination.clone().or_else(|| settings.destination.clone()).ok_or_else(unnamed)
@@ -105,7 +105,7 @@ impl Place {
 #[derive(clap::Args)]
 pub struct Which {
     #[command(flatten)]
-    place: Place,
+    place: DestinationArg,
     /// The backup, as `list` names it. Without it, `verify` takes all and `restore` the newest.
     #[arg(long)]
     id: Option<String>,
@@ -145,7 +145,7 @@ fn described(manifest: &Manifest) -> Value {
 }
 
 /// What a command prints, and whether it has failed all the same.
-type Outcome = (Value, Result<()>);
+type Reported = (Value, Result<()>);
 
 impl Command {
     pub async fn run(self, sources: &Sources) -> Result<()> {
@@ -154,7 +154,7 @@ impl Command {
         print(&output).and(verdict)
     }
 
-    async fn perform(self, sources: &Sources, progress: ShowProgress<'_>) -> Result<Outcome> {
+    async fn perform(self, sources: &Sources, progress: ShowProgress<'_>) -> Result<Reported> {
         let output = match self {
             Self::Create { place, parts, skip_unreadable_blobs, adopt } => {
                 let (node, archive) = place.with_host(sources).await?;
@@ -192,7 +192,7 @@ impl Command {
 }
 
 /// Describes the newest of those that it checked.
-async fn verify(sources: &Sources, which: &Which, percent: f64, progress: ShowProgress<'_>) -> Result<Outcome> {
+async fn verify(sources: &Sources, which: &Which, percent: f64, progress: ShowProgress<'_>) -> Result<Reported> {
     let archive = which.place.without_host(sources)?;
     let backups = match &which.id {
         Some(id) => vec![archive.find(Some(id)).await?],
@@ -213,7 +213,7 @@ async fn restore(
     other_rotation_key: bool,
     unreadable: Unreadable,
     progress: ShowProgress<'_>,
-) -> Result<Outcome> {
+) -> Result<Reported> {
     let (secrets, archive) = (&which.secrets()?, which.place.without_host(sources)?);
     let manifest = archive.find(which.id.as_deref()).await?.manifest;
     let new_instance = sources.data_dir.as_deref().filter(|folder| !Instance::exists(folder));

@@ -85,7 +85,7 @@ fn solved_puzzle<'a>(accounts: &Accounts, code: &'a str) -> Option<&'a str> {
 }
 
 #[derive(Deserialize)]
-struct Verdict {
+struct CaptchaReply {
     success: bool,
     #[serde(default, rename = "error-codes")]
     errors: Vec<String>,
@@ -104,7 +104,7 @@ async fn ask_hcaptcha(settings: &BotCheckSettings, outbound: &Outbound, code: &s
     let failed =
         || Kind::UpstreamFailure.because("The check against bots cannot be verified just now; try again later");
     let reply = outbound.send(request).await.map_err(|error| failed().caused_by(error))?;
-    let verdict: Verdict = serde_json::from_slice(reply.body()).map_err(|error| failed().caused_by(error))?;
+    let verdict: CaptchaReply = serde_json::from_slice(reply.body()).map_err(|error| failed().caused_by(error))?;
     // A fault in the keys is the operator's to hear of.
     match verdict.errors.into_iter().find(|error| error.contains("secret") || error.contains("sitekey")) {
         Some(error) => Err(failed().caused_by(format!("hCaptcha refuses the keys in the settings: {error}"))),

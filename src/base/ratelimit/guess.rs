@@ -91,7 +91,7 @@ struct Waiting {
 }
 
 impl Queues {
-    fn join(&self, key: Key) -> Result<Place<'_>> {
+    fn join(&self, key: Key) -> Result<QueueTicket<'_>> {
         let Waiting { total, queues } = &mut *self.0.lock();
         if *total >= WAITING_MAX || queues.get(&key).is_some_and(|&(_, length)| length >= WAITING_PER_ADDRESS_MAX) {
             return Err(busy());
@@ -99,18 +99,18 @@ impl Queues {
         let (turn, length) = queues.entry(key).or_insert_with(|| (Arc::new(Semaphore::new(1)), 0));
         *length += 1;
         *total += 1;
-        Ok(Place { queues: self, key, turn: turn.clone() })
+        Ok(QueueTicket { queues: self, key, turn: turn.clone() })
     }
 }
 
 /// A place in a queue, given up on drop.
-struct Place<'a> {
+struct QueueTicket<'a> {
     queues: &'a Queues,
     key: Key,
     turn: Arc<Semaphore>,
 }
 
-impl Drop for Place<'_> {
+impl Drop for QueueTicket<'_> {
     fn drop(&mut self) {
         let Waiting { total, queues } = &mut *self.queues.0.lock();
         *total -= 1;

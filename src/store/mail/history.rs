@@ -16,7 +16,7 @@ const RECENT: i64 = 20;
 protocol::words! {
     #[derive(postgres_types::FromSql)]
     #[postgres(name = "text", allow_mismatch, rename_all = "snake_case")]
-    pub enum Outcome {
+    pub enum MailStatus {
         Waiting = "waiting",
         /// The mail server accepted it.
         Sent = "sent",
@@ -31,7 +31,7 @@ protocol::words! {
 pub struct Mailed {
     pub kind: String,
     pub queued_at: Timestamp,
-    pub outcome: Outcome,
+    pub outcome: MailStatus,
 }
 
 pub(super) async fn note(tx: &Tx, letter: i64, account: AccountId, kind: &str) -> Result<()> {

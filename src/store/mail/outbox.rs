@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{
     Letter, Mailer, SmtpFailure,
-    history::{self, Outcome},
+    history::{self, MailStatus},
     smtp,
 };
 use crate::base::{
@@ -88,9 +88,9 @@ pub(super) async fn attempt(mailer: &Mailer, row: &Row) -> Result<Handover> {
         Ok(()) => {}
     }
     let end = match outcome {
-        Ok(()) => Outcome::Sent,
-        Err(_) if row.get("wanted") => Outcome::Refused,
-        Err(_) => Outcome::Expired,
+        Ok(()) => MailStatus::Sent,
+        Err(_) if row.get("wanted") => MailStatus::Refused,
+        Err(_) => MailStatus::Expired,
     };
     let sql = "WITH done AS (DELETE FROM mail_outbox WHERE id = $1) UPDATE mail_history SET outcome = $2 WHERE id = $1";
     mailer.db.execute(sql, &[&id, &end.as_str()]).await?;
