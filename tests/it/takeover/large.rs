@@ -86,7 +86,12 @@ fn seed(reference: &Reference, accounts: &Connection, model: &Account, empty_sto
 #[ignore = "needs Node and the reference PDS"]
 fn a_host_in_use_is_copied_and_nothing_is_lost() {
     let count = std::env::var("ATOLL_TEST_ACCOUNTS").map_or(100, |count| count.parse().unwrap());
-    let (directory, mut pds) = (Pds::start(), Pds::builder().stopped());
+    // The times that this prints are published, so its database must really flush.
+    let disk = scratch();
+    let (_cluster, url) = start_postgres(disk.path(), &["fsync=on", "shared_buffers=256MB"]);
+    let sql = Sql::connect(&url);
+    assert_eq!(sql.value::<String>("SHOW fsync", &[]), "on");
+    let (directory, mut pds) = (Pds::start(), Pds::on(&url).stopped());
     let mut reference = Reference::start(&pds, &directory, &[]);
     let model = pds.sign_up("pattern.test");
     reference.stop();
@@ -134,7 +139,7 @@ fn a_host_in_use_is_copied_and_nothing_is_lost() {
     apply(&mut pds, &settings);
     pds.restart();
     clients[0].get_record(POST, "k0000").ok();
-    let size: i64 = pds.sql().value("SELECT pg_database_size(current_database()) / 1000000", &[]);
+    let size: i64 = sql.value("SELECT pg_database_size(current_database()) / 1000000", &[]);
     println!(
         "down for {:.1?}, after {} uploads and writes; the database has {size} MB",
         stopped.elapsed(),
@@ -157,5 +162,5 @@ fn a_host_in_use_is_copied_and_nothing_is_lost() {
     }
     let events: i64 =
         reference.sqlite("sequencer.sqlite").query_row("SELECT count(*) FROM repo_seq", [], |row| row.get(0)).unwrap();
-    assert_eq!(pds.sql().count("events"), events);
+    assert_eq!(sql.count("events"), events);
 }
