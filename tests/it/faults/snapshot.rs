@@ -71,11 +71,17 @@ fn stays_level(rounds: usize) {
     let early = costs(50);
     write(100..rounds);
     let late = costs(rounds);
-    let report =
-        Vec::from_iter(requests.iter().zip(early).zip(late).map(|(((name, _), early), late)| (name, early, late)));
-    println!("buffers for each request, early and after {rounds} rounds: {report:?}");
-    // The tree and the indexes each gain a few levels meanwhile.
-    assert!(report.iter().all(|&(_, early, late)| late <= early * 3 + 40), "{report:?}");
+    backup.execute("COMMIT");
+    sql.execute(&format!("VACUUM {}", TABLES.join(", ")));
+    let clean = costs(rounds + 2 * SAMPLES);
+    let report = Vec::from_iter((0..requests.len()).map(|n| (requests[n].0, early[n], late[n], clean[n])));
+    println!("buffers for each request, early, after {rounds} rounds, and once vacuumed: {report:?}");
+    for &(name, early, late, clean) in &report {
+        assert!(late <= clean * 2 + 20, "old versions slow {name}: {report:?}");
+        // The tree and the indexes each gain a few levels meanwhile, and `since` asks for every child on each level.
+        let growth = if name == "since" { 5 } else { 3 };
+        assert!(late <= early * growth + 40, "the repository's size slows {name}: {report:?}");
+    }
 }
 
 /// How many buffers the nodes have touched in the tables that requests rewrite. A backend reports that when it exits.
