@@ -126,11 +126,11 @@ export async function slips({ origin, password, backstage }) {
     await alice.sees('Nothing has changed yet')
     await alice.press('Change handle')
     await alice.sees('changed to @alice.example.org')
+    // The directory stays down, or a worker would change the handle between a later page and its reload.
     await backstage('directory fails')
     await alice.press('Change handle', { Handle: 'alicia' })
     await alice.sees('@alicia.test is waiting')
     await alice.reach('Handle')
-    await backstage('directory works')
 
     // A secret survives and can be copied, and sessions can be told apart and ended together.
     await alice.click('Apps')

@@ -121,7 +121,6 @@ fn the_pages_forgive_slips_and_tell_the_truth() {
             ("mail", "refuses") => smtp.refuse("RCPT", "550 no such mailbox"),
             ("mail", "accepts") => smtp.accept(),
             ("directory", "fails") => plc.fail(Fault::BeforeAccepting),
-            ("directory", "works") => plc.fail(Fault::None),
             ("point", handle) => dns.set_handle(handle, &alice.did),
             ("wait", "an hour") => pds.sql().execute("UPDATE sessions SET created_at = now() - interval '1 hour'"),
             _ => panic!("nothing here does {wish:?}"),
