@@ -57,6 +57,7 @@ test-release:
 test-all: test test-services test-release
 	@$(INSTALL) newest-postgres=$(NEWEST)
 	$(ON_NEWEST) --test it -- $(or $(ARGS),$(BY_VERSION))
+	$(MAKE) fuzz FUZZ_SECONDS=5 ARGS=-seed=1
 
 test-newest-postgres:
 	@$(INSTALL) rust postgres newest-postgres=$(NEWEST)
@@ -68,17 +69,18 @@ soak:
 	ATOLL_TEST_SECONDS=$${ATOLL_TEST_SECONDS:-600} $(LOADED) --ignored faults::no_fault
 
 lint:
-	@$(INSTALL) rust python shellcheck cargo-deny
+	@$(INSTALL) rust c++ python shellcheck cargo-deny
 	ops/check-layers
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(TOOLS) cargo deny --locked --workspace check bans licenses sources
 	cargo check --locked --workspace --all-targets
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml -- -D warnings
 	grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci ops | xargs shellcheck
 
 fuzz:
-	@$(INSTALL) rust cargo-fuzz
+	@$(INSTALL) rust c++ cargo-fuzz
 	$(TOOLS) cargo fuzz build $(FUZZ)
 	printf '%s\n' $(FUZZ_TARGETS) | $(TOOLS) xargs -P "$$(nproc)" -I {} \
 		cargo fuzz run $(FUZZ) {} -- -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 -print_final_stats=1 $(ARGS)
