@@ -13,7 +13,7 @@ use crate::{
         error::{Error, Result},
     },
     store::account::{
-        self, Status, invite,
+        Status, invite,
         staff::{self, Power, Role},
         view::{self, AccountView},
     },
@@ -59,7 +59,7 @@ impl Filter {
     /// Runs a statement that has `matching!()`, with `more` from `$10` on. `tx` comes from [`begin`].
     pub(super) async fn query(&self, tx: &Tx, sql: &str, more: &Params<'_>) -> Result<Vec<Row>> {
         let handle = words("handle", &self.handle, &['@'])?.map(|part| format!("%{}%", literally(&part)));
-        let email = self.email.as_deref().map(|start| format!("{}%", literally(&account::normalize(start))));
+        let email = words("email address", &self.email, &[])?.map(|start| format!("{}%", literally(&start)));
         let domain = words("email domain", &self.email_domain, &['@', '*', '.'])?;
         let domain = domain.map(|domain| format!("{}.%", literally(&String::from_iter(domain.chars().rev()))));
         let invite = words("invite", &self.invite, &[])?.map(|code| invite::normalize(&code));

@@ -88,6 +88,7 @@ fn a_wave_is_taken_down_across_an_interruption_and_undone_as_one() {
     accounts(&pds, "takedown --handle spam").fails("pass --yes");
     accounts(&pds, "takedown --handle nobody --yes").fails("No account matches");
     accounts(&pds, "takedown --handle  --yes").fails("empty");
+    accounts(&pds, "takedown --email  --status active --yes").fails("empty");
     accounts(&pds, "takedown --yes").fails("give one of these");
     accounts(&pds, "takedown alice.test --handle spam --yes").fails("give one of these");
     for everyone in ["takedown --handle test --yes", "delete --status active --yes"] {
