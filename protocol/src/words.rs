@@ -6,7 +6,7 @@ pub trait Words: Copy + 'static {
     const WORDS: &'static [(&'static str, Self)];
 }
 
-/// Declares an enum with `ALL` and `as_str`, which is serialized as its word.
+/// Declares an enum with `ALL`, `as_str` and `from_word`, which is serialized as its word.
 #[macro_export]
 macro_rules! words {
     ($(#[$meta:meta])* $vis:vis enum $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
@@ -14,12 +14,16 @@ macro_rules! words {
         $(#[$meta])*
         $vis enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant),+ }
 
-        #[allow(dead_code, reason = "not every enum needs both")]
+        #[allow(dead_code, reason = "not every enum needs them all")]
         impl $name {
             pub const ALL: [Self; [$($word),+].len()] = [$(Self::$variant),+];
 
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
+            }
+
+            pub fn from_word(word: &str) -> Option<Self> {
+                Self::ALL.into_iter().find(|variant| variant.as_str() == word)
             }
         }
 

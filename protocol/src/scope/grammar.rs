@@ -120,7 +120,7 @@ impl Scope {
     }
 
     fn account(attribute: &str, actions: &[String]) -> Option<Self> {
-        let attribute = AccountAttribute::ALL.into_iter().find(|known| known.as_str() == attribute)?;
+        let attribute = AccountAttribute::from_word(attribute)?;
         let scope = Self::Account { attribute, manage: actions.iter().any(|action| action == "manage") };
         actions.iter().all(|action| action == "read" || action == "manage").then_some(scope)
     }

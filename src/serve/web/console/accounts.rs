@@ -52,8 +52,8 @@ fn filter(staffer: &Staffer<'_>) -> Result<Filter> {
         Some(text) if text.trim_start_matches('@').contains('@') => (Some(text), None),
         text => (None, text),
     };
-    let status = |word| Status::ALL.into_iter().find(|status| status.as_str() == word);
-    let status = given("status").map(|word| status(word).ok_or_else(|| Error::invalid("There is no such status.")));
+    let status =
+        given("status").map(|word| Status::from_word(word).ok_or_else(|| Error::invalid("There is no such status.")));
     Ok(Filter {
         status: status.transpose()?,
         created_after: given("after").map(parse_time).transpose()?,
@@ -85,7 +85,7 @@ async fn show(staffer: &Staffer<'_>) -> Result<Response> {
     if staffer.asked("q").starts_with("did:") {
         return redirect(&with(ACCOUNT, "did", staffer.asked("q")));
     }
-    let sort = Sort::ALL.into_iter().find(|sort| sort.as_str() == staffer.asked("sort")).unwrap_or(Sort::Newest);
+    let sort = Sort::from_word(staffer.asked("sort")).unwrap_or(Sort::Newest);
     let cursor = staffer.given("cursor");
     let search =
         async { search::page(staffer.app.db, &filter(staffer)?, sort, cursor, PAGE_SIZE as u32, &staffer.actor).await };

@@ -46,8 +46,7 @@ pub fn endpoints() -> Vec<Endpoint> {
 }
 
 async fn resend(staffer: &Staffer<'_>, account: &Account) -> FormResult {
-    let kind = Resend::ALL.into_iter().find(|kind| kind.as_str() == staffer.field("item"));
-    let kind = kind.ok_or_else(|| Error::invalid("There is no such mail."))?;
+    let kind = Resend::from_word(staffer.field("item")).ok_or_else(|| Error::invalid("There is no such mail."))?;
     mailed_codes::resend(staffer.app, account, kind, &staffer.actor).await?;
     staffer.done(format!("A new code is on its way to {}.", account.email))
 }

@@ -39,8 +39,7 @@ async fn show(staffer: &Staffer<'_>) -> Result<Response> {
 }
 
 async fn grant(staffer: &Staffer<'_>) -> FormResult {
-    let role = Role::ALL.into_iter().find(|role| role.as_str() == staffer.field("role"));
-    let role = role.ok_or_else(|| Error::invalid("Choose a role."))?;
+    let role = Role::from_word(staffer.field("role")).ok_or_else(|| Error::invalid("Choose a role."))?;
     let account = staffer.find(staffer.field("account")).await.at("account")?;
     staff::grant(staffer.app.db, &account, role, &staffer.actor).await?;
     staffer.done(format!("@{} now has the {} role.", account.handle, role.as_str()))
