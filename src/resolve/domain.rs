@@ -1,13 +1,11 @@
 //! From a handle to the DID that its domain names, in DNS or over HTTPS.
 
+use std::collections::BTreeSet;
+
 use codec::{Did, Handle};
 use url::Url;
 
-use super::{
-    Resolver,
-    cache::Freshness,
-    unresolved::{Unresolved, is_passing},
-};
+use super::{Resolver, cache::Freshness, unresolved::Unresolved};
 use crate::base::{
     error::Result,
     outbound::{self, Outbound, Request},
@@ -33,14 +31,19 @@ pub async fn ask_domain(resolver: &Resolver, handle: &Handle, freshness: Freshne
 
 async fn fetch_handle(outbound: &Outbound, handle: &Handle) -> Result<Did, Unresolved> {
     let records = outbound.txt(&format!("_atproto.{handle}")).await;
-    let mut claimed = records.iter().flatten().filter_map(|text| text.trim().strip_prefix("did=")?.parse::<Did>().ok());
-    if let Some(did) = claimed.next() {
-        return if claimed.all(|other| other == did) { Ok(did) } else { Err(Unresolved::NotFound) };
+    let mut claimed = claimed_dids(records.as_deref().unwrap_or_default());
+    if let Some(did) = claimed.pop_first() {
+        return if claimed.is_empty() { Ok(did) } else { Err(Unresolved::NotFound) };
     }
     match (well_known(outbound, handle).await, records) {
         (Err(_), Err(error)) if error.is_transient() => Err(Unresolved::Unavailable(error.to_string())),
         (answer, _) => answer,
     }
+}
+
+/// The DIDs that a name's TXT records give. A name with more than one counts for none of them.
+pub(super) fn claimed_dids(records: &[String]) -> BTreeSet<Did> {
+    records.iter().filter_map(|record| record.trim().strip_prefix("did=")?.parse().ok()).collect()
 }
 
 async fn well_known(outbound: &Outbound, handle: &Handle) -> Result<Did, Unresolved> {
@@ -52,7 +55,7 @@ async fn well_known(outbound: &Outbound, handle: &Handle) -> Result<Did, Unresol
             let line = text.trim_start_matches('\u{feff}').trim().lines().next().unwrap_or_default();
             line.trim().parse().map_err(|_| Unresolved::NotFound)
         }
-        Ok(reply) if is_passing(reply.status()) => {
+        Ok(reply) if outbound::is_passing(reply.status()) => {
             Err(Unresolved::Unavailable(format!("{handle}: {}", reply.status())))
         }
         Err(error @ outbound::Error::TimedOut) => Err(Unresolved::Unavailable(format!("{handle}: {error}"))),

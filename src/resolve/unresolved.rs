@@ -25,7 +25,7 @@ impl Unresolved {
     /// For a reply that is not the document.
     pub fn of_status(status: StatusCode) -> Self {
         let why = format!("its host answered {status}");
-        if is_passing(status) { Self::Unavailable(why) } else { Self::Invalid(why) }
+        if outbound::is_passing(status) { Self::Unavailable(why) } else { Self::Invalid(why) }
     }
 }
 
@@ -54,8 +54,4 @@ pub(super) fn document_body(reply: Response<Bytes>) -> Result<Bytes, Unresolved>
         StatusCode::GONE => Err(Unresolved::Deactivated),
         status => Err(Unresolved::of_status(status)),
     }
-}
-
-pub fn is_passing(status: StatusCode) -> bool {
-    status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
 }

@@ -13,7 +13,7 @@ pub use client::{Request, USER_AGENT};
 use dns::Dns;
 use futures_util::Stream;
 pub use guard::{Policy, Trust};
-use http::{Response, header};
+use http::{Response, StatusCode, header};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use rustls::ClientConfig;
 use url::{Host, Url};
@@ -90,6 +90,11 @@ impl Outbound {
             Trust::Operator => &self.operator,
         }
     }
+}
+
+/// Whether the other host cannot answer just now, so that asking again may help.
+pub fn is_passing(status: StatusCode) -> bool {
+    status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS
 }
 
 /// A reply's `Retry-After`, which holds either seconds or a date.

@@ -18,6 +18,7 @@ use super::{
     Resolver,
     cache::{Freshness, Lookups},
     did,
+    domain::claimed_dids,
     unresolved::Unresolved,
 };
 use crate::base::{
@@ -147,8 +148,7 @@ async fn fetch(lexicons: &LexiconResolver, name: &Nsid) -> Result<Bytes, String>
 async fn authority(outbound: &Outbound, name: &Nsid) -> Result<Did, String> {
     let domain = format!("_lexicon.{}", name.authority().rsplit('.').collect::<Vec<_>>().join("."));
     let records = outbound.txt(&domain).await.map_err(|error| error.to_string())?;
-    let mut dids: BTreeSet<Did> =
-        records.iter().filter_map(|record| record.trim().strip_prefix("did=")?.parse().ok()).collect();
+    let mut dids = claimed_dids(&records);
     dids.pop_first().filter(|_| dids.is_empty()).ok_or_else(|| format!("{domain} must have one TXT record with a DID"))
 }
 

@@ -1,11 +1,11 @@
 //! What this server asks a service on its own account, without credentials.
 
 use codec::{AtUri, Did, Handle};
-use http::{HeaderMap, StatusCode};
+use http::HeaderMap;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{Proxy, Request, send, upstream_failure};
-use crate::base::{config::proxy::ServiceRef, error::Result};
+use crate::base::{config::proxy::ServiceRef, error::Result, outbound};
 
 const ANSWER_MAX_BYTES: usize = 256 * 1024;
 
@@ -47,7 +47,7 @@ async fn ask<T: DeserializeOwned>(
 ) -> Result<Option<T>> {
     let mut response = send(proxy, service, Request::query(proxy.config, nsid, params, &HeaderMap::new())?).await?;
     let status = response.status();
-    if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+    if outbound::is_passing(status) {
         return Err(upstream_failure("Upstream service failed").caused_by(format!("{service}: {nsid}: {status}")));
     }
     let body = response.body_mut().peek(ANSWER_MAX_BYTES).await?.filter(|_| status.is_success());

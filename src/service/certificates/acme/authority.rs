@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::{Response, StatusCode};
+use http::Response;
 use http_body_util::{BodyExt, Full};
 use instant_acme::{Account, BodyWrapper, BytesResponse, CertificateIdentifier, HttpClient, NewAccount};
 use jiff::Timestamp;
@@ -117,7 +117,7 @@ impl Authority {
         let origin = origin.ascii_serialization();
         let reply = self.outbound.send(request).await.map_err(|error| format!("{origin}: {error}"))?;
         let status = reply.status();
-        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+        if outbound::is_passing(status) {
             *self.asked_to_wait.lock() = outbound::retry_after(&reply);
         }
         // Only a refused POST has a problem in its body that the library can read.
