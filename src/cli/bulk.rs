@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use ipnet::IpNet;
 use jiff::Timestamp;
+use protocol::operator::list;
 
 use super::{path, print, progress::Progress, read_line, time, which, word};
 use crate::{
@@ -132,7 +133,7 @@ fn read(file: &Path) -> Result<Selection> {
     if text.contains('\0') {
         bail!("it is not text");
     }
-    Ok(Selection::from_lines(&text))
+    Ok(Selection::Named(list::names(&text).map(str::to_owned).collect()))
 }
 
 fn summary(plan: &Plan) -> String {

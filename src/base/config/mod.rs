@@ -3,7 +3,6 @@
 #[macro_use]
 mod table;
 mod database_url;
-mod units;
 mod values;
 
 pub mod accounts;
@@ -33,8 +32,8 @@ use std::{collections::HashMap, fmt::Write};
 
 pub use database_url::{DatabaseUrl, Verification};
 pub use names::misspelt;
+pub use protocol::operator::units::Unit;
 pub use table::{Reader, Row, Section};
-pub use units::Unit;
 pub use values::{Choice, Key, Origin, Secret, Setting, names_this_machine};
 
 /// Which defaults apply.

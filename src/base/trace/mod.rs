@@ -6,6 +6,7 @@ use std::{borrow::Cow, num::NonZero, sync::OnceLock};
 
 use export::Exporter;
 use http::{HeaderMap, StatusCode};
+use protocol::headers::traceparent::TraceParent;
 
 use crate::base::{config::traces::TraceSettings, runtime};
 
@@ -41,19 +42,6 @@ impl Parent {
     pub fn current() -> Option<Self> {
         EXPORTER.get()?;
         CURRENT.try_with(|parent| *parent).ok()?
-    }
-
-    /// Reads a W3C `traceparent`, and whether its sender records the trace.
-    fn parse(header: &str) -> Option<(Self, bool)> {
-        let mut parts = header.split('-');
-        let mut number = |digits: usize| {
-            let is_hex = |part: &str| part.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
-            u128::from_str_radix(parts.next().filter(|part| part.len() == digits && is_hex(part))?, 16).ok()
-        };
-        let (version, trace, span, flags) = (number(2)?, number(32)?, number(16)?, number(2)?);
-        // Only a later version may have more parts.
-        let is_valid = trace != 0 && version != 0xff && (version > 0 || parts.next().is_none());
-        is_valid.then_some((Self { trace, span: NonZero::new(span as u64)? }, flags & 1 == 1))
     }
 }
 
@@ -92,8 +80,8 @@ impl Span {
     /// Continues the trace that the request names, or perhaps begins one.
     pub fn request(name: &'static str, headers: &HeaderMap) -> Self {
         let Some(exporter) = EXPORTER.get() else { return Self(None) };
-        match headers.get("traceparent").and_then(|header| Parent::parse(header.to_str().ok()?)) {
-            Some((parent, true)) => Self::begin(parent.trace, Some(parent.span), Side::Server, name),
+        match headers.get("traceparent").and_then(|header| TraceParent::parse(header.to_str().ok()?)) {
+            Some(TraceParent { trace, span, is_sampled: true }) => Self::begin(trace, Some(span), Side::Server, name),
             None if rand::random_bool(exporter.share) => Self::begin(rand::random(), None, Side::Server, name),
             _ => Self(None),
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use codec::{Cid, Did, Tid};
 use http::{HeaderValue, Method, StatusCode, header};
-use protocol::media;
+use protocol::{headers::range::byte_range, media};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -143,21 +143,4 @@ async fn get(call: &Call, viewer: Viewer, Params(Get { did, cid }): Params<Get>)
 
 fn value(text: String) -> Result<HeaderValue> {
     text.try_into().map_err(Error::internal)
-}
-
-/// The bytes that a `Range` header asks for, which may be none. A header that is not one range of bytes is ignored.
-fn byte_range(header: &str, size: u64) -> Option<Range<u64>> {
-    let (unit, range) = header.split_once('=')?;
-    let number = |text: &str| {
-        (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())).then(|| text.parse().unwrap_or(u64::MAX))
-    };
-    match range.trim().split_once('-').filter(|_| unit.eq_ignore_ascii_case("bytes"))? {
-        ("", suffix) => Some(size.saturating_sub(number(suffix)?)..size),
-        (first, "") => Some(number(first)?..size),
-        (first, last) => {
-            let first = number(first)?;
-            let last = number(last)?;
-            (first <= last).then(|| first..last.saturating_add(1).min(size))
-        }
-    }
 }

@@ -5,11 +5,9 @@ use futures_util::{Stream, stream};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts};
 use http_body::Body as _;
 use http_body_util::BodyExt;
+use protocol::headers::accept_encoding::Coding;
 
-use super::{
-    Body, NO_STORE, Response,
-    compressor::{Coding, Compressor},
-};
+use super::{Body, NO_STORE, Response, compressor::Compressor};
 use crate::base::{
     error::Result,
     fair::{
@@ -51,7 +49,7 @@ pub async fn compress(request: &Parts, mut response: Response, pool: &'static Po
     let first = Piece::gather(&mut body).await?;
     let body = match first.bytes.len() {
         size if (size as u64) < MIN_BYTES => return Ok(Response::from_parts(head, first.bytes.into())),
-        ..=PIECE_BYTES => Body::held(coding.compress(&first.bytes)?.into(), room),
+        ..=PIECE_BYTES => Body::held(Compressor::whole(coding, &first.bytes)?.into(), room),
         _ => Body::stream(in_pieces(first, body, Compressor::new(coding)?, room, pool)),
     };
     head.headers.remove(header::CONTENT_LENGTH);

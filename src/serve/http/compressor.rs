@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use flate2::{Compress, Compression, FlushCompress, Status};
-use http::{HeaderMap, HeaderValue, header};
+use protocol::headers::accept_encoding::Coding;
 use zstd_safe::{CCtx, CParameter, InBuffer, OutBuffer, ResetDirective, zstd_sys::ZSTD_EndDirective};
 
 use crate::base::error::{Error, Result};
@@ -14,60 +14,6 @@ const ZSTD_WINDOW_BITS: u32 = 17;
 /// Level 1 has fixed codes, which make the hashes in a repository longer.
 const GZIP_LEVEL: u32 = 2;
 const GZIP_WINDOW_BITS: u8 = 15;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Coding {
-    Zstd,
-    Gzip,
-}
-
-impl Coding {
-    /// The one that `Accept-Encoding` weighs most, and zstd on a tie. `*` stands for gzip, which every client reads.
-    pub fn asked_for(request: &HeaderMap) -> Option<Self> {
-        let [mut zstd, mut gzip, mut any, mut identity] = [None; 4];
-        let fields = request.get_all(header::ACCEPT_ENCODING).into_iter().filter_map(|field| field.to_str().ok());
-        for offer in fields.flat_map(|field| field.split(',')) {
-            let (name, weight) = offer.split_once(';').map_or((offer, 1.0), |(name, rest)| (name, weight(rest)));
-            match name.trim_ascii() {
-                name if name.eq_ignore_ascii_case("zstd") => zstd = Some(weight),
-                name if name.eq_ignore_ascii_case("gzip") || name.eq_ignore_ascii_case("x-gzip") => gzip = Some(weight),
-                name if name.eq_ignore_ascii_case("identity") => identity = Some(weight),
-                "*" => any = Some(weight),
-                _ => {}
-            }
-        }
-        let [zstd, gzip, identity] = [zstd, gzip.or(any), identity.or(any)].map(Option::unwrap_or_default);
-        let (coding, weight) = if zstd >= gzip { (Self::Zstd, zstd) } else { (Self::Gzip, gzip) };
-        (weight > 0.0 && weight >= identity).then_some(coding)
-    }
-
-    pub fn name(self) -> HeaderValue {
-        match self {
-            Self::Zstd => const { HeaderValue::from_static("zstd") },
-            Self::Gzip => const { HeaderValue::from_static("gzip") },
-        }
-    }
-
-    /// Uses a context that this thread keeps, as making one costs more than a small reply does.
-    pub fn compress(self, whole: &[u8]) -> Result<Vec<u8>> {
-        thread_local! {
-            static KEPT: [Cell<Option<Compressor>>; 2] = const { [Cell::new(None), Cell::new(None)] };
-        }
-        KEPT.with(|kept| {
-            let mut compressor = kept[self as usize].take().map_or_else(|| Compressor::new(self), Ok)?;
-            let compressed = compressor.push(whole, true)?;
-            compressor.reset()?;
-            kept[self as usize].set(Some(compressor));
-            Ok(compressed)
-        })
-    }
-}
-
-/// A weight that cannot be read counts as a refusal.
-fn weight(parameter: &str) -> f32 {
-    let number = parameter.trim_ascii().strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('='));
-    number.and_then(|number| number.parse().ok()).filter(|number| (0.0..=1.0).contains(number)).unwrap_or(0.0)
-}
 
 pub(super) enum Compressor {
     Zstd(CCtx<'static>),
@@ -84,6 +30,20 @@ impl Compressor {
                 Self::Zstd(context)
             }
             Coding::Gzip => Self::Gzip(Compress::new_gzip(Compression::new(GZIP_LEVEL), GZIP_WINDOW_BITS)),
+        })
+    }
+
+    /// Uses a context that this thread keeps, as making one costs more than a small reply does.
+    pub fn whole(coding: Coding, input: &[u8]) -> Result<Vec<u8>> {
+        thread_local! {
+            static KEPT: [Cell<Option<Compressor>>; 2] = const { [Cell::new(None), Cell::new(None)] };
+        }
+        KEPT.with(|kept| {
+            let mut compressor = kept[coding as usize].take().map_or_else(|| Self::new(coding), Ok)?;
+            let compressed = compressor.push(input, true)?;
+            compressor.reset()?;
+            kept[coding as usize].set(Some(compressor));
+            Ok(compressed)
         })
     }
 

@@ -65,15 +65,6 @@ pub enum Selection {
     Named(Vec<String>),
 }
 
-impl Selection {
-    /// Each line's first column, as a person or a spreadsheet writes it. Blank lines and those after `#` are left out.
-    pub fn from_lines(text: &str) -> Self {
-        let first_columns = text.split(['\n', '\r']).filter_map(|line| line.split([',', ';', '\t']).next());
-        let names = first_columns.map(|name| name.trim().trim_matches(['"', '\'']).trim());
-        Self::Named(names.filter(|name| !name.is_empty() && !name.starts_with('#')).map(str::to_owned).collect())
-    }
-}
-
 #[derive(Serialize)]
 pub struct Target {
     #[serde(skip)]

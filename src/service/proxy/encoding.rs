@@ -3,7 +3,8 @@
 use std::io::Read;
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderValue, header};
+use http::{HeaderMap, header};
+use protocol::headers::accept_encoding;
 
 use crate::base::compression::Decompressor;
 
@@ -11,18 +12,7 @@ const READABLE: [&str; 4] = ["gzip", "deflate", "br", "identity"];
 
 /// Drops from `Accept-Encoding` what `decode` could not read.
 pub(super) fn accept_only_readable(headers: &mut HeaderMap) {
-    let fields = || headers.get_all(header::ACCEPT_ENCODING).into_iter();
-    let offers = || fields().flat_map(|field| field.to_str().unwrap_or("*").split(',')).map(str::trim);
-    let is_readable = |offer: &&str| {
-        let coding = offer.split(';').next().unwrap_or_default().trim_end();
-        READABLE.iter().any(|readable| readable.eq_ignore_ascii_case(coding))
-    };
-    if offers().all(|offer| is_readable(&offer)) {
-        return;
-    }
-    let kept = offers().filter(is_readable).collect::<Vec<_>>().join(", ");
-    let kept = HeaderValue::try_from(kept).ok().filter(|kept| !kept.is_empty());
-    headers.insert(header::ACCEPT_ENCODING, kept.unwrap_or(HeaderValue::from_static("identity")));
+    accept_encoding::keep_only(headers, &READABLE);
 }
 
 /// `None` if the coding is unknown, the data is damaged, or it holds more than `max_bytes`.

@@ -17,7 +17,7 @@ pub enum Unit {
 
 impl Unit {
     /// A setting's name ends in its unit.
-    pub(super) fn of(name: &str) -> Option<Self> {
+    pub fn of(name: &str) -> Option<Self> {
         match name.rsplit('_').next()? {
             "BYTES" => Some(Self::Bytes),
             "SECONDS" => Some(Self::Seconds),
