@@ -136,10 +136,12 @@ pub fn line(name: &str, value: &str) -> String {
 /// into `entries`, stays. A value that is replaced stays as a comment, as it may be the only copy of a key.
 pub fn rewritten(text: &str, entries: &[Entry], changes: &[(String, String)]) -> String {
     let (mut out, mut placed) = (String::new(), HashSet::new());
-    for (number, content) in numbered_lines(text) {
-        let content = content.trim_end_matches(['\r', '\n']);
+    for (number, with_end) in numbered_lines(text) {
+        let content = with_end.trim_end_matches(['\r', '\n']);
         let entry = entries.iter().find(|entry| (entry.line..=entry.last_line).contains(&number));
         match entry.and_then(|entry| Some((entry, &changes.iter().find(|(name, _)| *name == entry.name)?.1))) {
+            // Within quotes, the end of a line is part of the value.
+            None if entry.is_some_and(|entry| number < entry.last_line) => out += with_end,
             None => out.extend([content, "\n"]),
             Some((entry, value)) => {
                 if entry.value != *value && !entry.value.is_empty() {

@@ -14,6 +14,13 @@ fn a_rewrite_leaves_each_name_once_and_loses_no_value() {
     assert_eq!(rewritten(&once, &parse(&once).unwrap(), &changes), once);
 }
 
+#[test]
+fn a_rewrite_keeps_the_line_ends_within_other_values() {
+    for text in ["A='two\r\nlines'\r\n", "A='two\rlines'\r"] {
+        assert_eq!(values(&rewritten(text, &parse(text).unwrap(), &[])), values(text));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
