@@ -2,23 +2,26 @@
 
 /// That of the first line that fits the `wanted` host, port, database and user.
 pub fn password(text: &str, wanted: [&str; 4]) -> Option<String> {
-    let entries: Vec<_> = text.lines().filter(|line| !line.starts_with('#')).map(fields).collect();
-    let fits = |entry: &&Vec<String>| wanted.iter().zip(*entry).all(|(value, field)| field == "*" || field == value);
-    entries.iter().filter(fits).find_map(|entry| entry.get(wanted.len())).cloned()
+    text.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
+        let rest = wanted.iter().try_fold(line, |rest, value| {
+            let (field, after) = first_field(rest);
+            // An escaped star is no wildcard.
+            after.filter(|_| rest.starts_with("*:") || field == *value)
+        });
+        Some(first_field(rest?).0)
+    })
 }
 
-/// A backslash keeps the next character from ending a field.
-fn fields(line: &str) -> Vec<String> {
-    let mut fields = Vec::new();
+/// Also gives what follows its colon. A backslash keeps the next character from ending it.
+fn first_field(text: &str) -> (String, Option<&str>) {
     let mut field = String::new();
-    let mut characters = line.chars();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match character {
-            ':' => fields.push(std::mem::take(&mut field)),
+            ':' => return (field, Some(characters.as_str())),
             '\\' => field.push(characters.next().unwrap_or('\\')),
             other => field.push(other),
         }
     }
-    fields.push(field);
-    fields
+    (field, None)
 }

@@ -1,1 +1,2 @@
 mod env_file;
+mod postgres;
