@@ -80,7 +80,7 @@ lint:
 	grep -rlE --exclude-dir=node_modules '^#!.*[/ ](ba)?sh$$' .ci ops | xargs shellcheck
 
 fuzz:
-	@$(INSTALL) rust c++ cargo-fuzz
+	@$(INSTALL) rust c++ cargo-fuzz postgres
 	$(TOOLS) cargo fuzz build $(FUZZ)
 	printf '%s\n' $(FUZZ_TARGETS) | $(TOOLS) xargs -P "$$(nproc)" -I {} \
 		cargo fuzz run $(FUZZ) {} -- -max_total_time=$(FUZZ_SECONDS) -timeout=60 -verbosity=0 -print_final_stats=1 $(ARGS)
