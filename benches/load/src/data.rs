@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Result;
-use crate::http::{Host, end_head, text};
+use crate::http::{Host, JSON, end_head, text};
 use crate::measure::exchange;
 use crate::records::{CREATED_AT, post_text};
 pub use crate::records::{LARGE_POSTS, PASSWORD, POST, SMALL_ACCOUNTS, SMALL_POSTS, post_key, write_post};
@@ -23,18 +23,26 @@ pub struct Account {
 
 impl Account {
     pub async fn sign_up(host: &Host, domain: &str) -> Result<Self> {
-        // Digits, so that no filter of words objects.
-        let name = format!("load{}", fastrand::u64(..10_000_000_000_000));
-        let input = json!({ "handle": name.clone() + domain, "email": name + "@example.com", "password": PASSWORD });
-        let session = host.procedure("com.atproto.server.createAccount", "", &input).await?;
+        let session = host.fetch(&sign_up_request(host, domain)).await?.json("createAccount")?;
         Ok(Self { did: text(&session, "did")?, posts: 0, auth: authorization(&session)? })
     }
 
     pub async fn sign_in(&mut self, host: &Host) -> Result<()> {
-        let input = json!({ "identifier": self.did, "password": PASSWORD });
-        self.auth = authorization(&host.procedure("com.atproto.server.createSession", "", &input).await?)?;
+        self.auth = authorization(&host.fetch(&self.sign_in_request(host)).await?.json("createSession")?)?;
         Ok(())
     }
+
+    pub fn sign_in_request(&self, host: &Host) -> Vec<u8> {
+        let input = json!({ "identifier": self.did, "password": PASSWORD });
+        host.post("/xrpc/com.atproto.server.createSession", "", JSON, input.to_string().as_bytes())
+    }
+}
+
+pub fn sign_up_request(host: &Host, domain: &str) -> Vec<u8> {
+    // Digits, so that no filter of words objects.
+    let name = format!("load{}", fastrand::u64(..10_000_000_000_000));
+    let input = json!({ "handle": name.clone() + domain, "email": name + "@example.com", "password": PASSWORD });
+    host.post("/xrpc/com.atproto.server.createAccount", "", JSON, input.to_string().as_bytes())
 }
 
 fn authorization(session: &serde_json::Value) -> Result<String> {

@@ -15,10 +15,14 @@ pub struct Subscriber {
 
 impl Subscriber {
     pub async fn open(host: &Host) -> Result<Self> {
+        Self::with_query(host, "").await
+    }
+
+    pub async fn with_query(host: &Host, query: &str) -> Result<Self> {
         let headers = "connection: Upgrade\r\nupgrade: websocket\r\nsec-websocket-version: 13\r\n\
                        sec-websocket-key: AAAAAAAAAAAAAAAAAAAAAA==\r\n";
         let mut connection = host.connect().await?;
-        connection.send(&host.get("/xrpc/com.atproto.sync.subscribeRepos", headers), &[]).await?;
+        connection.send(&host.get(&format!("/xrpc/com.atproto.sync.subscribeRepos{query}"), headers), &[]).await?;
         match connection.head(|_, _| ()).await?.status {
             101 => Ok(Self { connection, offset: 0 }),
             status => Err(format!("subscribeRepos answered {status}").into()),

@@ -1,7 +1,7 @@
 //! The operator's side of a running `atoll dev`: its commands and its database.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -51,6 +51,11 @@ impl Instance {
     pub async fn number(&self, statement: &str) -> Result<f64> {
         Ok(self.sql(statement).await?.trim().parse()?)
     }
+}
+
+/// The address of the cluster in an instance's folder, whose path must be absolute.
+pub fn database_url(dir: &Path) -> String {
+    format!("postgres://atoll@{}/postgres", dir.join("postgres").display().to_string().replace('/', "%2F"))
 }
 
 /// What a command prints, if it succeeds. Load goes on meanwhile.

@@ -1,8 +1,9 @@
-//! The host of 100,000 accounts and 10,000,000 records. Seeding it takes minutes, so it is kept for later runs.
+//! The host of very many accounts and records. Seeding it takes minutes, so it is kept for later runs.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -24,9 +25,40 @@ const AGE_HISTORY: &str = "
     ALTER TABLE events ALTER created_at SET DEFAULT clock_timestamp() - interval '2 hours';
     ALTER TABLE commits ALTER created_at SET DEFAULT now() - interval '2 hours'";
 
+#[derive(clap::Args)]
+pub struct Shape {
+    /// The large host's number of accounts.
+    #[arg(long, requires = "large", default_value_t = 100_000, value_parser = clap::value_parser!(u32).range(20_000..))]
+    accounts: u32,
+    /// Its number of records: at least 1,164,000, and one more for each account.
+    #[arg(long, requires = "large", default_value_t = 10_000_000)]
+    records: u32,
+    /// Scatter each repository's records and tree nodes over their tables, as years of writes would.
+    #[arg(long, requires = "large")]
+    interleave: bool,
+    /// Limit PostgreSQL's `shared_buffers` on the large host.
+    #[arg(long, requires = "large", value_name = "MB", value_parser = clap::value_parser!(u32).range(16..))]
+    pub shared_buffers: Option<u32>,
+}
+
+impl Shape {
+    /// What the seeder is told.
+    fn arguments(&self) -> Vec<String> {
+        let numbers = [self.accounts, self.records].map(|number| number.to_string());
+        numbers.into_iter().chain(self.interleave.then(|| "interleave".to_owned())).collect()
+    }
+}
+
 /// The folder of the seeded host, and its port. It is made anew if the binary's schema has changed.
-pub async fn seeded(program: &Program, seeder: &Path, cache: &Path, stand_in: &StandIn) -> Result<(PathBuf, u16)> {
-    let (seed, empty, port) = (cache.join("seed-large"), cache.join("empty"), free_port()?);
+pub async fn seeded(
+    program: &Program,
+    seeder: &Path,
+    shape: &Shape,
+    cache: &Path,
+    stand_in: &StandIn,
+) -> Result<(PathBuf, u16)> {
+    let seed = cache.join(format!("seed-large-{}", shape.arguments().join("-")));
+    let (empty, port) = (cache.join("empty"), free_port()?);
     remove(&empty)?;
     let schema = schema_hash(instance(&program.start(&empty, port, stand_in, SETTINGS).await?)?).await?;
     remove(&empty)?;
@@ -38,19 +70,22 @@ pub async fn seeded(program: &Program, seeder: &Path, cache: &Path, stand_in: &S
     remove(&seed)?;
     let server = program.start(&seed, port, stand_in, SETTINGS).await?;
     instance(&server)?.sql(AGE_HISTORY).await?;
-    accounts(&server, seeder, stand_in).await?;
+    let mut fill = seeder_on(&server, seeder)?;
+    fill.args(shape.arguments());
+    // The seeder starts PostgreSQL itself, with parameters for bulk loading.
+    drop(server);
+    output(fill).await?;
+    let server = program.start(&seed, port, stand_in, SETTINGS).await?;
     instance(&server)?.sql("VACUUM ANALYZE").await?;
     drop(server);
     fs::write(seed.join(MANIFEST), serde_json::to_vec(&(port, schema))?)?;
     Ok((seed, port))
 }
 
-/// The small accounts, the largest, one of a tenth of its size, and then the crowd. An empty host is seeded first.
+/// The small accounts, the largest, one of a tenth of its size, and then the crowd.
 pub async fn accounts(server: &Server, seeder: &Path, stand_in: &StandIn) -> Result<Vec<Account>> {
-    let mut command = instance(server)?.beside(seeder);
-    command.arg(&instance(server)?.dir).stderr(std::io::stderr());
     let (directory, mut accounts) = (Host(stand_in.url.replace("http://", "")), Vec::new());
-    for line in output(command).await?.lines() {
+    for line in output(seeder_on(server, seeder)?).await?.lines() {
         let account: Value = serde_json::from_str(line)?;
         if !account["key"].is_null() {
             let operation = json!({
@@ -64,6 +99,19 @@ pub async fn accounts(server: &Server, seeder: &Path, stand_in: &StandIn) -> Res
         accounts.push(serde_json::from_value(account)?);
     }
     Ok(accounts)
+}
+
+/// How large the database is, and how much of it PostgreSQL can hold.
+pub async fn describe(server: &Server) -> Result<String> {
+    let sql = "SELECT format('the database has %s, and shared_buffers is %s',
+                   pg_size_pretty(pg_database_size(current_database())), current_setting('shared_buffers'))";
+    instance(server)?.sql(sql).await
+}
+
+fn seeder_on(server: &Server, seeder: &Path) -> Result<Command> {
+    let mut command = instance(server)?.beside(seeder);
+    command.arg(&instance(server)?.dir).stderr(std::io::stderr());
+    Ok(command)
 }
 
 fn instance(server: &Server) -> Result<&Instance> {

@@ -16,6 +16,7 @@ mod report;
 mod servers;
 mod session;
 mod stand_in;
+mod stores;
 mod tour;
 mod usage;
 mod workloads;
@@ -48,6 +49,8 @@ struct Options {
     /// Measure that binary on the large host, which this seeder makes once.
     #[arg(long, value_name = "SEEDER", requires = "atoll", conflicts_with = "reference")]
     large: Option<PathBuf>,
+    #[command(flatten)]
+    shape: large_host::Shape,
     /// Start the reference PDS that is installed in this folder.
     #[arg(long, value_name = "DIR", group = "servers")]
     reference: Option<PathBuf>,
@@ -113,17 +116,17 @@ async fn run(mut options: Options) -> Result<()> {
     let workloads = &workloads::choose(all, &options.workloads)?;
     let timing = Timing { warm_up: options.warm_up, window: options.seconds };
     let mut session = Session { workloads, tour, timing, cache, stand_in: StandIn::start(options.stand_in_port)? };
-    let (atoll, reference) = (options.atoll.map(Program::Atoll), options.reference.map(Program::Reference));
+    let (atoll, reference) = (options.atoll.as_deref(), options.reference.map(Program::Reference));
     let (mut ours, mut theirs) = (Vec::new(), Vec::new());
     for _ in 0..if workloads.is_empty() { 1 } else { options.runs } {
         eprintln!("{}", report::HEADING);
         if let Some(host) = &options.url {
             ours.push(session.external(host, options.pid).await?);
         }
-        if let Some(atoll) = &atoll {
+        if let Some(atoll) = atoll {
             ours.push(match &options.large {
-                Some(seeder) => session.large(atoll, seeder).await?,
-                None => session.managed(atoll).await?,
+                Some(seeder) => session.large(atoll, seeder, &options.shape).await?,
+                None => session.managed(&Program::atoll(atoll)).await?,
             });
         }
         if let Some(reference) = &reference {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::Result;
 use crate::browser::{Cookies, FORM, Form};
 use crate::data::{Account, PASSWORD, now};
-use crate::http::{Host, JSON, form, lossy, text};
+use crate::http::{Connection, Host, JSON, form, lossy, text};
 
 pub const REDIRECT: &str = "http://127.0.0.1/callback";
 pub const SCOPE: &str = "atproto transition:generic";
@@ -27,6 +27,7 @@ pub struct Grant<'a> {
     token: String,
     /// The `ath` claim, after a comma.
     token_claim: String,
+    refresh_token: String,
 }
 
 impl<'a> Grant<'a> {
@@ -38,7 +39,8 @@ impl<'a> Grant<'a> {
         let (x, y) = key.public_key().as_ref()[1..].split_at(32);
         let jwk = json!({ "kty": "EC", "crv": "P-256", "x": encode(x), "y": encode(y) });
         let proof_header = encode(json!({ "typ": "dpop+jwt", "alg": "ES256", "jwk": jwk }).to_string());
-        Ok(Self { host, nonce, key, proof_header, token: String::new(), token_claim: String::new() })
+        let (token, token_claim, refresh_token) = Default::default();
+        Ok(Self { host, nonce, key, proof_header, token, token_claim, refresh_token })
     }
 
     pub async fn obtain(host: &'a Host, account: &Account, nonce: &'a Cell<String>) -> Result<Self> {
@@ -52,7 +54,7 @@ impl<'a> Grant<'a> {
             ("code_challenge", &hash(&verifier)),
             ("code_challenge_method", "S256"),
         ];
-        let pushed = text(&grant.call("/oauth/par", &request).await?, "request_uri")?;
+        let pushed = text(&grant.call(&mut host.connect().await?, "/oauth/par", &request).await?, "request_uri")?;
         let page = format!("/oauth/authorize?{}", form(&[("client_id", &client), ("request_uri", &pushed)]));
         let exchange = [
             ("client_id", client.as_str()),
@@ -61,8 +63,21 @@ impl<'a> Grant<'a> {
             ("code", &authorize(host, &page, account).await?),
             ("code_verifier", &verifier),
         ];
-        grant.hold(text(&grant.call("/oauth/token", &exchange).await?, "access_token")?);
+        grant.redeem(&mut host.connect().await?, &exchange).await?;
         Ok(grant)
+    }
+
+    pub async fn refresh(&mut self, connection: &mut Connection) -> Result<()> {
+        let (client, token) = (client(), std::mem::take(&mut self.refresh_token));
+        self.redeem(connection, &[("client_id", &client), ("grant_type", "refresh_token"), ("refresh_token", &token)])
+            .await
+    }
+
+    async fn redeem(&mut self, connection: &mut Connection, fields: &[(&str, &str)]) -> Result<()> {
+        let tokens = self.call(connection, "/oauth/token", fields).await?;
+        self.hold(text(&tokens, "access_token")?);
+        self.refresh_token = text(&tokens, "refresh_token")?;
+        Ok(())
     }
 
     pub fn hold(&mut self, token: String) {
@@ -88,10 +103,10 @@ impl<'a> Grant<'a> {
     }
 
     /// Posts a form, and once more if the first answer only brought a nonce.
-    async fn call(&self, path: &str, fields: &[(&str, &str)]) -> Result<Value> {
-        let attempt = async || {
+    async fn call(&self, connection: &mut Connection, path: &str, fields: &[(&str, &str)]) -> Result<Value> {
+        let mut attempt = async || {
             let request = self.host.post(path, &self.proof("POST", path, ""), FORM, form(fields).as_bytes());
-            let response = self.host.fetch(&request).await?;
+            let response = connection.fetch(&request).await?;
             response.header("dpop-nonce").into_iter().for_each(|nonce| self.nonce.set(nonce.to_owned()));
             response.json(path)
         };

@@ -11,13 +11,14 @@ use crate::http::Host;
 use crate::http2;
 use crate::instance::Instance;
 use crate::stand_in::{APPVIEW, StandIn};
+use crate::stores;
 
 pub const ADMIN_PASSWORD: &str = "the-password-of-a-benchmark-s-admin";
 const START_LIMIT: Duration = Duration::from_secs(120);
 
 pub enum Program {
-    /// The binary.
-    Atoll(PathBuf),
+    /// With `shared_buffers_mb`, it starts only in a folder in which it has run without.
+    Atoll { binary: PathBuf, shared_buffers_mb: Option<u32> },
     /// The folder with `start.mjs` and its modules.
     Reference(PathBuf),
 }
@@ -27,18 +28,24 @@ pub type Settings = &'static [(&'static str, &'static str)];
 
 /// Among the settings, it gives Atoll a port for HTTPS and a certificate.
 pub const ENDS_TLS: (&str, &str) = ("ATOLL_HTTPS_PORT", "any free port");
+/// Among the settings, it gives Atoll a bucket on SeaweedFS.
+pub const BLOBS_IN_S3: (&str, &str) = ("ATOLL_BLOB_STORAGE", "s3");
 
 impl Program {
+    pub fn atoll(binary: &Path) -> Self {
+        Self::Atoll { binary: binary.to_owned(), shared_buffers_mb: None }
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
-            Self::Atoll(_) => "atoll",
+            Self::Atoll { .. } => "atoll",
             Self::Reference(_) => "reference",
         }
     }
 
     pub fn version(&self) -> Result<String> {
         match self {
-            Self::Atoll(binary) => {
+            Self::Atoll { binary, .. } => {
                 let output = Command::new(binary).arg("--version").output();
                 Ok(crate::http::lossy(
                     output.map_err(|error| format!("{}: {error}", binary.display()))?.stdout.trim_ascii(),
@@ -59,7 +66,7 @@ impl Program {
         let certificate = dir.with_extension("pem");
         fs::write(&certificate, &stand_in.certificate)?;
         let mut command = match self {
-            Self::Atoll(binary) => atoll(binary, dir, port, stand_in),
+            Self::Atoll { binary, .. } => atoll(binary, dir, port, stand_in),
             Self::Reference(folder) => reference(folder, dir, port, stand_in),
         };
         command
@@ -71,27 +78,28 @@ impl Program {
             let pair = write_key_pair(dir)?;
             command.env(ENDS_TLS.0, port.to_string()).env("ATOLL_TLS_CERTIFICATE", &pair).env("ATOLL_TLS_KEY", &pair);
         }
-        let mut redis = None;
+        let mut stores = Vec::new();
         if settings.contains(&("ATOLL_RATE_LIMIT_BACKEND", "redis")) {
-            let (mut server, port) = (Command::new("redis-server"), free_port()?.to_string());
-            server.args(["--bind", "127.0.0.1", "--save", "", "--port", &port]);
-            let mut process = Process::spawn(server, &dir.with_extension("redis.log"))?;
-            let host = Host(format!("127.0.0.1:{port}"));
-            process.wait_for(async || host.connect().await.is_ok()).await?;
-            command.env("ATOLL_REDIS_URL", format!("redis://{}", host.0));
-            redis = Some(process);
+            stores.push(stores::redis(dir, &mut command).await?);
+        }
+        if settings.contains(&BLOBS_IN_S3) {
+            stores.push(stores::seaweed(dir, &mut command).await?);
+        }
+        let began = Instant::now();
+        if let Self::Atoll { shared_buffers_mb: Some(megabytes), .. } = self {
+            stores.push(stores::postgres(dir, *megabytes, &mut command).await?);
         }
         let variables = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into()))).collect();
-        let (began, host) = (Instant::now(), Host(format!("localhost:{port}")));
+        let host = Host(format!("localhost:{port}"));
         let mut process = Process::spawn(command, &dir.with_extension("log"))?;
         process.wait_for(async || host.query("_health").await.is_ok()).await?;
         let instance = match self {
-            Self::Atoll(binary) => {
+            Self::Atoll { binary, .. } => {
                 Some(Instance { binary: binary.clone(), dir: dir.to_owned(), variables, started_in: began.elapsed() })
             }
             Self::Reference(_) => None,
         };
-        Ok(Server { pid: process.child.id(), host, https, settings, instance, _processes: (process, redis) })
+        Ok(Server { pid: process.child.id(), host, https, settings, instance, _processes: (process, stores) })
     }
 }
 
@@ -172,7 +180,7 @@ pub struct Server {
     pub pid: u32,
     pub settings: Settings,
     pub instance: Option<Instance>,
-    _processes: (Process, Option<Process>),
+    _processes: (Process, Vec<Process>),
 }
 
 pub struct Process {

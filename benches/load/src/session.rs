@@ -8,7 +8,7 @@ use crate::Result;
 use crate::data::{self, Account};
 use crate::disk::{copy, remove, settle, warm};
 use crate::http::Host;
-use crate::large_host;
+use crate::large_host::{self, Shape};
 use crate::measure::Timing;
 use crate::report::Results;
 use crate::servers::{Caddy, Program, Server, free_port};
@@ -40,8 +40,11 @@ impl Session<'_> {
         let mut results = Results { name: "server".to_owned(), version, ..Results::default() };
         let accounts = data::seed(host, domain).await?;
         let Self { stand_in, timing, .. } = *self;
-        let bench = Bench { host, https: None, pid, domain, accounts: &accounts, stand_in, timing, instance: None };
-        for workload in self.workloads.iter().filter(|workload| workload.atoll.is_none() && !workload.https) {
+        let bench =
+            Bench { host, https: None, pid, domain, accounts: &accounts, stand_in, timing, instance: None, dir: None };
+        for workload in
+            self.workloads.iter().filter(|workload| workload.atoll.is_none() && !workload.https && !workload.edits_data)
+        {
             self.run(workload, &bench, &mut results).await;
         }
         Ok(results)
@@ -51,7 +54,7 @@ impl Session<'_> {
         let (dir, port) = (self.clear_folder(program)?, free_port()?);
         // Atoll seeds in seconds, and its schema may have changed since the last run.
         let kept = match program {
-            Program::Atoll(_) => None,
+            Program::Atoll { .. } => None,
             Program::Reference(_) => Some(self.copy_of_seed(program, &dir).await?),
         };
         let server = program.start(&dir, port, self.stand_in, &[]).await?;
@@ -68,12 +71,19 @@ impl Session<'_> {
     }
 
     /// Measures Atoll on the host that `seeder` makes.
-    pub async fn large(&self, program: &Program, seeder: &Path) -> Result<Results> {
+    pub async fn large(&self, binary: &Path, seeder: &Path, shape: &Shape) -> Result<Results> {
+        let program = &Program::atoll(binary);
         let dir = self.clear_folder(program)?;
-        let (seed, port) = large_host::seeded(program, seeder, self.cache, self.stand_in).await?;
+        let (seed, port) = large_host::seeded(program, seeder, shape, self.cache, self.stand_in).await?;
         copy(&seed, &dir)?;
         warm(&dir)?;
+        if shape.shared_buffers.is_some() {
+            // This start leaves a record of the other parameters that this binary gives PostgreSQL.
+            program.start(&dir, port, self.stand_in, large_host::SETTINGS).await?;
+        }
+        let program = &Program::Atoll { binary: binary.to_owned(), shared_buffers_mb: shape.shared_buffers };
         let server = program.start(&dir, port, self.stand_in, large_host::SETTINGS).await?;
+        eprint!("{}", large_host::describe(&server).await?);
         let accounts = large_host::accounts(&server, seeder, self.stand_in).await?;
         self.run_all(program, (&dir, port), server, &accounts).await
     }
@@ -109,14 +119,25 @@ impl Session<'_> {
             let caddy = if workload.https && !is_atoll { Some(Caddy::start(dir, port).await?) } else { None };
             let https = server.https.or(caddy.as_ref().map(|caddy| caddy.port));
             let (host, pid, instance) = (&server.host, Some(server.pid), server.instance.as_ref());
-            let bench = Bench { host, https, pid, domain: DOMAIN, accounts, stand_in, timing, instance };
+            let bench =
+                Bench { host, https, pid, domain: DOMAIN, accounts, stand_in, timing, instance, dir: Some(dir) };
             self.run(workload, &bench, &mut results).await;
         }
         drop(server);
         if self.tour {
             let server = program.start(dir, port, stand_in, tour::SETTINGS).await?;
             let (host, instance) = (&server.host, server.instance.as_ref());
-            let bench = Bench { host, https: None, pid: None, domain: DOMAIN, accounts, stand_in, timing, instance };
+            let bench = Bench {
+                host,
+                https: None,
+                pid: None,
+                domain: DOMAIN,
+                accounts,
+                stand_in,
+                timing,
+                instance,
+                dir: Some(dir),
+            };
             results.tour = Some(tour::run(&bench).await?);
         }
         remove(dir)?;

@@ -9,7 +9,7 @@ const TICK_MICROS: f64 = 10_000.0;
 #[derive(Clone, Copy, Default, serde::Serialize)]
 pub struct Cpu {
     pub server: f64,
-    /// The server's descendants, which for `atoll dev` are PostgreSQL.
+    /// The server's descendants, which for `atoll dev` are PostgreSQL, and a PostgreSQL that was started for it here.
     pub database: f64,
     /// The generator with its stand-ins.
     pub generator: f64,
@@ -20,7 +20,9 @@ impl Cpu {
         let names = fs::read_dir("/proc").into_iter().flatten().flatten().map(|entry| entry.file_name());
         let all: Vec<Stat> = names.filter_map(|name| Stat::read(name.to_str()?.parse().ok()?)).collect();
         let own = |pid: u32| all.iter().find(|stat| stat.pid == pid).map_or(0.0, |stat| stat.own);
-        let database = server.map_or(0.0, |pid| descendants(&all, pid));
+        let beside = all.iter().filter(|stat| stat.is_postgres && stat.parent == std::process::id());
+        let database =
+            server.map_or(0.0, |pid| descendants(&all, pid) + beside.map(|it| family(&all, it)).sum::<f64>());
         Self { server: server.map_or(0.0, own), database, generator: own(std::process::id()) }
     }
 
@@ -37,12 +39,17 @@ impl Cpu {
 }
 
 fn descendants(all: &[Stat], pid: u32) -> f64 {
-    all.iter().filter(|stat| stat.parent == pid).map(|stat| stat.own + stat.reaped + descendants(all, stat.pid)).sum()
+    all.iter().filter(|stat| stat.parent == pid).map(|stat| family(all, stat)).sum()
+}
+
+fn family(all: &[Stat], head: &Stat) -> f64 {
+    head.own + head.reaped + descendants(all, head.pid)
 }
 
 struct Stat {
     pid: u32,
     parent: u32,
+    is_postgres: bool,
     own: f64,
     reaped: f64,
 }
@@ -52,8 +59,8 @@ impl Stat {
         let text = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
         let fields: Vec<&str> = text.rsplit_once(") ")?.1.split(' ').collect();
         let micros = |index: usize| Some(fields.get(index)?.parse::<f64>().ok()? * TICK_MICROS);
-        let parent = fields.get(1)?.parse().ok()?;
-        Some(Self { pid, parent, own: micros(11)? + micros(12)?, reaped: micros(13)? + micros(14)? })
+        let (parent, is_postgres) = (fields.get(1)?.parse().ok()?, text.contains(" (postgres) "));
+        Some(Self { pid, parent, is_postgres, own: micros(11)? + micros(12)?, reaped: micros(13)? + micros(14)? })
     }
 }
 

@@ -1,16 +1,21 @@
 //! The workloads and their targets. They run in this order, so that reads see the data as it was seeded.
 
 mod arrivals;
+mod crawl;
 mod greedy;
 pub mod https;
 mod mix;
 mod nodes;
 mod reads;
+mod replay;
+mod sessions;
 mod workers;
 mod writes;
 
 use std::cell::Cell;
 use std::ops::RangeInclusive;
+use std::path::Path;
+use std::time::Instant;
 
 use futures_util::future::LocalBoxFuture;
 
@@ -18,10 +23,11 @@ use crate::Result;
 use crate::data::{Account, SMALL_ACCOUNTS};
 use crate::http::Host;
 use crate::instance::Instance;
-use crate::measure::{Load, Run, Sample, Timing};
+use crate::measure::{Load, Run, Sample, Tally, Timing};
 use crate::oauth::Grant;
-use crate::servers::Settings;
+use crate::servers::{BLOBS_IN_S3, Settings};
 use crate::stand_in::StandIn;
+use crate::usage::Cpu;
 
 pub struct Workload {
     pub name: &'static str,
@@ -43,6 +49,8 @@ pub struct Workload {
     pub fills_memory: bool,
     /// Whether its requests are of different sizes, so that its p99 says nothing of its p50.
     pub mixed: bool,
+    /// Whether it changes the server's database directly, and so needs a server that was started here.
+    pub edits_data: bool,
 }
 
 /// A figure of a workload, and what is good enough.
@@ -79,6 +87,7 @@ macro_rules! workloads {
                 https: false,
                 fills_memory: false,
                 mixed: false,
+                edits_data: false,
             };
             $(let workload = Workload { $field: $value, ..workload };)*
             workload
@@ -89,6 +98,7 @@ macro_rules! workloads {
 pub mod large;
 
 const FORWARDED: (&str, &str) = ("ATOLL_TRUSTED_PROXY_CIDRS", "127.0.0.1/32");
+const BLOBS_IN_POSTGRES: (&str, &str) = ("ATOLL_BLOB_STORAGE", "postgres");
 
 macro_rules! limits {
     ($backend:literal) => {
@@ -115,6 +125,7 @@ workloads! {
     proxy_oauth: reads::proxy_oauth, atoll = Some(&[]), baseline = Some("proxy");
     proxy_own_writes: reads::proxy_own_writes, baseline = Some("proxy");
     export: reads::export, target = Some(26.0), timed = true;
+    crawl: crawl::crawl;
     blob_get: reads::blob_get, target = Some(15.0);
     write_serial: writes::write_serial, target = Some(15.0);
     write_to_frame: writes::write_to_frame, target = Some(10.0), timed = true;
@@ -139,6 +150,16 @@ workloads! {
     beside_exports: greedy::exports, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]), quiet_disk = true;
+    sign_up: sessions::sign_up;
+    sign_in: sessions::sign_in;
+    refresh: sessions::refresh;
+    oauth_token: sessions::oauth_token;
+    replay: replay::from_start::<20_000>, edits_data = true;
+    blob_get_postgres: reads::blob_get, atoll = Some(&[BLOBS_IN_POSTGRES]), baseline = Some("blob_get");
+    blob_put_postgres: writes::blob_put, atoll = Some(&[BLOBS_IN_POSTGRES]), baseline = Some("blob_put"), quiet_disk = true;
+    blob_get_s3: reads::blob_get, atoll = Some(&[BLOBS_IN_S3]), baseline = Some("blob_get");
+    blob_put_s3: writes::blob_put, atoll = Some(&[BLOBS_IN_S3]), baseline = Some("blob_put"), quiet_disk = true;
+    replay_million: replay::from_start::<1_000_000>, atoll = Some(&[]), baseline = Some("replay"), edits_data = true;
 }
 
 /// A seeded server.
@@ -153,6 +174,8 @@ pub struct Bench<'a> {
     pub timing: Timing,
     /// For an Atoll that was started here.
     pub instance: Option<&'a Instance>,
+    /// The data of a server that was started here.
+    pub dir: Option<&'a Path>,
 }
 
 impl Bench<'_> {
@@ -189,12 +212,37 @@ impl Bench<'_> {
         self.closed_loop(connections, |_, out| out.extend(&requests[fastrand::usize(..requests.len())])).await
     }
 
+    /// Repeats a long piece of work, which says how much it did, until the window has passed. Only the warm-up cuts a
+    /// pass short, and the latencies are those of whole passes.
+    async fn passes(&self, mut pass: impl AsyncFnMut() -> Result<usize>) -> Result<Sample> {
+        let warm_up = Instant::now() + self.timing.warm_up;
+        while let Ok(outcome) = tokio::time::timeout_at(warm_up.into(), pass()).await {
+            outcome?;
+        }
+        let (mut tally, before, began) = (Tally::default(), Cpu::now(self.pid), Instant::now());
+        while began.elapsed() < self.timing.window {
+            let start = Instant::now();
+            tally.done += pass().await? as f64;
+            tally.latencies.push(start.elapsed());
+        }
+        let elapsed = began.elapsed();
+        tally.cpu.add(before, Cpu::now(self.pid));
+        Ok(tally.over(elapsed))
+    }
+
+    /// An OAuth grant for each small account.
+    async fn grants<'a>(&'a self, nonce: &'a Cell<String>) -> Result<Vec<Grant<'a>>> {
+        let mut grants = Vec::new();
+        for account in self.small() {
+            grants.push(Grant::obtain(self.host, account, nonce).await?);
+        }
+        Ok(grants)
+    }
+
     /// A connection for each small account, whose requests `build` makes with the account's OAuth grant.
     async fn under_oauth(&self, build: impl Fn(&Account, &Grant, &mut Vec<u8>)) -> Result<Sample> {
-        let (nonce, mut grants) = (Cell::default(), Vec::new());
-        for account in self.small() {
-            grants.push(Grant::obtain(self.host, account, &nonce).await?);
-        }
+        let nonce = Cell::default();
+        let grants = self.grants(&nonce).await?;
         let load = Load::open(self.host, grants.len(), |n, out| build(&self.accounts[n], &grants[n], out)).await?;
         self.measure(load.with_nonce(&nonce)).await
     }

@@ -8,6 +8,7 @@ use super::writes::anyone;
 use super::{Bench, Bound};
 use crate::Result;
 use crate::http::Host;
+use crate::instance::database_url;
 use crate::measure::{Run, Sample, exchange};
 use crate::servers::{Process, free_port};
 
@@ -47,10 +48,9 @@ async fn second_node(bench: &Bench<'_>) -> Result<(Host, Process)> {
     let dir = first.dir.join("second-node");
     fs::create_dir_all(&dir)?;
     fs::copy(first.dir.join("secrets.env"), dir.join("secrets.env"))?;
-    let socket = std::path::absolute(first.dir.join("postgres"))?.display().to_string().replace('/', "%2F");
     let mut command = first.beside(&first.binary);
     command.arg("dev").arg("--data-dir").arg(&dir).env("PORT", port.to_string());
-    command.env("DATABASE_URL", format!("postgres://atoll@{socket}/postgres"));
+    command.env("DATABASE_URL", database_url(&first.dir));
     command.env("ATOLL_PUBLIC_URL", format!("http://{}", bench.host.0)).env("ATOLL_DATA_DIRECTORY", &first.dir);
     let (host, mut process) = (Host(format!("localhost:{port}")), Process::spawn(command, &dir.with_extension("log"))?);
     process.wait_for(async || host.query("_health").await.is_ok()).await?;

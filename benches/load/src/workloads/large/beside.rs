@@ -2,13 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
-
 use super::sizes::{self, LARGEST};
 use crate::Result;
-use crate::data::PASSWORD;
 use crate::disk::remove;
-use crate::http::JSON;
 use crate::measure::{Load, Run, Sample, Timing};
 use crate::workloads::Bench;
 use crate::workloads::arrivals::CONNECTIONS;
@@ -38,10 +34,7 @@ pub async fn import(bench: &Bench<'_>) -> Result<Sample> {
 }
 
 pub async fn sign_ins(bench: &Bench<'_>) -> Result<Sample> {
-    let build = |_, out: &mut Vec<u8>| {
-        let input = json!({ "identifier": bench.stranger().did, "password": PASSWORD }).to_string();
-        *out = bench.host.post("/xrpc/com.atproto.server.createSession", "", JSON, input.as_bytes());
-    };
+    let build = |_, out: &mut Vec<u8>| *out = bench.stranger().sign_in_request(bench.host);
     disturbed(bench, bench.closed_loop(64, build)).await
 }
 

@@ -5,7 +5,7 @@ mod sizes;
 
 use std::cell::Cell;
 
-use super::{Bench, Bound, Workload, reads, workers, writes};
+use super::{Bench, Bound, Workload, crawl, mix, reads, replay, workers, writes};
 use crate::Result;
 use crate::data::{Account, SMALL_ACCOUNTS};
 use crate::large_host::ROOM;
@@ -66,6 +66,7 @@ workloads! {
     get_record_cold: reads::get_record;
     proof_cold: reads::proof;
     proxy_cold: proxy_cold;
+    crawl: crawl::crawl;
     create_small: sizes::create::<{ sizes::SMALL }>;
     create_largest: sizes::create::<{ sizes::LARGEST }>, baseline = Some("create_small"), bounds = &[TWICE_THE_TIME];
     update_small: sizes::update::<{ sizes::SMALL }>;
@@ -76,11 +77,13 @@ workloads! {
     import_100k: sizes::import::<{ sizes::TENTH }>;
     import_million: sizes::import::<{ sizes::LARGEST }>, baseline = Some("import_100k"), bounds = &[LINEAR], quiet_disk = true;
     beside_import: beside::import, bounds = &[UNDISTURBED], quiet_disk = true;
+    real_mix: real_mix, https = true, mixed = true, quiet_disk = true;
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     beside_backup: beside::backup, baseline = Some("write_many"), bounds = &[HALF_THE_RATE];
     beside_takedowns: beside::takedowns, baseline = Some("write_many"), bounds = &[HALF_A_MINUTE];
     beside_retention: beside::retention, atoll = Some(RETENTION), baseline = Some("write_many"), bounds = &[KEEPS_UP];
     beside_compaction: beside::compaction, atoll = Some(COMPACTION), baseline = Some("write_many"), bounds = &[KEEPS_UP];
+    replay_million: replay::from_start::<1_000_000>, edits_data = true;
 }
 
 impl Bench<'_> {
@@ -109,6 +112,12 @@ async fn write_cold(bench: &Bench<'_>) -> Result<Sample> {
     let (mut order, turn): (Vec<_>, _) = (bench.crowd().iter().collect(), Cell::new(0));
     fastrand::shuffle(&mut order);
     bench.closed_loop(64, |_, out| bench.create_any(order[turn.replace(turn.get() + 1) % order.len()], out)).await
+}
+
+/// Each grant costs a sign-in, so only a sample of the crowd uses OAuth.
+async fn real_mix(bench: &Bench<'_>) -> Result<Sample> {
+    let under_oauth = Vec::from_iter((0..mix::ACCOUNTS / 2).map(|_| bench.stranger().clone()));
+    mix::over(bench, &under_oauth, bench.crowd(), bench.crowd()).await
 }
 
 async fn proxy_cold(bench: &Bench<'_>) -> Result<Sample> {
