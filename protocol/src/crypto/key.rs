@@ -1,8 +1,9 @@
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, sync::LazyLock};
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
 use ecdsa::{hazmat::sign_prehashed_rfc6979, signature::Verifier};
 use multibase::Base::Base58Btc;
+use secp256k1::{Message, Secp256k1, SignOnly};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::Sha256;
 use zeroize::Zeroizing;
@@ -11,6 +12,13 @@ use super::{Error, random, sha256};
 
 /// An uncompressed point takes 92 characters. Base 58 decodes in quadratic time, so longer text is refused unread.
 const MULTIBASE_MAX: usize = 100;
+
+/// libsecp256k1 signs in two thirds of the time that `k256` takes, and each write and proxied call needs a signature.
+static K256_SIGNER: LazyLock<Secp256k1<SignOnly>> = LazyLock::new(|| {
+    let mut signer = Secp256k1::signing_only();
+    signer.seeded_randomize(&random::bytes());
+    signer
+});
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -86,9 +94,12 @@ impl SigningKey {
     pub fn sign(&self, message: &[u8]) -> [u8; 64] {
         let digest = sha256(message);
         match self {
-            Self::K256(key) => {
-                let (signature, _) = sign_prehashed_rfc6979::<_, Sha256>(&key.to_nonzero_scalar(), &digest, &[]);
-                signature.normalize_s().to_bytes().into()
+            Self::K256(_) => {
+                let mut key =
+                    secp256k1::SecretKey::from_byte_array(*self.secret()).expect("both libraries take the same keys");
+                let signature = K256_SIGNER.sign_ecdsa(Message::from_digest(digest), &key);
+                key.non_secure_erase();
+                signature.serialize_compact()
             }
             Self::P256(key) => {
                 let (signature, _) = sign_prehashed_rfc6979::<_, Sha256>(&key.to_nonzero_scalar(), &digest, &[]);

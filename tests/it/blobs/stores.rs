@@ -139,6 +139,23 @@ fn one_accounts_unfinished_uploads_leave_room_for_the_others() {
     eventually("the room to be given back", || alice.upload(BINARY, content(2, 1000)).send().status == 200);
 }
 
+#[test]
+fn uploads_that_are_given_up_together_do_not_get_a_thread_each() {
+    let pds = Pds::builder().env("ATOLL_BLOB_STORAGE", "disk").env("ATOLL_CLIENT_TIMEOUT_SECONDS", 600).start();
+    let alice = pds.sign_up("alice.test");
+    let files = || fs::read_dir(pds.dir.join("blobs/incoming")).into_iter().flatten().count();
+    let mut uploads = Vec::new();
+    while uploads.len() < 400 {
+        // A few at a time, so that receiving them starts few threads.
+        uploads.extend((0..8).map(|_| start_upload(&pds, &alice, &content(1, 5000))));
+        eventually("the starts to be written", || files() == uploads.len());
+    }
+    let threads = pds.process().threads();
+    drop(uploads);
+    eventually("the files to go", || files() == 0);
+    assert!(pds.process().threads() <= threads + 16, "{} threads after {threads}", pds.process().threads());
+}
+
 fn a_broken_connection_to_s3_is_survived(host: Host) {
     let (alice, bytes) = (host.pds.sign_up("alice.test"), content(1, 64 * MIB));
     host.s3.link.lose_reply_to("partNumber=2");

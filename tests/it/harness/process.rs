@@ -120,6 +120,10 @@ impl Process {
         fs::read_dir(format!("/proc/{}/fd", self.id())).unwrap().count() as u64
     }
 
+    pub fn threads(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().count()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -5,7 +5,7 @@ use std::{
     io::{self, BufReader, Seek, Write},
     ops::Range,
     pin::pin,
-    sync::Arc,
+    sync::{Arc, LazyLock},
     time::Duration,
 };
 
@@ -42,8 +42,13 @@ struct Scratch(Option<Sink>);
 
 impl Drop for Scratch {
     fn drop(&mut self) {
+        // A thousand uploads may be given up at once, and must not get a thread each.
+        static DISCARDS: LazyLock<Pool> = LazyLock::new(|| Pool::new("discarded uploads", 2, 16_384));
         if let Some(sink) = self.0.take() {
-            tokio::task::spawn_blocking(move || drop(sink));
+            tokio::spawn(DISCARDS.run(move || {
+                drop(sink);
+                Ok(())
+            }));
         }
     }
 }
