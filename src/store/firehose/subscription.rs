@@ -106,11 +106,16 @@ impl Subscription {
     /// Takes a page from the table, all of whose events up to `base` are committed.
     async fn replay(&mut self, base: i64, out: &mut Vec<Bytes>) -> Result<()> {
         let turn = self.firehose.replays.take(1).await?;
-        let (bytes, mut room) = memory::piece(RUN_BYTES as u64);
+        let (bytes, room) = memory::piece(RUN_BYTES as u64);
         // A page ends with the event that takes it past its limit.
-        let limit = (bytes * 3 / 4) as i64;
-        let page = Page::new(&self.firehose.db.query(PAGE, &[&self.cursor, &limit]).await?)?;
-        drop(turn);
+        let (db, cursor, limit) = (self.firehose.db, self.cursor, (bytes * 3 / 4) as i64);
+        // The connection yields a few kilobytes at a time. This runs beside it, so that the core is woken only once.
+        let reading = async move {
+            let page = Page::new(&db.query(PAGE, &[&cursor, &limit]).await?);
+            drop(turn);
+            page.map(|page| (page, room))
+        };
+        let (page, mut room) = tokio::spawn(self.client.scope(reading)).await.map_err(Error::internal)??;
         let size = page.run.bytes.len() as u64;
         room.shrink_to(size);
         if memory::fit(&mut room, size).is_err() {
