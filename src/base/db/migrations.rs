@@ -49,6 +49,7 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
     "0027_backups",
     "0028_takeover",
     "0029_blob_releasers",
+    "0030_compressed_events",
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;
