@@ -10,7 +10,7 @@ type Asked<Q, A> = (Q, oneshot::Sender<A>);
 /// A queue with room for `waiting_max` questions, which one task takes in batches of up to `batch_max`.
 pub fn batches<Q, A>(waiting_max: usize, batch_max: usize) -> (Asker<Q, A>, Batches<Q, A>) {
     let (sender, receiver) = mpsc::channel(waiting_max);
-    (Asker(sender), Batches { receiver, received: Vec::new(), batch_max })
+    (Asker(sender), Batches { receiver, batch_max })
 }
 
 pub struct Asker<Q, A>(mpsc::Sender<Asked<Q, A>>);
@@ -26,30 +26,15 @@ impl<Q, A> Asker<Q, A> {
 
 pub struct Batches<Q, A> {
     receiver: mpsc::Receiver<Asked<Q, A>>,
-    /// Between calls, what was too large for the last batch.
-    received: Vec<Asked<Q, A>>,
     batch_max: usize,
 }
 
 impl<Q, A> Batches<Q, A> {
     /// Waits for at least one question. `None` once nobody can ask any more.
     pub async fn next(&mut self) -> Option<(Vec<Q>, Replies<A>)> {
-        self.next_within(usize::MAX, |_| 0).await
-    }
-
-    /// As `next`, but the batch ends with the question that brings it to `bytes_max`.
-    pub async fn next_within(&mut self, bytes_max: usize, size: fn(&Q) -> usize) -> Option<(Vec<Q>, Replies<A>)> {
-        if self.received.is_empty() || !self.receiver.is_empty() {
-            let room = self.batch_max - self.received.len();
-            self.receiver.recv_many(&mut self.received, room).await;
-        }
-        let mut bytes = 0;
-        let fills_batch = |(question, _): &Asked<Q, A>| {
-            bytes += size(question);
-            bytes >= bytes_max
-        };
-        let count = self.received.iter().position(fills_batch).map_or(self.received.len(), |last| last + 1);
-        let (questions, replies) = self.received.drain(..count).unzip();
+        let mut received = Vec::new();
+        let count = self.receiver.recv_many(&mut received, self.batch_max).await;
+        let (questions, replies) = received.into_iter().unzip();
         (count > 0).then_some((questions, Replies(replies)))
     }
 }
@@ -82,11 +67,11 @@ mod tests {
         assert!(asker.ask(0).is_none());
 
         let mut taken = Vec::new();
-        while let Some((sizes, replies)) = batches.next_within(10, |size| *size).now_or_never().flatten() {
+        while let Some((sizes, replies)) = batches.next().now_or_never().flatten() {
             replies.send(sizes.iter().map(|size| size * 2));
             taken.push(sizes);
         }
-        assert_eq!(taken, [&[1, 9][..], &[2, 3, 4], &[20]]);
+        assert_eq!(taken, [[1, 9, 2], [3, 4, 20]]);
         assert_eq!(answers.map(|mut answer| answer.try_recv().unwrap()), [2, 18, 4, 6, 8, 40]);
     }
 }

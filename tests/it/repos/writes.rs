@@ -245,3 +245,30 @@ fn chained_writes_to_one_repository_succeed_and_fail_on_their_own_merits() {
     assert_eq!(alice.export().records.values().filter(|record| text(&record["text"]) == "kept").count(), 8 * 4);
     assert_consistent(&pds);
 }
+
+#[test]
+fn several_owners_store_backlogs_side_by_side() {
+    let pds = Pds::builder().env("ATOLL_THREADS", 9).start();
+    let accounts: Vec<_> = (0..8).map(|n| pds.sign_up(&format!("user{n}.test"))).collect();
+    // Each of these is a backlog by itself.
+    let long = |n: usize| note(n.to_string().repeat(70_000));
+    std::thread::scope(|scope| {
+        for account in &accounts {
+            scope.spawn(move || (0..5).for_each(|n| drop(account.create(long(n)).ok())));
+        }
+    });
+    assert!(accounts.iter().all(|account| account.export().records.len() == 5));
+    assert_consistent(&pds);
+}
+
+#[test]
+fn events_are_stored_smaller_than_they_are_sent() {
+    let pds = Pds::start();
+    let alice = pds.sign_up("alice.test");
+    fill(&alice, 200);
+    let mut follower = Follower::new(&pds, &alice);
+    alice.apply_writes([100, 150, 199].map(|n| delete(format!("k{n}")))).ok();
+    assert_eq!(follower.next().ops.len(), 3);
+    let share = "SELECT pg_column_size(body)::float8 / length(body) FROM events ORDER BY seq DESC LIMIT 1";
+    assert!(pds.sql().value::<f64>(share, &[]) < 0.85);
+}

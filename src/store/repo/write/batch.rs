@@ -1,13 +1,12 @@
-//! Group commit: what a core's repositories have waiting goes out as one statement, in one round trip.
+//! Stores the chains of many repositories with one statement, in one round trip, and gives each its verdict.
 
 use std::time::Duration;
 
 use futures_util::future::join;
-use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 
 use super::{
-    REPOS_WAITING_MAX, Services,
+    Services,
     chain::Chain,
     fault,
     rows::{BatchRows, WRITE_BATCH},
@@ -17,41 +16,12 @@ use crate::{
     base::{
         db::{Db, Pipeline, Pipelined, Row, columns::stored},
         error::{Error, Kind, Result},
-        log, metrics,
-        runtime::{self, Asker, Batches},
+        log, metrics, runtime,
     },
     store::repo::quota,
 };
 
-const CHAINS_MAX: usize = 256;
-const BYTES_MAX: usize = 2 << 20;
-
-pub struct Batcher {
-    chains: Asker<Chain, (Chain, Verdict)>,
-}
-
-impl Batcher {
-    pub fn start(services: Services) -> Self {
-        let (chains, batches) = runtime::batches(REPOS_WAITING_MAX, CHAINS_MAX);
-        runtime::spawn(serve(services, batches));
-        Self { chains }
-    }
-
-    /// The chain joins the next batch, and comes back with its verdict.
-    pub fn submit(&self, chain: Chain) -> Result<oneshot::Receiver<(Chain, Verdict)>> {
-        self.chains.ask(chain).ok_or_else(|| Error::internal("a core stopped storing writes"))
-    }
-}
-
-async fn serve(services: Services, mut batches: Batches<Chain, (Chain, Verdict)>) {
-    let pipeline = Pipeline::new(services.db);
-    while let Some((chains, replies)) = batches.next_within(BYTES_MAX, |chain| chain.bytes).await {
-        let verdicts = flush(services, &pipeline, &chains).await;
-        replies.send(chains.into_iter().zip(verdicts));
-    }
-}
-
-async fn flush(services: Services, pipeline: &Pipeline, chains: &[Chain]) -> Vec<Verdict> {
+pub async fn flush(services: Services, pipeline: &Pipeline, chains: &[Chain]) -> Vec<Verdict> {
     let attempt = async { store(services, &*pipeline.get().await?, chains, false).await };
     settle(services, pipeline, chains, runtime::isolate(attempt).await).await
 }

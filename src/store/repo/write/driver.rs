@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use super::{
     Now, Services, Write,
-    batch::Batcher,
+    batcher::Batcher,
     chain::Chain,
     hold::{Held, Holder},
     load,
@@ -43,7 +43,7 @@ impl Driver {
     }
 
     /// Returns as soon as every write is answered, with what is worth caching.
-    pub async fn run(&self, services: Services, batcher: &Batcher, holder: &Holder, did: &Did) -> Option<Warm> {
+    pub async fn run(&self, services: Services, batcher: &'static Batcher, holder: &Holder, did: &Did) -> Option<Warm> {
         let mut held: Option<Held> = None;
         let mut step = self.writer().start(now());
         loop {
@@ -83,8 +83,8 @@ impl Driver {
         }
     }
 
-    async fn flush_in_batch(&self, batcher: &Batcher, chain: Chain) -> Result<(Chain, Verdict)> {
-        let mut flushed = batcher.submit(chain)?;
+    async fn flush_in_batch(&self, batcher: &'static Batcher, chain: Chain) -> Result<(Chain, Verdict)> {
+        let mut flushed = batcher.submit(chain);
         loop {
             tokio::select! {
                 biased;

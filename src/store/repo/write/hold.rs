@@ -8,13 +8,15 @@ use std::{iter, rc::Rc};
 use futures_util::future::join;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{REPOS_WAITING_MAX, Services, batch, chain::Chain, verdict::Verdict};
+use super::{Services, batch, chain::Chain, verdict::Verdict};
 use crate::base::{
     db::{AccountId, Pipeline, Pipelined},
     error::{Error, Result},
     runtime::{self, Asker, Batches},
 };
 
+/// A repository waits for its row once at a time, so connections run out long before this is reached.
+const REPOS_WAITING_MAX: usize = 1 << 27;
 /// Chains are not known when the rows are locked, so only their number can bound the statement.
 const REPOS_MAX: usize = 64;
 /// A wait for one row holds up the core's other rows, so it is the last resort against starving.
@@ -33,7 +35,6 @@ pub struct Held(mpsc::UnboundedSender<(Chain, oneshot::Sender<(Chain, Verdict)>)
 
 impl Holder {
     pub fn start(services: Services) -> Self {
-        // Each repository that asks holds some of the core's memory for writes, which bounds this queue.
         let (asker, batches) = runtime::batches(REPOS_WAITING_MAX, REPOS_MAX);
         runtime::spawn(serve(services, batches));
         Self(asker)

@@ -6,13 +6,14 @@
 //!
 //! The rest carries out what they decide:
 //! - `owner` takes a write to the core that owns its DID, and `driver` runs that repository's writer there.
-//! - `load` reads tree nodes, and `batch` stores the chains of many repositories with one statement.
+//! - `load` reads tree nodes. `batcher` gathers the chains of many repositories, and `batch` stores them together.
 //! - `hold` locks the repositories that other nodes write too, when their `rivalry` calls for it.
 //!
 //! Owners and caches only save time. That statement checks all that they assumed, and names each `fault`, from which
 //! a chain gets its `verdict`.
 
 mod batch;
+mod batcher;
 mod chain;
 mod driver;
 mod fault;
@@ -52,8 +53,6 @@ use crate::{
 pub const MAX_OPS: usize = 200;
 pub const MAX_RECORD_BYTES: usize = 1_000_000;
 const MAX_BLOCKS_BYTES: usize = 2_000_000;
-/// A repository waits for the database once at a time, so connections run out long before this is reached.
-const REPOS_WAITING_MAX: usize = 1 << 27;
 
 /// All that the write path uses of the rest of the server, on one core.
 #[derive(Clone, Copy)]

@@ -1,5 +1,5 @@
 //! Each DID has one core that writes its repository, its owner. So a node caches each tree once, and its own cores
-//! never compete for a head.
+//! never compete for a head. Only a few of the cores are owners, as each gathers its own batches.
 
 use std::{
     cell::RefCell,
@@ -13,7 +13,7 @@ use foldhash::fast::RandomState;
 use quick_cache::{Weighter, unsync::Cache};
 use tokio::sync::{Mutex, mpsc, oneshot};
 
-use super::{Committed, Op, Request, Services, Write, batch::Batcher, driver::Driver, hold::Holder, warm::Warm};
+use super::{Committed, Op, Request, Services, Write, batcher::Batcher, driver::Driver, hold::Holder, warm::Warm};
 use crate::base::{
     error::{Error, Result},
     fair::memory,
@@ -21,14 +21,17 @@ use crate::base::{
     trace::Span,
 };
 
+/// More would make larger batches, but an owner signs their writes on top of serving its own connections.
+const CORES_PER_OWNER: usize = 4;
 /// What a write holds besides its operations: its request, its task and, later, its proof.
 const OVERHEAD_BYTES: usize = 8 << 10;
 /// How long a write may wait for its turn, a lock or a retry.
 const WRITE_WAIT_MAX: Duration = Duration::from_secs(10);
 
-/// The way to each core, from any thread.
+/// The way to each owner, from any thread.
 pub struct Inboxes {
-    cores: Vec<Inbox>,
+    owners: Vec<Inbox>,
+    cores: usize,
     hasher: RandomState,
 }
 
@@ -44,13 +47,17 @@ impl Inboxes {
             let (sender, receiver) = mpsc::unbounded_channel();
             Inbox { sender, receiver: receiver.into() }
         };
-        Self { cores: (0..cores).map(inbox).collect(), hasher: RandomState::default() }
+        Self {
+            owners: (0..cores.div_ceil(CORES_PER_OWNER)).map(inbox).collect(),
+            cores,
+            hasher: RandomState::default(),
+        }
     }
 
     /// Returns once the commit is flushed. Operations whose net effect is nothing make none.
     pub async fn commit(&'static self, request: Request) -> Result<Option<Committed>> {
         let _span = Span::database("commit");
-        let inbox = &self.cores[self.hasher.hash_one(request.did.as_str()) as usize % self.cores.len()];
+        let inbox = &self.owners[self.hasher.hash_one(request.did.as_str()) as usize % self.owners.len()];
         let bytes = OVERHEAD_BYTES + request.ops.iter().map(Op::bytes).sum::<usize>();
         // A large write has waited its turn already, as a request body.
         let room = memory::force(bytes as u64);
@@ -60,13 +67,14 @@ impl Inboxes {
         answer.await.map_err(Error::internal)?
     }
 
-    /// Takes the writes of the repositories that the current core owns, for ever. `core` is its index.
+    /// Takes the writes of the repositories that the current core owns, if any, for ever. `core` is its index.
     pub async fn serve(&self, core: usize, services: Services) {
-        let cache_bytes = services.settings.cache_bytes / self.cores.len();
+        let Some(inbox) = self.owners.get(core) else { return };
+        let cache_bytes = services.settings.cache_bytes / self.owners.len();
         let idle = RefCell::new(Cache::with(cache_bytes as u64, Bytes, RandomState::default(), Default::default()));
-        let (batcher, holder) = (Batcher::start(services), Holder::start(services));
+        let (batcher, holder) = (Batcher::new(services, self.cores / self.owners.len()), Holder::start(services));
         let owner: &Owner = Box::leak(Box::new(Owner { services, batcher, holder, busy: RefCell::default(), idle }));
-        let mut inbox = self.cores[core].receiver.lock().await;
+        let mut inbox = inbox.receiver.lock().await;
         while let Some(write) = inbox.recv().await {
             let mut busy = owner.busy.borrow_mut();
             busy.entry(write.request.did.clone()).or_insert_with_key(|did| owner.start_driver(did.clone())).push(write);
@@ -103,7 +111,7 @@ impl Owner {
         driver
     }
 
-    async fn work_off(&self, did: Did, driver: Rc<Driver>) {
+    async fn work_off(&'static self, did: Did, driver: Rc<Driver>) {
         let warm =
             runtime::isolate(async { Ok(driver.run(self.services, &self.batcher, &self.holder, &did).await) }).await;
         self.busy.borrow_mut().remove(&did);

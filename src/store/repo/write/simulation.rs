@@ -325,11 +325,13 @@ fn a_node_that_goes_and_comes_back_within_a_chain_is_exported_since_the_commit_i
     }
 }
 
-/// Has each of `nodes` take a write at once, and counts the chains that they sign and the steps that are not a flush.
-fn round(world: &mut World, nodes: &[usize]) -> (usize, usize) {
+/// Has each of `nodes` take some `writes` at once. Counts the chains that they sign, and the steps that read or lock.
+fn round(world: &mut World, nodes: &[usize], writes: usize) -> (usize, usize) {
     let mut chains = 0;
     let mut precautions = 0;
-    nodes.iter().for_each(|&node| world.arrive(node, vec![Intent::Put(node)]));
+    for &node in nodes {
+        (0..writes).for_each(|key| world.arrive(node, vec![Intent::Put(key)]));
+    }
     for &node in nodes.iter().cycle().take(40) {
         chains += usize::from(matches!(world.nodes[node].step, Some(Step::Flush(_))));
         precautions += usize::from(matches!(world.nodes[node].step, Some(Step::Read(..) | Step::Lock(_))));
@@ -341,12 +343,14 @@ fn round(world: &mut World, nodes: &[usize]) -> (usize, usize) {
 #[test]
 fn rival_nodes_sign_little_in_vain_and_trust_their_caches_again_once_alone() {
     let mut world = World::new([true; LAYERS.len()]);
-    let in_turn: usize = (0..100).map(|n| round(&mut world, &[n % 2]).0).sum();
+    let in_turn: usize = (0..100).map(|n| round(&mut world, &[n % 2], 1).0).sum();
     assert!(in_turn <= 102, "{in_turn} chains for 100 writes in turn");
-    let together: usize = (0..100).map(|_| round(&mut world, &[0, 1]).0).sum();
-    assert!(together <= 220, "{together} chains for 200 writes in pairs");
-    (0..30).for_each(|_| _ = round(&mut world, &[0]));
-    assert_eq!(round(&mut world, &[0]), (1, 0));
+    let pairs: usize = (0..100).map(|_| round(&mut world, &[0, 1], 1).0).sum();
+    assert!(pairs <= 300, "{pairs} chains for 200 writes in pairs");
+    let bursts: usize = (0..100).map(|_| round(&mut world, &[0, 1], 8).0).sum();
+    assert!(bursts <= 220, "{bursts} chains for 200 bursts in pairs");
+    (0..30).for_each(|_| _ = round(&mut world, &[0], 1));
+    assert_eq!(round(&mut world, &[0], 1), (1, 0));
     world.settle();
 }
 

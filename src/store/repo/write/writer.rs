@@ -103,7 +103,7 @@ impl Writer {
     }
 
     pub fn on_moved(&mut self, now: Now) -> Step {
-        self.rivalry.on_stale();
+        self.rivalry.on_lost(self.loading_for);
         self.start(now)
     }
 
@@ -118,8 +118,7 @@ impl Writer {
         let repo = chain.base.signer.id;
         match verdict {
             Verdict::Stored => self.rivalry.on_stored(repo, chain.tip.head.cid),
-            Verdict::Stale => self.rivalry.on_stale(),
-            Verdict::Locked => self.rivalry.on_locked(),
+            Verdict::Stale | Verdict::Locked => self.rivalry.on_lost(chain.links.len()),
             _ => self.rivalry.on_refused(),
         }
         if let Verdict::Stored = verdict {
