@@ -90,7 +90,7 @@ docs:
 	ATOLL_TEST_UPDATE_DOCS=1 $(TEST) --test it -- manual::
 
 bench: $(if $(REFERENCE),$(REFERENCE)/start.mjs)
-	@$(INSTALL) rust postgres redis $(if $(REFERENCE),caddy)
+	@$(INSTALL) rust postgres redis seaweedfs $(if $(REFERENCE),caddy)
 	$(if $(filter $(BUILT),$(ATOLL)),cargo build --locked --release)
 	cargo build --locked --release --package atoll-load
 	$(TOOLS) "$(CARGO_TARGET_DIR)/release/atoll-load" --cache "$(CACHE)/bench" \
