@@ -1,6 +1,6 @@
 //! The schema's history, embedded in the binary.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 use data_encoding::HEXLOWER;
@@ -53,17 +53,37 @@ const MIGRATIONS: &[(&str, &str)] = migrations![
 ];
 
 pub const LATEST: i32 = MIGRATIONS.len() as i32;
+const HOUR: Duration = Duration::from_secs(3600);
 
 /// Applies the migrations that are missing and installs the SQL functions, all or nothing. Returns the names of the
 /// migrations. Concurrent runs take turns.
 pub async fn migrate(db: &Db) -> Result<Vec<&'static str>> {
-    let hour = Duration::from_secs(3600);
-    let tx = db.begin_within(hour, hour).await?;
+    let (deadline, mut pause) = (Instant::now() + HOUR, Duration::from_secs(1));
+    loop {
+        match try_to_migrate(db).await {
+            Err(error) if sql_state(&error) == Some(&SqlState::LOCK_NOT_AVAILABLE) && Instant::now() < deadline => {
+                tracing::warn!("a table is in use, as during a backup; trying to migrate again in {pause:?}");
+                tokio::time::sleep(pause).await;
+                pause = (2 * pause).min(Duration::from_secs(60));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
+fn sql_state(error: &anyhow::Error) -> Option<&SqlState> {
+    error.downcast_ref().and_then(error::Error::sql_state)
+}
+
+async fn try_to_migrate(db: &Db) -> Result<Vec<&'static str>> {
+    let tx = db.begin_within(HOUR, HOUR).await?;
     // This session began before its functions were there, so it may not have noted the lineage.
     tx.discard();
     // A migration outlives every set of functions, so it must not see one.
     tx.batch("RESET search_path").await?;
     tx.execute("SELECT pg_advisory_xact_lock($1)", &[&(AdvisoryLock::Migrations as i64)]).await?;
+    // While this waits for a table, so do all the nodes behind it. Autovacuum gives way after one second.
+    tx.batch("SET LOCAL lock_timeout = '2s'").await?;
     tx.batch(
         "CREATE TABLE IF NOT EXISTS schema_migrations (
             version int PRIMARY KEY, name text NOT NULL, contracts bool NOT NULL,
@@ -104,7 +124,7 @@ pub async fn check(db: &Db) -> Result<()> {
         bail!("a restore into this database is unfinished: repeat `atoll backup restore`");
     }
     let version = match history(&conn).await {
-        Err(error) if error.downcast_ref().and_then(error::Error::sql_state) == Some(&SqlState::UNDEFINED_TABLE) => 0,
+        Err(error) if sql_state(&error) == Some(&SqlState::UNDEFINED_TABLE) => 0,
         other => other?.version,
     };
     if version < LATEST {

@@ -17,6 +17,25 @@ fn migrations_run_once_however_many_ask_and_the_server_needs_them() {
 }
 
 #[test]
+fn a_migration_that_waits_for_a_backup_lets_writes_pass() {
+    let pds = Pds::start();
+    let (alice, sql, backup) = (pds.sign_up("alice.test"), pds.sql(), pds.sql());
+    sql.execute("DELETE FROM schema_migrations WHERE version >= 30");
+    backup.execute("BEGIN; LOCK events IN ACCESS SHARE MODE");
+    std::thread::scope(|scope| {
+        let migrating = scope.spawn(|| pds.cli(&["migrate"]));
+        eventually("the migration to wait", || {
+            sql.count("pg_locks WHERE relation = 'events'::regclass AND NOT granted") > 0
+        });
+        let status = alice.create(post("meanwhile")).send().status;
+        backup.execute("COMMIT");
+        migrating.join().unwrap().succeeds();
+        assert_eq!(status, 200);
+    });
+    assert_eq!(sql.count("schema_migrations WHERE version = 30"), 1);
+}
+
+#[test]
 fn a_newer_schema_is_refused_only_once_it_contracts() {
     let mut pds = Pds::builder().production().start();
     pds.sql().execute("INSERT INTO schema_migrations (version, name, contracts) VALUES (900, 'adds a column', false)");
