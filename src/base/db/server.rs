@@ -9,12 +9,13 @@ use crate::base::config::Config;
 
 /// How long the sessions of a node that has just stopped may linger.
 const LINGER: Duration = Duration::from_secs(3);
-/// One for reads, one for writes, and one for writes that wait for a lock.
+/// One for reads, one for writes, and a share of those for bulk writes and for writes that wait for a lock.
 const CONNECTIONS_PER_CORE: usize = 3;
 
-/// The most connections that one node opens: its pool, its cores' own, and the firehose's.
+/// The most connections that one node opens: its pool, its cores' own, and the firehose's. With one or two cores,
+/// their shares come to one more.
 pub fn connections_needed(config: &Config) -> usize {
-    config.database.pool_size + CONNECTIONS_PER_CORE * config.server.thread_count() + 1
+    config.database.pool_size + CONNECTIONS_PER_CORE * config.server.thread_count() + 2
 }
 
 /// The lowest of the server's, the role's and the database's limits.

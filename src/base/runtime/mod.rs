@@ -33,7 +33,7 @@ use crate::base::{
     fair::{Client, memory},
 };
 
-/// The Tokio runtime. It drives sockets and timers for its libraries; the work itself stays with whoever awaits it.
+/// The Tokio runtime. It drives sockets and timers for its libraries; as a rule, the work stays with whoever awaits it.
 pub fn background() -> std::io::Result<tokio::runtime::Runtime> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut builder = tokio::runtime::Builder::new_multi_thread();

@@ -3,6 +3,7 @@
 //! A statement and its flush cost as much as several writes, so one large batch beats two small ones. There is no
 //! timer: a batch is whatever arrived while the last was being stored. Only a backlog that is worth a statement by
 //! itself goes out beside that, on another connection, so that bulk writes and a slow disk still get several backends.
+//! A chain that is a backlog by itself has a lane apart, so that small ones neither wait for it nor travel with it.
 
 use std::{
     cell::{Cell, RefCell},
@@ -19,10 +20,29 @@ const CHAINS_MAX: usize = 256;
 const BYTES_MAX: usize = 2 << 20;
 /// The events of about twenty single writes.
 const BACKLOG_BYTES: usize = 64 << 10;
+/// One can work while the other waits for the disk.
+const BULK_CONNECTIONS_MAX: usize = 2;
 
 type Reply = oneshot::Sender<(Chain, Verdict)>;
 
 pub struct Batcher {
+    small: Lane,
+    bulk: Lane,
+}
+
+impl Batcher {
+    /// `cores` is the number of cores whose writes it gathers.
+    pub fn new(services: Services, cores: usize) -> Self {
+        Self { small: Lane::new(services, cores), bulk: Lane::new(services, cores.min(BULK_CONNECTIONS_MAX)) }
+    }
+
+    /// The chain joins the next batch, and comes back with its verdict.
+    pub fn submit(&'static self, chain: Chain) -> oneshot::Receiver<(Chain, Verdict)> {
+        if chain.bytes < BACKLOG_BYTES { &self.small } else { &self.bulk }.submit(chain)
+    }
+}
+
+struct Lane {
     services: Services,
     /// A repository has one chain here at most, so connections run out long before memory does.
     waiting: RefCell<VecDeque<(Chain, Reply)>>,
@@ -32,14 +52,13 @@ pub struct Batcher {
     connections: usize,
 }
 
-impl Batcher {
-    pub fn new(services: Services, connections: usize) -> Self {
+impl Lane {
+    fn new(services: Services, connections: usize) -> Self {
         let idle = RefCell::new(iter::repeat_with(|| Pipeline::new(services.db)).take(connections).collect());
         Self { services, waiting: RefCell::default(), waiting_bytes: Cell::new(0), idle, connections }
     }
 
-    /// The chain joins the next batch, and comes back with its verdict.
-    pub fn submit(&'static self, chain: Chain) -> oneshot::Receiver<(Chain, Verdict)> {
+    fn submit(&'static self, chain: Chain) -> oneshot::Receiver<(Chain, Verdict)> {
         let (reply, flushed) = oneshot::channel();
         self.waiting_bytes.update(|bytes| bytes + chain.bytes);
         self.waiting.borrow_mut().push_back((chain, reply));

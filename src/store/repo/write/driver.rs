@@ -45,6 +45,7 @@ impl Driver {
     /// Returns as soon as every write is answered, with what is worth caching.
     pub async fn run(&self, services: Services, batcher: &'static Batcher, holder: &Holder, did: &Did) -> Option<Warm> {
         let mut held: Option<Held> = None;
+        let mut waited_at = None;
         let mut step = self.writer().start(now());
         loop {
             // The rare steps are boxed, to keep the task of a cached repository small.
@@ -60,7 +61,7 @@ impl Driver {
                         if is_current { writer.on_loaded(warm, now()) } else { writer.on_moved(now()) }
                     })
                 }
-                Step::Lock(repo) => Box::pin(holder.hold(repo)).await.map(|row| {
+                Step::Lock(repo) => Box::pin(holder.hold(repo, &mut waited_at)).await.map(|row| {
                     held = row;
                     self.writer().on_lock(held.is_some())
                 }),

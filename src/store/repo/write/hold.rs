@@ -1,9 +1,13 @@
 //! Writing the repositories that other nodes write too: lock first, then read, sign and store.
 //!
-//! Nothing that is signed under the lock is wasted. A core's contended repositories share one transaction, and so its
+//! Nothing that is signed under the lock is wasted. An owner's contended repositories share one transaction, and so its
 //! round trips and its flush.
 
-use std::{iter, rc::Rc};
+use std::{
+    iter,
+    rc::Rc,
+    time::{Duration, Instant},
+};
 
 use futures_util::future::join;
 use tokio::sync::{mpsc, oneshot};
@@ -19,8 +23,11 @@ use crate::base::{
 const REPOS_WAITING_MAX: usize = 1 << 27;
 /// Chains are not known when the rows are locked, so only their number can bound the statement.
 const REPOS_MAX: usize = 64;
-/// A wait for one row holds up the core's other rows, so it is the last resort against starving.
+/// A wait for one row holds up the owner's other rows, so it is the last resort against starving.
 const TRIES_WITHOUT_WAITING: usize = 3;
+
+/// A row that was not freed by such a wait is held for long, as by an import. For this long it is only tried.
+const REST_AFTER_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Holder(Asker<Wanted, Result<Option<Held>>>);
 
@@ -40,13 +47,19 @@ impl Holder {
         Self(asker)
     }
 
-    /// Waits briefly for a repository's row. `None` if something else still holds it.
-    pub async fn hold(&self, repo: AccountId) -> Result<Option<Held>> {
-        for is_awaited in iter::repeat_n(false, TRIES_WITHOUT_WAITING).chain([true]) {
+    /// Waits briefly for a repository's row. `None` if something else still holds it. `waited_at` is when a wait for this
+    /// row last failed.
+    pub async fn hold(&self, repo: AccountId, waited_at: &mut Option<Instant>) -> Result<Option<Held>> {
+        let may_wait = waited_at.is_none_or(|at| at.elapsed() >= REST_AFTER_WAIT);
+        for is_awaited in iter::repeat_n(false, TRIES_WITHOUT_WAITING).chain(may_wait.then_some(true)) {
             let answer = self.0.ask(Wanted { repo, is_awaited }).ok_or_else(stopped)?;
             if let Some(row) = answer.await.map_err(|_| stopped())?? {
+                *waited_at = None;
                 return Ok(Some(row));
             }
+        }
+        if may_wait {
+            *waited_at = Some(Instant::now());
         }
         Ok(None)
     }

@@ -15,6 +15,8 @@ use super::{
 };
 use crate::base::{db::AccountId, error::Error};
 
+/// A large write that is lost counts as one write for each time that it has this size.
+const WRITE_BYTES: usize = 16 << 10;
 /// Between waits for a row that is held for long, as an import holds it.
 const LOCKED_PAUSE: Duration = Duration::from_millis(100);
 
@@ -118,7 +120,7 @@ impl Writer {
         let repo = chain.base.signer.id;
         match verdict {
             Verdict::Stored => self.rivalry.on_stored(repo, chain.tip.head.cid),
-            Verdict::Stale | Verdict::Locked => self.rivalry.on_lost(chain.links.len()),
+            Verdict::Stale | Verdict::Locked => self.rivalry.on_lost(chain.links.len().max(chain.bytes / WRITE_BYTES)),
             _ => self.rivalry.on_refused(),
         }
         if let Verdict::Stored = verdict {
