@@ -48,6 +48,8 @@ impl Stage {
     fn start(builder: Builder) -> Self {
         let maximum = getrlimit(Resource::Nofile).maximum;
         setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
+        // Development mode would exempt all of loopback, and so the crowds too.
+        let builder = builder.env_unless_set("ATOLL_RATE_LIMIT_BYPASS_CIDRS", "127.0.0.1/32");
         let host = Host::start(builder.env("ATOLL_METRICS_ENABLED", true));
         let pds = &host.pds;
         let greedy = pds.sign_up("greedy.test");

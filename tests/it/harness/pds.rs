@@ -32,6 +32,10 @@ impl Builder {
         self
     }
 
+    pub fn env_unless_set(self, name: &str, value: impl ToString) -> Self {
+        if self.0.variables.contains_key(name) { self } else { self.env(name, value) }
+    }
+
     pub fn unset(mut self, name: &str) -> Self {
         self.0.unset(name);
         self

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::reads::{GET_RECORD, ask_for_post};
+use super::reads::{self, GET_RECORD, ask_for_post};
 use super::writes::{BLOB_TYPE, UPLOAD, anyone};
 use super::{Bench, Bound, random_blob};
 use crate::Result;
@@ -41,6 +41,18 @@ pub async fn slow_uploads(bench: &Bench<'_>) -> Result<Sample> {
 pub async fn exports(bench: &Bench<'_>) -> Result<Sample> {
     beside(bench, 100, &[bench.host.get(&format!("/xrpc/com.atproto.sync.getRepo?did={}", bench.large().did), "")], 0)
         .await
+}
+
+pub async fn large_reads(bench: &Bench<'_>) -> Result<Sample> {
+    let [write, ..] = large_writes(bench);
+    bench.host.fetch(&write).await?.success("putRecord")?;
+    let query = format!("repo={}&collection=com.example.note", bench.large().did);
+    let paths = [format!("getRecord?{query}&rkey=large"), format!("listRecords?{query}")];
+    beside(bench, 1000, &paths.map(|path| bench.host.get(&format!("/xrpc/com.atproto.repo.{path}"), "")), 0).await
+}
+
+pub async fn downloads(bench: &Bench<'_>) -> Result<Sample> {
+    beside(bench, 2500, &reads::downloads(bench, 512 * 1024).await?[..1], 0).await
 }
 
 /// Several versions of one record, as a write that changes nothing never reaches the disk.

@@ -147,7 +147,9 @@ workloads! {
     beside_slow_writes: greedy::slow_writes, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
     beside_whole_writes: greedy::whole_writes, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
     beside_slow_uploads: greedy::slow_uploads, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
+    beside_large_reads: greedy::large_reads, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
     beside_exports: greedy::exports, atoll = Some(&[]), bounds = greedy::UNHARMED, fills_memory = true;
+    beside_downloads: greedy::downloads, atoll = Some(&[BLOBS_IN_POSTGRES]), bounds = greedy::UNHARMED, fills_memory = true;
     workers: workers::batches, atoll = Some(workers::SETTINGS);
     sequence_lock: arrivals::sequence_lock, timed = true, atoll = Some(&[]), quiet_disk = true;
     sign_up: sessions::sign_up;
