@@ -21,9 +21,9 @@ BUILT := $(CARGO_TARGET_DIR)/release/atoll
 ATOLL ?= $(BUILT)
 REFERENCE ?= $(CACHE)/reference
 
-# The fault and fairness tests under load, on the release build.
+# The fault and fairness tests under load. They are built for release too, or their clients would take most of the machine.
 WRITE_RATE ?= 3000
-LOADED := ATOLL_TEST_BINARY="$(BUILT)" ATOLL_TEST_WRITE_RATE=$(WRITE_RATE) $(TEST) --test it -- --nocapture --test-threads 1
+LOADED := ATOLL_TEST_WRITE_RATE=$(WRITE_RATE) $(TOOLS) cargo test --locked --release --test it -- --nocapture --test-threads 1
 ON_RELEASE := faults::no_fault_breaks_a_promise_with_redis faults::snapshot::requests_stay_level fairness::
 
 # For `make fuzz`.
@@ -51,7 +51,6 @@ test-services: $(MODULES) $(REFERENCE)/start.mjs
 
 test-release:
 	@$(INSTALL) rust postgres redis
-	cargo build --locked --release
 	$(LOADED) --ignored $(ON_RELEASE)
 
 test-all: test test-services test-release
@@ -65,7 +64,6 @@ test-newest-postgres:
 
 soak:
 	@$(INSTALL) rust postgres redis
-	cargo build --locked --release
 	ATOLL_TEST_SECONDS=$${ATOLL_TEST_SECONDS:-600} $(LOADED) --ignored faults::no_fault
 
 lint:

@@ -9,7 +9,10 @@ use std::{
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
-use super::{trial::Trial, writer::MARK};
+use super::{
+    trial::{Trial, write_rate},
+    writer::MARK,
+};
 use crate::harness::{Commit, Frame, Op, text};
 
 #[derive(Default)]
@@ -33,15 +36,16 @@ pub struct Step {
 }
 
 impl Subscriber {
-    /// The third subscriber also changes nodes of its own accord.
+    /// The third subscriber also changes nodes of its own accord, a few times a second.
     pub fn run(&self, trial: &Trial, number: usize) {
+        let stay = if number == 2 { 25.max(write_rate() as usize / 5) } else { usize::MAX };
         for node in trial.nodes.iter().cycle().skip(number).take_while(|_| !trial.is_over()) {
             let Some(mut firehose) = node.try_resume(self.cursor.load(SeqCst)) else {
                 sleep(Duration::from_millis(50));
                 continue;
             };
             trial.hang_up_at_end(number, firehose.socket.get_ref());
-            for frame in std::iter::from_fn(|| firehose.try_next()).take(if number == 2 { 25 } else { usize::MAX }) {
+            for frame in std::iter::from_fn(|| firehose.try_next()).take(stay) {
                 self.take(trial, &frame, number == 0);
             }
         }

@@ -212,7 +212,8 @@ impl Trial {
             } else {
                 output.fails("");
             }
-            sleep(PAUSE);
+            // Each command starts a process and its connections, which takes the time of a hundred writes.
+            sleep(if write_rate() > 0 { 3 * PAUSE } else { PAUSE });
         }
     }
 }

@@ -215,7 +215,7 @@ impl<'a> Writer<'a> {
 
     /// An outage must be answered as one: never with a 500, nor by blaming the client.
     fn send(&self, request: &Request, fair_refusal: &str) -> Option<Response> {
-        let reply = request.try_send().ok()?;
+        let reply = if write_rate() > 0 { request.try_send_kept_alive() } else { request.try_send() }.ok()?;
         let is_fair = match reply.status {
             200 => true,
             429 | 503 => reply.header("retry-after").is_some(),

@@ -10,12 +10,18 @@ use url::form_urlencoded::Serializer;
 
 use super::TIMEOUT;
 
-static AGENT: LazyLock<ureq::Agent> = LazyLock::new(|| {
+static AGENT: LazyLock<ureq::Agent> = LazyLock::new(|| agent(0));
+static KEEPING_AGENT: LazyLock<ureq::Agent> = LazyLock::new(|| agent(512));
+
+fn agent(idle_connections: usize) -> ureq::Agent {
     let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
     let config = config.ip_family(ureq::config::IpFamily::Ipv4Only).allow_non_standard_methods(true);
-    // The largest import is slow in a debug build.
-    config.max_idle_connections(0).timeout_global(Some(TIMEOUT * 4)).build().new_agent()
-});
+    let config = config.max_idle_connections(idle_connections).max_idle_connections_per_host(idle_connections);
+    // The largest import is slow in a debug build. A global timeout would cost each request a thread for its look-up.
+    let patience = Some(TIMEOUT * 4);
+    let config = config.timeout_connect(patience).timeout_send_request(patience).timeout_send_body(patience);
+    config.timeout_recv_response(patience).timeout_recv_body(patience).build().new_agent()
+}
 
 /// A server's address, and the headers to send with every request.
 #[derive(Clone, Debug)]
@@ -151,14 +157,23 @@ impl Request {
 
     /// For a server that may be gone.
     pub fn try_send(&self) -> Result<Response, ureq::Error> {
+        self.send_by(&AGENT)
+    }
+
+    /// As `try_send`, on a connection that may have been used before. It is for making load.
+    pub fn try_send_kept_alive(&self) -> Result<Response, ureq::Error> {
+        self.send_by(&KEEPING_AGENT)
+    }
+
+    fn send_by(&self, agent: &ureq::Agent) -> Result<Response, ureq::Error> {
         let mut request =
             http::Request::builder().method(&*self.method).uri(format!("{}{}", self.client.url, self.path));
         if let Some(headers) = request.headers_mut() {
             headers.clone_from(&self.client.headers);
         }
         let (head, mut body) = match &self.body {
-            None if !["POST", "PUT", "PATCH"].contains(&&*self.method) => AGENT.run(request.body(())?),
-            body => AGENT.run(request.body(body.as_deref().unwrap_or_default())?),
+            None if !["POST", "PUT", "PATCH"].contains(&&*self.method) => agent.run(request.body(())?),
+            body => agent.run(request.body(body.as_deref().unwrap_or_default())?),
         }?
         .into_parts();
         let body = body.with_config().limit(u64::MAX).read_to_vec()?;
