@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{Follower, NOTE, assert_consistent, delete, fill, note, path, write};
-use crate::harness::{CommitEvent, OTHER_CID, POST, Pds, Value, json, pluck, post, text};
+use crate::harness::{CommitEvent, OTHER_CID, POST, Pds, Value, eventually, json, pluck, post, text};
 
 const LIKE: &str = "app.bsky.feed.like";
 const PROFILE: &str = "app.bsky.actor.profile";
@@ -271,4 +271,25 @@ fn events_are_stored_smaller_than_they_are_sent() {
     assert_eq!(follower.next().ops.len(), 3);
     let share = "SELECT pg_column_size(body)::float8 / length(body) FROM events ORDER BY seq DESC LIMIT 1";
     assert!(pds.sql().value::<f64>(share, &[]) < 0.85);
+}
+
+#[test]
+fn a_small_write_passes_another_accounts_large_one() {
+    let pds = Pds::builder().env("ATOLL_THREADS", 1).start();
+    let (alice, bot, sql) = (pds.sign_up("alice.test"), pds.sign_up("bot.test"), pds.sql());
+    sql.execute(
+        "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0
+         AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
+         CREATE TRIGGER stall BEFORE INSERT ON records FOR EACH ROW WHEN (length(NEW.block) > 100000) EXECUTE FUNCTION stall();
+         SELECT pg_advisory_lock(1)",
+    );
+    let stalled = || sql.count("pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'") == 1;
+    std::thread::scope(|scope| {
+        let large = scope.spawn(|| bot.create(note("x".repeat(200_000))).ok());
+        eventually("the large write to stall", stalled);
+        alice.create(post("small")).ok();
+        assert!(stalled());
+        sql.execute("SELECT pg_advisory_unlock(1)");
+        large.join().unwrap();
+    });
 }
