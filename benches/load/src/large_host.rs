@@ -12,7 +12,8 @@ use crate::data::Account;
 use crate::disk::remove;
 use crate::http::{Host, JSON, text};
 use crate::instance::{Instance, output};
-use crate::servers::{Program, Server, Settings, free_port};
+use crate::process::free_port;
+use crate::servers::{Program, Server, Settings};
 use crate::stand_in::StandIn;
 
 pub const ROOM: (&str, &str) = ("ATOLL_REPO_MAX_ACCOUNT_BLOCKS", "10000000");

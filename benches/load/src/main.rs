@@ -11,6 +11,7 @@ mod large_host;
 mod mailbox;
 mod measure;
 mod oauth;
+mod process;
 mod records;
 mod report;
 mod servers;

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::Result;
 use crate::http::Host;
 use crate::instance::database_url;
-use crate::servers::{Process, free_port};
+use crate::process::{Process, free_port};
 
 const BUCKET: &str = "atoll";
 const ACCESS_KEY: &str = "bench";

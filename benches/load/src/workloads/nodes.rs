@@ -10,7 +10,7 @@ use crate::Result;
 use crate::http::Host;
 use crate::instance::database_url;
 use crate::measure::{Run, Sample, exchange};
-use crate::servers::{Process, free_port};
+use crate::process::{Process, free_port};
 
 pub const KEEP_UP: &[Bound] = &[
     Bound { what: "of one node's rate", figure: |own, base| Some(own.rate / base?.rate), allowed: 0.7..=f64::INFINITY },
